@@ -1,0 +1,1 @@
+"""Makes the documentation of Ascend's aclnn operators executable."""

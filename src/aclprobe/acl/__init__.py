@@ -1,0 +1,1 @@
+"""Platform facts. Dtypes, formats and SoCs are plain strings: the enum names without their prefix."""

@@ -1,0 +1,30 @@
+"""Arguments and exit codes. Each command imports what it needs when it runs, so that --help stays quick."""
+
+import os
+import sys
+
+import typer
+
+from aclprobe.cli import check
+from aclprobe.errors import AclprobeError
+
+app = typer.Typer(
+    help="Makes the documentation of Ascend's aclnn operators executable.",
+    epilog="Exit status: 0 no fault, 1 faults, 2 could not do the job.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(check.demo)
+app.command()(check.check)
+
+
+def main() -> None:
+    # Tensors are small and workers are processes: BLAS threads would only fight over the cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="aclprobe")
+    except (AclprobeError, OSError) as error:
+        print(f"aclprobe: {error}", file=sys.stderr)
+        sys.exit(2)

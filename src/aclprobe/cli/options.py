@@ -1,0 +1,31 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from aclprobe.catalog import Sources
+
+Apis = Annotated[list[str] | None, Argument(metavar="[API]...", help="Such as aclnnAbs.", show_default=False)]
+Soc = Annotated[str | None, Option("--soc", metavar="SOC", help="A2, A3, A5, 910, 310P, 310B or a long name.")]
+Docs = Annotated[list[Path] | None, Option("--docs", help="Take rules from these pages; a later path wins.")]
+Contracts = Annotated[list[Path] | None, Option("--contracts", help="Your own contracts and overlays, in TOML.")]
+DefinitionFiles = Annotated[
+    list[Path] | None, Option("--definitions", help="Your own operator definitions, in Python.")
+]
+Cases = Annotated[int, Option("--cases", metavar="N", min=1, help="Cases per API.")]
+Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="The same seed gives the same cases.")]
+Json = Annotated[bool, Option("--json", help="Print JSON lines.")]
+Out = Annotated[
+    Path | None, Option("--out", metavar="DIR", help="Where to write; by default a new aclprobe-out folder.")
+]
+Baseline = Annotated[Path | None, Option("--baseline", metavar="FILE", help="Known findings, which fail no run.")]
+Language = Annotated[Literal["zh", "en"] | None, Option("--lang", help="Follows the locale by default.")]
+
+
+def sources(docs: list[Path] | None, contracts: list[Path] | None, definitions: list[Path] | None) -> "Sources":
+    from aclprobe.catalog import Sources
+
+    return Sources(*(tuple(path.absolute() for path in paths or ()) for paths in (docs, contracts, definitions)))

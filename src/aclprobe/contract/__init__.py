@@ -1,0 +1,1 @@
+"""Calls, rules, contracts and findings: the vocabulary that every other package shares."""

@@ -1,0 +1,94 @@
+"""The three-way judgement of a call: legal, illegal or unspecified."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from aclprobe.acl.statuses import PARAM_NULLPTR
+from aclprobe.contract.call import Argument, Call
+from aclprobe.contract.kinds import POINTER_KINDS
+from aclprobe.contract.language import compile_expression, define, python_source
+from aclprobe.contract.model import Contract, Rule
+
+Standing = Literal["legal", "illegal", "unspecified"]
+ALWAYS = "True"  # the `unspecified_if` of a rule that never makes a call illegal
+
+
+class Judgement(Struct, frozen=True, omit_defaults=True):
+    verdict: Standing
+    broken: tuple[Rule, ...] = ()  # these make it illegal; the first decides the status
+    doubts: tuple[Rule, ...] = ()  # these are broken too, where the page leaves the outcome open
+
+    @property
+    def status(self) -> int | None:
+        if self.broken:
+            return self.broken[0].status
+        return 0 if self.verdict == "legal" else None
+
+    @property
+    def statuses(self) -> frozenset[int]:
+        """Every status that keeps the page's promise; empty where any refusal will do."""
+        if self.status == PARAM_NULLPTR:
+            return frozenset({PARAM_NULLPTR, *self.broken[0].also})
+        return frozenset(status for rule in self.broken for status in (rule.status, *rule.also) if status)
+
+    @property
+    def meaningless(self) -> bool:
+        """Whether it lacks an argument or leaves the operator's definition, so that nothing can be computed."""
+        return any(rule.origin == "definition" or rule.holds.endswith("is not None") for rule in self.doubts)
+
+
+LEGAL = Judgement("legal")
+
+
+def implied_rules(contract: Contract, soc: str) -> list[Rule]:
+    """What a page leaves open by not allowing it."""
+    stated = {rule.holds for rule in contract.rules if rule.applies_on(soc)}
+    expressions = []
+    for param in contract.params:
+        if param.kind in POINTER_KINDS and not param.optional:
+            expressions.append(f"{param.name} is not None")
+        if param.kind in ("tensor_list", "scalar_list") and not param.optional:
+            expressions.append(f"all(member is not None for member in {param.name})")
+        if param.kind == "tensor" and not param.strided:
+            expressions.append(f"{param.name}.contiguous")
+        if param.kind == "tensor_list" and not param.strided:
+            expressions.append(f"all(member.contiguous for member in {param.name})")
+    return [Rule(holds, unspecified_if=ALWAYS, origin="implied") for holds in expressions if holds not in stated]
+
+
+class Judge:
+    """One contract's rules on one SoC, compiled once into one function."""
+
+    def __init__(self, contract: Contract, soc: str) -> None:
+        self.contract = contract
+        self.soc = soc
+        stated = [rule for rule in contract.rules if rule.applies_on(soc)]
+        # Libraries test for nulls first, then their other arguments, and tile last; the statuses rise likewise.
+        self.rules = (*sorted(stated, key=lambda rule: rule.status or 1 << 30), *implied_rules(contract, soc))
+        body = ["failed = ()"]
+        for number, rule in enumerate(self.rules):
+            condition = python_source(rule.holds, contract.params)
+            body += ["try:", f" if not {condition}: failed += ({number},)", "except NOT_APPLICABLE: pass"]
+        self._failed = define(contract.params, [*body, "return failed"])
+
+    def failed(self, args: tuple[Argument, ...]) -> tuple[int, ...]:
+        """The positions in `rules` of all that these arguments break."""
+        failed: tuple[int, ...] = self._failed(*args)
+        return failed
+
+    def __call__(self, call: Call) -> Judgement:
+        failed = self._failed(*call.args)
+        if not failed:
+            return LEGAL
+        broken: list[Rule] = []
+        doubts: list[Rule] = []
+        for number in failed:
+            rule = self.rules[number]
+            (doubts if self._is_open(rule, call) else broken).append(rule)
+        return Judgement("illegal" if broken else "unspecified", tuple(broken), tuple(doubts))
+
+    def _is_open(self, rule: Rule, call: Call) -> bool:
+        if rule.unspecified_if is None or rule.unspecified_if == ALWAYS:
+            return rule.unspecified_if is not None
+        return bool(compile_expression(rule.unspecified_if, self.contract.params)(*call.args))

@@ -1,0 +1,98 @@
+"""What a contract is made of. All of it is plain data that can be printed, saved and sent to a worker."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from aclprobe.acl.socs import SOCS
+from aclprobe.contract.kinds import Kind
+
+Direction = Literal["in", "out", "inout"]
+Origin = Literal["page", "overlay", "definition", "user", "implied", "source"]
+Topic = Literal["null", "dtype", "format", "rank", "shape", "value"]
+
+
+class Data(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The options that every part of a contract shares: a typo in a key is an error."""
+
+
+class Param(Data, frozen=True):
+    name: str  # as rules spell it: a Python keyword gains a trailing underscore
+    kind: Kind
+    direction: Direction = "in"
+    optional: bool = False  # the page allows a null
+    strided: bool = False  # the page allows a non-contiguous view
+    empty: bool = False  # the page allows an empty tensor in so many words
+    const: bool = True  # in the prototype; it says nothing of the direction
+    line: int | None = None
+
+
+class Rule(Data, frozen=True):
+    """`holds` is true of every legal call, and is also the rule's name."""
+
+    holds: str
+    status: int | None = None  # promised from phase 1; None where any refusal will do
+    also: tuple[int, ...] = ()  # other statuses that the page promises for the same mistake
+    socs: tuple[str, ...] = ()  # none means all
+    unspecified_if: str | None = None  # where this is true, breaking the rule is unspecified and not illegal
+    origin: Origin = "page"
+    line: int | None = None  # where the page states the rule
+    text: str | None = None  # its words there; never bundled
+    status_line: int | None = None  # the error row, where that is another line
+    status_text: str | None = None
+    cite: str | None = None  # an overlay's evidence
+
+    def applies_on(self, soc: str) -> bool:
+        return not self.socs or soc in self.socs
+
+
+class Promise(Data, frozen=True):
+    """An error row that promises a status but leaves the rule to the formula, and so to the operator's definition."""
+
+    topic: Topic
+    status: int
+    params: tuple[str, ...] = ()  # none means all
+    line: int | None = None
+    text: str | None = None
+
+
+class Unread(Data, frozen=True):
+    """A sentence that may state a rule, and that the reader did not understand."""
+
+    line: int
+    section: Literal["function", "parameters", "errors", "constraints"]
+    params: tuple[str, ...] = ()
+    socs: tuple[str, ...] = ()
+    status: int | None = None
+    text: str | None = None
+
+
+class Contradiction(Data, frozen=True):
+    """Two parts of a page disagree."""
+
+    what: str  # in our words
+    lines: tuple[int, ...] = ()
+    params: tuple[str, ...] = ()
+
+
+class Contract(Data, frozen=True):
+    api: str
+    params: tuple[Param, ...]
+    socs: tuple[str, ...] = SOCS
+    rules: tuple[Rule, ...] = ()
+    promises: tuple[Promise, ...] = ()
+    unread: tuple[Unread, ...] = ()
+    contradictions: tuple[Contradiction, ...] = ()
+    deterministic: bool = False
+    collective: bool = False  # it needs a live communicator
+    header: str | None = None  # under aclnnop/
+    page: str | None = None  # a file name, never a path on this machine
+    sha256: str | None = None
+    error_rows: int = 0
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple([param.name for param in self.params])
+
+    def position(self, name: str) -> int:
+        return self.names.index(name)

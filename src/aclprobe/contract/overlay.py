@@ -1,0 +1,114 @@
+"""Contract files: a whole contract, or changes to the contracts of some APIs."""
+
+import ast
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from aclprobe.acl.socs import soc_named
+from aclprobe.contract.language import params_in, parse, python_source, topic_of
+from aclprobe.contract.model import Contract, Data, Origin, Param, Rule, Topic
+from aclprobe.errors import InputError, did_you_mean
+
+FORMAT = 1
+MAX_FILE_BYTES = 4 << 20
+
+
+class Change(Data, frozen=True):
+    """Selects rules by `holds`, or by `topic` and `params`; then drops them or sets their other fields."""
+
+    holds: str | None = None
+    topic: Topic | None = None
+    params: tuple[str, ...] = ()
+    drop: bool = False
+    status: int | None = None
+    socs: tuple[str, ...] | None = None
+    unspecified_if: str | None = None
+    cite: str | None = None
+
+    def selects(self, rule: Rule, params: Sequence[Param]) -> bool:
+        if self.holds is not None:
+            return ast.dump(parse(self.holds)) == ast.dump(parse(rule.holds))
+        return self.topic in (None, topic_of(rule.holds)) and set(self.params) <= set(params_in(rule.holds, params))
+
+
+class Overlay(Data, frozen=True):
+    apis: tuple[str, ...]
+    changes: tuple[Change, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    optional: tuple[str, ...] = ()  # parameters that may be null after all
+    reads: tuple[int, ...] = ()  # the lines of unread sentences that `rules` cover
+    cite: str | None = None
+
+
+class _OverlayFile(Data, frozen=True):
+    overlays: tuple[Overlay, ...]
+
+
+def contract_to_toml(contract: Contract) -> bytes:
+    return msgspec.toml.encode({"format": FORMAT} | msgspec.to_builtins(contract))
+
+
+def read_contract_file(path: Path) -> Contract | tuple[Overlay, ...]:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"the file is past the limit of {MAX_FILE_BYTES >> 20} MiB")
+        data: dict[str, Any] = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"))
+        if (version := data.pop("format", FORMAT)) != FORMAT:
+            raise InputError(f"format {version!r} is not one that this aclprobe reads ({FORMAT})")
+        if "overlays" in data:
+            return msgspec.convert(data, _OverlayFile).overlays
+        return validated(msgspec.convert(data, Contract))
+    except (InputError, OSError, UnicodeDecodeError, RecursionError, msgspec.MsgspecError) as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def validated(contract: Contract) -> Contract:
+    """The contract with its SoCs in their short names, if every name and rule in it is sound."""
+    for name in (contract.api, *contract.names):
+        if not (name.isascii() and name.isidentifier()):
+            raise InputError(f"{name!r:.60} is not a C identifier")
+    if len(set(contract.names)) != len(contract.params):
+        raise InputError(f"{contract.api} names a parameter twice")
+    rules = tuple(_validated_rule(rule, contract.params) for rule in contract.rules)
+    return replace(contract, rules=rules, socs=tuple(map(soc_named, contract.socs)))
+
+
+def _validated_rule(rule: Rule, params: Sequence[Param]) -> Rule:
+    for expression in filter(None, (rule.holds or " ", rule.unspecified_if)):
+        python_source(expression, params)
+    if not params_in(rule.holds, params):
+        raise InputError(f"rule {rule.holds!r:.200} mentions no parameter")
+    return replace(rule, socs=tuple(map(soc_named, rule.socs)))
+
+
+def apply_overlay(contract: Contract, overlay: Overlay, origin: Origin) -> Contract:
+    rules = list(contract.rules)
+    for change in overlay.changes:
+        if change.holds is None and change.topic is None and not change.params:
+            raise InputError(f"{contract.api}: a change needs holds, topic or params to select its rules")
+        selected = [rule for rule in rules if change.selects(rule, contract.params)]
+        if not selected:
+            wanted = change.holds or f"{change.topic or 'any'} rule on {', '.join(change.params)}"
+            hint = did_you_mean(wanted, [rule.holds for rule in rules])
+            raise InputError(f"{contract.api}: a change selects no rule: {wanted}{hint}")
+        fields = {name: getattr(change, name) for name in ("status", "socs", "unspecified_if")}
+        fields = {name: value for name, value in fields.items() if value is not None}
+        fields["cite"] = change.cite or overlay.cite
+        kept = [rule for rule in rules if not (change.drop and rule in selected)]
+        rules = [_validated_rule(replace(r, **fields), contract.params) if r in selected else r for r in kept]
+    for name in overlay.optional:
+        if name not in contract.names:
+            raise InputError(f"{contract.api} has no parameter {name!r}{did_you_mean(name, contract.names)}")
+    rules = [rule for rule in rules if rule.holds not in {f"{name} is not None" for name in overlay.optional}]
+    for rule in overlay.rules:
+        rules.append(_validated_rule(replace(rule, origin=origin, cite=rule.cite or overlay.cite), contract.params))
+    return replace(
+        contract,
+        rules=tuple(rules),
+        params=tuple(replace(p, optional=True) if p.name in overlay.optional else p for p in contract.params),
+        unread=tuple(sentence for sentence in contract.unread if sentence.line not in overlay.reads),
+    )

@@ -1,0 +1,22 @@
+"""What triage and replay need of the engine."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from aclprobe.contract.trial import Case, Trial
+
+
+class Runner(Protocol):
+    def run(
+        self, cases: Sequence[Case], *, fresh: bool = False, patient: bool = False, keep_values: bool = False
+    ) -> list[Trial]:
+        """Runs each case's call, and its twin if it has one, but not its control: one trial per case, in order.
+
+        A legal or illegal call that phase 1 accepts is launched, and an unspecified one only on the open-end line.
+        A crash or a device fault costs a new process. A hang costs a short wait, or the whole timeout if `patient`.
+        `fresh` gives each case a process of its own. `keep_values` returns each call with its input values as
+        `data`, and its golden values as `expectations`.
+        """
+
+    def has(self, api: str) -> bool:
+        """Whether the target has this API."""

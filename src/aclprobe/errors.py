@@ -1,0 +1,23 @@
+"""Trouble with a run, as opposed to a finding in the library under test."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class AclprobeError(Exception):
+    """The job could not be done. The message names the cause, the place and, where there is one, the remedy."""
+
+
+class InputError(AclprobeError):
+    """A page, contract, call or option given by the user is wrong."""
+
+
+class TargetError(AclprobeError):
+    """The toolkit, the device or the installation is unusable."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A suffix for an error message, or nothing if no known word is close."""
+    by_lower_case = {name.lower(): name for name in known}
+    close = get_close_matches(word.lower(), by_lower_case, n=1)
+    return f"; did you mean {by_lower_case[close[0]]}?" if close else ""
