@@ -1,0 +1,108 @@
+"""Finding pages, and compiling each when it is first asked for."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from aclprobe.contract.model import Contract
+from aclprobe.errors import InputError, did_you_mean
+from aclprobe.pages.prototypes import read_prototypes
+
+if TYPE_CHECKING:
+    from aclprobe.pages.layout import Page
+
+MAX_PAGE_BYTES = 4 << 20  # the largest real page has 150 kB
+
+# A clone's folders that hold no released page. They are skipped only below the path that was given.
+_SKIPPED = frozenset({"experimental", "examples", "tests", "op_kernel", "op_host", "op_api", "build", "third_party"})
+_PHASE_ONE_HEADING = re.compile(r"^#+ *\**aclnn\w+GetWork[sS]paceSize", re.M)
+
+
+class Pages:
+    """The pages in some files and folders. Where two paths describe one API, the later wins."""
+
+    def __init__(self, paths: Sequence[Path | str]) -> None:
+        self.apis: dict[str, Path] = {}
+        self.problems: list[str] = []
+        self._contracts: dict[str, Contract] = {}
+        self._latest: tuple[Path, Page, str] | None = None  # a page often holds two APIs, asked for in a row
+        for path in map(Path, paths):
+            self._add(path)
+
+    def path(self, api: str) -> Path:
+        if api not in self.apis:
+            raise InputError(f"no page describes {api!r:.80}{did_you_mean(api, self.apis)}")
+        return self.apis[api]
+
+    def contract(self, api: str) -> Contract:
+        if api not in self._contracts:
+            from aclprobe.pages.compiler import compile_contract
+            from aclprobe.pages.layout import read_page
+
+            path = self.path(api)
+            if self._latest is None or self._latest[0] != path:
+                self._latest = (path, read_page(_text_of(path)), sha256(path.read_bytes()).hexdigest())
+            _, page, digest = self._latest
+            self._contracts[api] = compile_contract(page, api, path.name, digest)
+        return self._contracts[api]
+
+    def _add(self, path: Path) -> None:
+        if not path.exists():
+            raise InputError(f"{path}: no such page or folder")
+        known = len(self.problems)
+        found: dict[str, Path] = {}
+        for file in sorted(_markdown_files(path), key=_precedence) if path.is_dir() else [path]:
+            for api in self._apis_in(file, expected=file == path or _is_named_for_an_api(file)):
+                found.setdefault(api, file)
+        if not found:
+            raise InputError(self.problems[known] if self.problems[known:] else f"{path}: no aclnn page is there")
+        self.apis |= found
+
+    def _apis_in(self, file: Path, expected: bool) -> list[str]:
+        """A file that is not `expected` to be a page may be any other Markdown, and is then no problem."""
+        try:
+            text = _text_of(file)
+        except InputError as error:
+            self.problems += [str(error)] if expected else []
+            return []
+        if not expected and not _PHASE_ONE_HEADING.search(text):
+            return []
+        prototypes, problems = read_prototypes(text)
+        if not prototypes and not problems:
+            problems = ["the page has no prototype of the form aclnnStatus aclnnXGetWorkspaceSize(...)"]
+        self.problems += [f"{file}: {problem}" for problem in problems]
+        return [prototype.api for prototype in prototypes]
+
+
+def _text_of(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_PAGE_BYTES:
+            raise InputError(f"{path}: the page is past the limit of {MAX_PAGE_BYTES >> 20} MiB")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: the page is not UTF-8 text") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def _markdown_files(root: Path) -> Iterator[Path]:
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = [name for name in subfolders if name not in _SKIPPED and not name.startswith(".")]
+        yield from (Path(folder, name) for name in names if name.lower().endswith((".md", ".markdown")))
+
+
+def _is_named_for_an_api(path: Path) -> bool:
+    return re.match(r"aclnn[A-Z0-9]|ACLNN[A-Z]", path.name) is not None
+
+
+def _precedence(path: Path) -> tuple[bool, bool, str, str]:
+    """An API's own page comes before a README, the original before its translation, and a newer version first."""
+    return (
+        not _is_named_for_an_api(path),
+        "_" in path.stem,
+        path.name,
+        "".join(chr(0x10FFFF - ord(c)) for c in path.parent.as_posix()),
+    )
