@@ -14,7 +14,7 @@ def _irregular() -> dict[str, str]:
 
 def regular_header(api: str) -> str:
     """The name in snake case. An in-place form shares the header of its base."""
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", api.replace("Inplace", "")).lower() + ".h"
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", api.replace("Inplace", "")).lower() + ".h"
 
 
 def header_of(api: str) -> str:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from aclprobe.cli import check
+from aclprobe.cli import check, sdk
 from aclprobe.errors import AclprobeError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 app.command()(check.demo)
 app.command()(check.check)
+app.command()(sdk.sdk)
 
 
 def main() -> None:

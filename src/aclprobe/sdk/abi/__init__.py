@@ -1,0 +1,1 @@
+"""What runs behind the exported C functions, inside the calling program."""

@@ -1,0 +1,201 @@
+"""Devices, contexts, streams and events. Work is done as it is queued; only its errors wait for a synchronize."""
+
+import threading
+import time
+from dataclasses import dataclass, field
+
+from aclprobe.sdk.abi.exports import export
+from aclprobe.sdk.abi.handles import Handles
+from aclprobe.sdk.abi.pointers import write
+from aclprobe.targets.reference import Refusal
+
+DEVICE_COUNT = 8
+RT_PARAM_INVALID = 107000
+INVALID_DEVICE = 107001
+NO_CONTEXT = 107002
+FOREIGN_STREAM = 107003
+HOST_RUN_MODE = 1
+
+
+@dataclass(eq=False)
+class Stream:
+    context: "Context"
+    stops_on_failure: bool = False
+    error: Refusal | None = None  # for the next synchronize
+
+    def fail(self, error: Refusal) -> None:
+        self.error = error
+        if self.stops_on_failure:
+            self.context.error = error
+
+
+@dataclass(eq=False)
+class Context:
+    device: int
+    streams: dict[int, Stream] = field(default_factory=dict)  # by handle; the null handle is the default stream
+    error: Refusal | None = None  # it sticks, and covers every stream
+
+
+class _Current(threading.local):
+    handle = 0
+
+
+class Devices:
+    def __init__(self) -> None:
+        self._contexts = Handles[Context]("aclrtContext", RT_PARAM_INVALID)
+        self._streams = Handles[Stream]("aclrtStream", FOREIGN_STREAM)
+        self._events = Handles[list[float]]("aclrtEvent", RT_PARAM_INVALID)
+        self._defaults: dict[int, tuple[int, int]] = {}  # by device: its default context, and how many set it
+        self._current = _Current()
+        self._lock = threading.Lock()
+
+    def context(self) -> Context:
+        context = self._contexts.live.get(self._current.handle)
+        if context is None:
+            raise Refusal(NO_CONTEXT, "this thread has no context: call aclrtSetDevice or aclrtSetCurrentContext")
+        return context
+
+    def stream(self, handle: int) -> Stream:
+        stream = self.context().streams.get(handle)
+        if stream is None:
+            self._streams.get(handle, "stream")
+            raise Refusal(FOREIGN_STREAM, "stream belongs to another context than this thread's")
+        return stream
+
+    def _new_context(self, device: int) -> int:
+        context = Context(_checked(device))
+        context.streams[0] = Stream(context)
+        return self._contexts.add(context)
+
+    def _drop_context(self, handle: int) -> None:
+        for stream in list(self._contexts.remove(handle, "context").streams):
+            self._streams.live.pop(stream, None)
+
+    @export("aclError aclrtGetDeviceCount(uint32_t* count)")
+    def count(self, count: int) -> None:
+        write("uint32_t", count, DEVICE_COUNT)
+
+    @export("aclError aclrtSetDevice(int32_t deviceId)")
+    def set_device(self, device: int) -> None:
+        with self._lock:
+            handle, users = self._defaults.get(device) or (self._new_context(device), 0)
+            self._defaults[device] = handle, users + 1
+        self._current.handle = handle
+
+    @export("aclError aclrtGetDevice(int32_t* deviceId)")
+    def get_device(self, device: int) -> None:
+        write("int32_t", device, self.context().device)
+
+    @export("aclError aclrtResetDevice(int32_t deviceId)", False)
+    @export("aclError aclrtResetDeviceForce(int32_t deviceId)", True)
+    def reset_device(self, force: bool, device: int) -> None:
+        with self._lock:
+            handle, users = self._defaults.pop(_checked(device), (0, 0))
+            if users > 1 and not force:
+                self._defaults[device] = handle, users - 1
+            elif handle:
+                self._drop_context(handle)
+
+    @export("aclError aclrtQueryDeviceStatus(int32_t deviceId, aclrtDeviceStatus* deviceStatus)")
+    def device_status(self, device: int, status: int) -> None:
+        _checked(device)
+        write("int", status, 0)
+
+    @export("aclError aclrtGetRunMode(aclrtRunMode* runMode)")
+    def run_mode(self, mode: int) -> None:
+        write("int", mode, HOST_RUN_MODE)
+
+    @export("aclError aclrtCreateContext(aclrtContext* context, int32_t deviceId)")
+    def create_context(self, context: int, device: int) -> None:
+        self._current.handle = self._new_context(device)
+        write("uintptr_t", context, self._current.handle)
+
+    @export("aclError aclrtSetCurrentContext(aclrtContext context)")
+    def set_context(self, handle: int) -> None:
+        self._contexts.get(handle, "context")
+        self._current.handle = handle
+
+    @export("aclError aclrtGetCurrentContext(aclrtContext* context)")
+    def get_context(self, context: int) -> None:
+        self.context()
+        write("uintptr_t", context, self._current.handle)
+
+    @export("aclError aclrtDestroyContext(aclrtContext context)")
+    def destroy_context(self, handle: int) -> None:
+        with self._lock:
+            if any(handle == default for default, _ in self._defaults.values()):
+                raise Refusal(RT_PARAM_INVALID, "context is a device's default one, which aclrtResetDevice destroys")
+            self._drop_context(handle)
+
+    @export("aclError aclrtCreateStream(aclrtStream* stream)")
+    @export("aclError aclrtCreateStreamWithConfig(aclrtStream* stream, uint32_t priority, uint32_t flag)")
+    def create_stream(self, out: int, *_scheduling: int) -> None:
+        stream = Stream(self.context())
+        handle = self._streams.add(stream)
+        stream.context.streams[handle] = stream
+        write("uintptr_t", out, handle)
+
+    @export("aclError aclrtDestroyStream(aclrtStream stream)")
+    @export("aclError aclrtDestroyStreamForce(aclrtStream stream)")
+    def destroy_stream(self, handle: int) -> None:
+        del self._streams.remove(handle, "stream").context.streams[handle]
+
+    @export("aclError aclrtSetStreamFailureMode(aclrtStream stream, uint64_t mode)")
+    def set_failure_mode(self, handle: int, mode: int) -> None:
+        stream = self.stream(handle)
+        if mode > 1 or (stream.stops_on_failure and not mode):
+            raise Refusal(RT_PARAM_INVALID, f"mode is {mode}: use 0 or 1, and do not go back from 1")
+        stream.stops_on_failure = bool(mode)
+
+    @export("aclError aclrtSynchronizeStream(aclrtStream stream)")
+    @export("aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout)")
+    def synchronize(self, handle: int, timeout: int = -1) -> None:
+        if timeout < -1:
+            raise Refusal(RT_PARAM_INVALID, f"timeout is {timeout}: use -1 or a number of milliseconds")
+        _report([self.stream(handle)])
+
+    @export("aclError aclrtSynchronizeDevice()")
+    def synchronize_device(self) -> None:
+        _report(list(self.context().streams.values()))
+
+    @export("aclError aclrtCreateEvent(aclrtEvent* event)")
+    def create_event(self, event: int) -> None:
+        self.context()
+        write("uintptr_t", event, self._events.add([]))
+
+    @export("aclError aclrtDestroyEvent(aclrtEvent event)")
+    def destroy_event(self, event: int) -> None:
+        self._events.remove(event, "event")
+
+    @export("aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream)")
+    def record_event(self, event: int, stream: int) -> None:
+        self.stream(stream)
+        self._events.get(event, "event")[:] = [time.perf_counter()]
+
+    @export("aclError aclrtSynchronizeEvent(aclrtEvent event)", 0)
+    @export("aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event)")
+    def wait_for_event(self, stream: int, event: int) -> None:
+        self.stream(stream)
+        self._events.get(event, "event")
+
+    @export("aclError aclrtEventElapsedTime(float* ms, aclrtEvent startEvent, aclrtEvent endEvent)")
+    def elapsed_time(self, milliseconds: int, start: int, end: int) -> None:
+        times = self._events.get(start, "startEvent") + self._events.get(end, "endEvent")
+        if len(times) != 2:
+            raise Refusal(RT_PARAM_INVALID, "startEvent and endEvent must both have been recorded")
+        write("float", milliseconds, (times[1] - times[0]) * 1000)
+
+
+def _checked(device: int) -> int:
+    if not 0 <= device < DEVICE_COUNT:
+        raise Refusal(INVALID_DEVICE, f"deviceId is {device}, but the devices are 0 to {DEVICE_COUNT - 1}")
+    return device
+
+
+def _report(streams: list[Stream]) -> None:
+    """The synchronize that reports an error also clears it, unless it has stopped the context."""
+    error = streams[0].context.error
+    for stream in streams:
+        error, stream.error = error or stream.error, None
+    if error:
+        raise Refusal(error.status, error.message)

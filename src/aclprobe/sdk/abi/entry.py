@@ -1,0 +1,116 @@
+"""Where the libraries enter Python. Each C stub asks once for the callback that stands behind it."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from aclprobe.errors import AclprobeError, TargetError
+from aclprobe.sdk.abi.devices import Devices
+from aclprobe.sdk.abi.executors import Executors
+from aclprobe.sdk.abi.exports import Export, exports_of
+from aclprobe.sdk.abi.memory import Memory
+from aclprobe.sdk.abi.meta import Meta
+from aclprobe.sdk.abi.pointers import address_of, ffi, read_string, write
+from aclprobe.sdk.abi.process import Process
+from aclprobe.sdk.prototypes import PHASE_1, Prototype, phases
+from aclprobe.sdk.settings import Settings
+from aclprobe.targets.reference import Reference, Refusal
+
+RUNTIME_PARTS = (Process, Devices, Memory)
+META_PARTS = (Meta, Executors)
+_callbacks: list[Any] = []  # C holds their addresses for as long as the process lives
+
+
+def prototypes_of(parts: tuple[type, ...]) -> list[Prototype]:
+    return [exported.prototype for part in parts for _, exported in exports_of(part)]
+
+
+class Functions:
+    """Every function of one toolkit, by its C name."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._catalog = settings.catalog()
+        self._process = Process(settings)
+        devices, meta = Devices(), Meta()
+        memory = Memory(devices)
+        self._executors = Executors(Reference(self._catalog, settings.faults), settings.soc, devices, memory, meta)
+        self._fixed = {
+            exported.prototype.name: (exported, getattr(part, method))
+            for part in (self._process, devices, memory, meta, self._executors)
+            for method, exported in exports_of(type(part))
+        }
+
+    def function(self, name: str, signature: str) -> Callable[..., Any]:
+        """`signature` is the one that the stub was compiled with."""
+        try:
+            exported, method = self._fixed.get(name) or self._phase(name)
+            if exported.prototype.signature != signature:
+                raise TargetError("its prototype has changed since this toolkit was written; run `aclprobe sdk` again")
+        except AclprobeError as error:
+            return self._guarded(Export(Prototype("aclnnStatus", name, ())), partial(_raise, error))
+        return self._guarded(exported, partial(method, *exported.bound) if exported.bound else method)
+
+    def _phase(self, name: str) -> tuple[Export, Callable[..., None]]:
+        contract = self._catalog.contract(name.removesuffix(PHASE_1))
+        first, second = phases(contract)
+        if name == first.name:
+            return Export(first, contract.names, bound=(contract,)), self._executors.plan
+        return Export(second, ("workspace",), bound=(contract,)), self._executors.launch
+
+    def _guarded(self, exported: Export, method: Callable[..., Any]) -> Callable[..., Any]:
+        """No exception may reach C: each becomes a status, and a message for aclGetRecentErrMsg."""
+        prototype = exported.prototype
+        required = [
+            (place, name)
+            for place, (c_type, name) in enumerate(prototype.params)
+            if c_type.endswith("*") and name not in exported.nullable
+        ]
+        subject = prototype.name.removesuffix(PHASE_1) + ": "
+
+        def guarded(*arguments: Any) -> Any:
+            try:
+                for place, name in required:
+                    if not arguments[place]:
+                        raise Refusal(exported.null_status, f"{name} is null")
+                result = method(*arguments)
+                return 0 if result is None else result
+            except Refusal as refusal:
+                status, message = refusal.status, refusal.message
+            except Exception as error:
+                status, message = prototype.failure, _cause(error)
+            self._process.record(status, subject + message.removeprefix(subject))
+            return status if prototype.failure else 0
+
+        return guarded
+
+
+def _raise(error: Exception, *_arguments: Any) -> None:
+    raise error
+
+
+def _cause(error: Exception) -> str:
+    return str(error) if isinstance(error, AclprobeError) else f"{type(error).__name__}: {error}"
+
+
+def start(settings: bytes, resolver_out: int) -> None:
+    """Gives the core library the function through which its stubs find their callbacks."""
+    functions = Functions(msgspec.json.decode(settings, type=Settings))
+
+    def resolve(name_address: int, signature_address: int, failure: int) -> int:
+        name, signature = read_string(name_address), read_string(signature_address)
+        try:
+            return _callback(signature, functions.function(name, signature), failure)
+        except Exception as error:
+            print(f"aclprobe sdk: {name}: {_cause(error)}", file=sys.stderr, flush=True)
+            return 0
+
+    write("uintptr_t", resolver_out, _callback("uintptr_t(*)(uintptr_t, uintptr_t, int)", resolve, 0))
+
+
+def _callback(signature: str, function: Callable[..., Any], failure: int) -> int:
+    callback = ffi.callback(signature, function, error=failure)
+    _callbacks.append(callback)
+    return address_of(callback)

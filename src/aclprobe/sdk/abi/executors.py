@@ -1,0 +1,170 @@
+"""The two phases of every operator, and the executor that passes between them."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from aclprobe.acl.arrays import NUMPY_DTYPES, Array
+from aclprobe.acl.dtypes import DTYPE_BY_CODE
+from aclprobe.acl.shapes import view_span
+from aclprobe.acl.statuses import INNER_NULLPTR, PARAM_INVALID, PARAM_NULLPTR, RUNTIME_ERROR
+from aclprobe.contract.call import Argument, Call, Tensor
+from aclprobe.contract.kinds import TENSOR_KINDS
+from aclprobe.contract.model import Contract, Param
+from aclprobe.sdk.abi.devices import Devices, Stream
+from aclprobe.sdk.abi.exports import export
+from aclprobe.sdk.abi.handles import Handles
+from aclprobe.sdk.abi.memory import Memory
+from aclprobe.sdk.abi.meta import DeviceTensor, Meta
+from aclprobe.sdk.abi.pointers import read_string, write
+from aclprobe.targets.reference import NoKernel, Plan, Reference, Refusal
+
+WORKSPACE_BYTES = 256  # never used, but asked for, so that the caller's handling of it is tested
+_ONE = "aclOpExecutor* executor, size_t index, aclTensor* tensor, void* addr"
+_MEMBER = "aclOpExecutor* executor, size_t irIndex, size_t relativeIndex, aclTensorList* tensors, void* addr"
+
+
+@dataclass(slots=True)
+class Executor:
+    plan: Plan
+    tensors: list[Any]  # per argument: a DeviceTensor, a tuple of them, or None
+    repeatable: bool = False
+
+
+class Executors:
+    def __init__(self, reference: Reference, soc: str, devices: Devices, memory: Memory, meta: Meta) -> None:
+        self._reference = reference
+        self._soc = soc
+        self._devices = devices
+        self._memory = memory
+        self._meta = meta
+        self._executors = Handles[Executor]("aclOpExecutor", PARAM_INVALID, "was already used or destroyed")
+
+    def plan(self, contract: Contract, *given: Any) -> None:
+        """Phase 1. It looks at no device memory, which a caller may supply later."""
+        *values, size_out, executor_out = given
+        arguments = []
+        tensors = []
+        for param, value in zip(contract.params, values, strict=True):
+            held = self._argument(param, value)
+            is_tensor = param.kind in TENSOR_KINDS
+            arguments.append(_description(held) if is_tensor else held)
+            tensors.append(held if is_tensor else None)
+        plan = self._reference.plan(Call(contract.api, self._soc, tuple(arguments)))
+        for param, argument in zip(contract.params, arguments, strict=True):
+            _check_storage(argument, param.name)
+        write("uint64_t", size_out, WORKSPACE_BYTES)
+        write("uintptr_t", executor_out, self._executors.add(Executor(plan, tensors)))
+
+    def _argument(self, param: Param, value: Any) -> Any:
+        if param.kind in self._meta.handles:
+            return self._meta.resolve(param.kind, value, param.name)
+        if param.kind == "string":
+            return read_string(value) if value else None
+        return DTYPE_BY_CODE.get(value, "DT_UNDEFINED") if param.kind == "dtype" else value
+
+    def launch(self, contract: Contract, workspace: int, size: int, handle: int, stream_handle: int) -> None:
+        """Phase 2. The kernel runs at once, so memory that is freed before the synchronize does no harm."""
+        executor = self._executors.get(handle, "executor")
+        plan = executor.plan
+        if plan.call.api != contract.api:
+            raise Refusal(PARAM_INVALID, f"executor was made for {plan.call.api}")
+        if not executor.repeatable:
+            self._executors.remove(handle, "executor")
+        self._check_workspace(workspace, size)
+        stream = self._open_stream(stream_handle)
+        plan.launch()
+        bound = zip(contract.params, executor.tensors, plan.call.args, strict=True)
+        arrays = [self._view(held, argument, param.name) for param, held, argument in bound]
+        try:
+            plan.run(arrays)
+        except NoKernel:
+            raise
+        except Refusal as fault:
+            stream.fail(Refusal(fault.status, fault.message))
+
+    def _check_workspace(self, workspace: int, size: int) -> None:
+        if size and not workspace:
+            raise Refusal(PARAM_NULLPTR, f"workspace is null, but workspaceSize is {size}")
+        if size < WORKSPACE_BYTES:
+            raise Refusal(PARAM_INVALID, f"workspaceSize is {size}, but phase 1 asked for {WORKSPACE_BYTES}")
+        self._memory.locate(workspace, 0, WORKSPACE_BYTES, "workspace", PARAM_INVALID)
+
+    def _open_stream(self, handle: int) -> Stream:
+        try:
+            stream = self._devices.stream(handle)
+        except Refusal as refusal:
+            raise Refusal(RUNTIME_ERROR, refusal.message) from None
+        if error := stream.context.error:
+            raise Refusal(RUNTIME_ERROR, f"stream stopped after an earlier failure: {error.message}")
+        return stream
+
+    def _view(self, held: Any, tensor: Any, name: str) -> Array | list[Any] | None:
+        if held is None:
+            return None
+        if type(held) is tuple:
+            return [self._view(member, tensor[i], f"{name}[{i}]") for i, member in enumerate(held)]
+        dtype = NUMPY_DTYPES.get(tensor.dtype)
+        if dtype is None:
+            raise NoKernel.of(name, f"NumPy cannot hold {tensor.dtype}")
+        if 0 in tensor.shape:
+            return np.empty(tensor.shape, dtype)
+        size = dtype.itemsize
+        if tensor.strides is None:
+            first, stop, strides = tensor.offset, tensor.offset + prod(tensor.shape), None
+        else:
+            first, stop = view_span(tensor.shape, tensor.strides, tensor.offset)
+            strides = [
+                step * size if count > 1 else 0 for count, step in zip(tensor.shape, tensor.strides, strict=True)
+            ]
+        block, at = self._memory.locate(held.address, first * size, stop * size, name, PARAM_INVALID)
+        return np.ndarray(tensor.shape, dtype, block, at + tensor.offset * size, strides)
+
+    @export("aclnnStatus aclSetAclOpExecutorRepeatable(aclOpExecutor* executor)", null_status=INNER_NULLPTR)
+    def make_repeatable(self, handle: int) -> None:
+        self._executors.get(handle, "executor").repeatable = True
+
+    @export("aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor* executor)", null_status=INNER_NULLPTR)
+    def destroy(self, handle: int) -> None:
+        self._executors.remove(handle, "executor")
+
+    @export(f"aclnnStatus aclSetTensorAddr({_ONE})", nullable="addr", null_status=INNER_NULLPTR)
+    @export(f"aclnnStatus aclSetInputTensorAddr({_ONE})", nullable="addr", null_status=INNER_NULLPTR)
+    @export(f"aclnnStatus aclSetOutputTensorAddr({_ONE})", nullable="addr", null_status=INNER_NULLPTR)
+    def move_tensor(self, handle: int, _index: int, tensor: int, address: int) -> None:
+        self._executors.get(handle, "executor")
+        self._meta.set_address(tensor, address)
+
+    @export(f"aclnnStatus aclSetDynamicTensorAddr({_MEMBER})", nullable="addr", null_status=INNER_NULLPTR)
+    @export(f"aclnnStatus aclSetDynamicInputTensorAddr({_MEMBER})", nullable="addr", null_status=INNER_NULLPTR)
+    @export(f"aclnnStatus aclSetDynamicOutputTensorAddr({_MEMBER})", nullable="addr", null_status=INNER_NULLPTR)
+    def move_member(self, handle: int, index: int, member: int, tensors: int, address: int) -> None:
+        members = self._meta.handles["tensor_list"].get(tensors, "tensors")
+        if member >= len(members):
+            raise Refusal(PARAM_INVALID, f"relativeIndex is {member}, but tensors has {len(members)} members")
+        self.move_tensor(handle, index, members[member], address)
+
+    @export("aclnnStatus aclnnInit(const char* configPath)", nullable="configPath")
+    @export("aclnnStatus aclnnFinalize()")
+    def no_set_up(self, *_config: int) -> None:
+        """The operators load themselves when they are first called."""
+
+
+def _description(held: DeviceTensor | tuple[Any, ...] | None) -> Argument:
+    if isinstance(held, tuple):
+        return tuple(map(_description, held))
+    return held and held.tensor
+
+
+def _check_storage(argument: Argument, name: str) -> None:
+    """As upstream, which holds only a non-contiguous view to its storage shape."""
+    if type(argument) is tuple and argument and type(argument[0]) is Tensor:
+        for place, member in enumerate(argument):
+            _check_storage(member, f"{name}[{place}]")
+    elif type(argument) is Tensor and not argument.contiguous:
+        first, stop = view_span(argument.shape, argument.view_strides, argument.offset)
+        if first < 0 or stop > prod(argument.storage):
+            reach = f"elements {first} to {stop} of {list(argument.storage)}"
+            raise Refusal(INNER_NULLPTR, f"{name} leaves its storage shape: it takes {reach}")

@@ -1,0 +1,161 @@
+"""Tensors, scalars, arrays and lists. Each copies what describes it, and a list owns its members."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from aclprobe.acl.arrays import NUMPY_DTYPES
+from aclprobe.acl.dtypes import DTYPE_BY_CODE, DTYPES, byte_size
+from aclprobe.acl.formats import FORMAT_BY_CODE, FORMATS
+from aclprobe.acl.shapes import contiguous_strides
+from aclprobe.acl.statuses import PARAM_INVALID, PARAM_NULLPTR
+from aclprobe.contract.call import Scalar, Tensor
+from aclprobe.contract.kinds import C_TYPES, LIST_KINDS, Kind
+from aclprobe.sdk.abi.exports import Method, export
+from aclprobe.sdk.abi.handles import Handles
+from aclprobe.sdk.abi.pointers import address_of, ffi, read, read_bytes, write
+from aclprobe.targets.reference import Refusal
+
+HANDLE_KINDS = [kind for kind, c_type in C_TYPES.items() if c_type.handle]
+MEMBER_KINDS: dict[Kind, Kind] = {"tensor_list": "tensor", "scalar_list": "scalar"}
+_DESCRIPTION = (
+    "const int64_t* viewDims, uint64_t viewDimsNum, aclDataType dataType, const int64_t* stride, int64_t offset, "
+    "aclFormat format, const int64_t* storageDims, uint64_t storageDimsNum, void* tensorData"
+)
+_OPTIONAL = "viewDims stride storageDims tensorData"
+
+
+@dataclass(slots=True)
+class DeviceTensor:
+    tensor: Tensor
+    address: int  # borrowed
+
+
+def _export_each(kinds: list[Kind], declaration: str, nullable: str = "") -> Callable[[Method], Method]:
+    """One function per kind; the method gets the kind first."""
+
+    def mark(method: Method) -> Method:
+        for kind in reversed(kinds):
+            c_type = C_TYPES[kind]
+            members = f"const {c_type.element} const*" if kind in MEMBER_KINDS else f"const {c_type.element}*"
+            export(declaration.format(c_type.handle, members=members), kind, nullable=nullable)(method)
+        return method
+
+    return mark
+
+
+class Meta:
+    def __init__(self) -> None:
+        self.handles = {kind: Handles[Any](f"acl{C_TYPES[kind].handle}", PARAM_INVALID) for kind in HANDLE_KINDS}
+
+    def tensor(self, handle: int, name: str = "tensor") -> DeviceTensor:
+        found: DeviceTensor = self.handles["tensor"].get(handle, name)
+        return found
+
+    def resolve(self, kind: Kind, handle: int, name: str) -> Any:
+        """What a handle stands for: None for null, and a list's members in place of their handles."""
+        if not handle:
+            return None
+        value = self.handles[kind].get(handle, name)
+        if kind in MEMBER_KINDS:
+            return tuple([self.resolve(MEMBER_KINDS[kind], member, f"{name}[{i}]") for i, member in enumerate(value)])
+        return value
+
+    @export(f"aclTensor* aclCreateTensor({_DESCRIPTION})", nullable=_OPTIONAL)
+    def create_tensor(self, *description: int) -> int:
+        return self.handles["tensor"].add(DeviceTensor(_described(*description[:-1]), description[-1]))
+
+    @export(f"aclnnStatus aclInitTensor(aclTensor* tensor, {_DESCRIPTION})", nullable=_OPTIONAL)
+    def describe_again(self, handle: int, *description: int) -> None:
+        held = self.tensor(handle)
+        held.tensor, held.address = _described(*description[:-1]), description[-1]
+
+    @export("aclScalar* aclCreateScalar(void* value, aclDataType dataType)")
+    def create_scalar(self, value: int, code: int) -> int:
+        dtype = DTYPE_BY_CODE.get(code, "DT_UNDEFINED")
+        raw = read_bytes(value, byte_size(dtype, 1))
+        if dtype == "COMPLEX32":
+            number = complex(*np.frombuffer(raw, np.float16).tolist())
+        else:
+            number = np.frombuffer(raw, NUMPY_DTYPES.get(dtype, np.uint8))[0].item()
+        return self.handles["scalar"].add(Scalar(number, dtype))
+
+    @_export_each(sorted(LIST_KINDS), "acl{0}* aclCreate{0}({members} value, uint64_t size)", nullable="value")
+    def create_list(self, kind: Kind, members: int, size: int) -> int:
+        if kind == "bool_array":  # any byte but 0 is true, which cffi's own bool would refuse
+            return self.handles[kind].add(tuple(map(bool, read("uint8_t", members, size))))
+        element = "uintptr_t" if kind in MEMBER_KINDS else str(C_TYPES[kind].element)
+        return self.handles[kind].add(read(element, members, size))
+
+    @_export_each(HANDLE_KINDS, "aclnnStatus aclDestroy{0}(const acl{0}* handle)", nullable="handle")
+    def destroy(self, kind: Kind, handle: int) -> None:
+        if not handle:
+            return
+        value = self.handles[kind].remove(handle, f"the {kind.replace('_', ' ')}")
+        if kind in MEMBER_KINDS:
+            live = self.handles[MEMBER_KINDS[kind]].live
+            gone = [place for place, member in enumerate(value) if member and live.pop(member, None) is None]
+            if gone:
+                raise Refusal(PARAM_INVALID, f"member {gone[0]} was already destroyed, but a list destroys its members")
+
+    @_export_each(sorted(LIST_KINDS), "aclnnStatus aclGet{0}Size(const acl{0}* array, uint64_t* size)")
+    def size(self, kind: Kind, handle: int, size: int) -> None:
+        write("uint64_t", size, len(self.handles[kind].get(handle, "array")))
+
+    @export("aclnnStatus aclGetViewShape(const aclTensor* tensor, int64_t** dims, uint64_t* count)", "shape")
+    @export("aclnnStatus aclGetStorageShape(const aclTensor* tensor, int64_t** dims, uint64_t* count)", "storage")
+    @export("aclnnStatus aclGetViewStrides(const aclTensor* tensor, int64_t** dims, uint64_t* count)", "view_strides")
+    def dimensions(self, attribute: str, handle: int, out: int, count: int) -> None:
+        sizes = getattr(self.tensor(handle).tensor, attribute)
+        array = ffi.cast("int64_t*", _libc().malloc(8 * len(sizes) + 8))  # the caller frees it
+        array[0 : len(sizes)] = sizes
+        write("uintptr_t", out, address_of(array))
+        write("uint64_t", count, len(sizes))
+
+    @export("aclnnStatus aclGetViewOffset(const aclTensor* tensor, int64_t* offset)")
+    def offset(self, handle: int, out: int) -> None:
+        write("int64_t", out, self.tensor(handle).tensor.offset)
+
+    @export("aclnnStatus aclGetFormat(const aclTensor* tensor, aclFormat* format)")
+    def format(self, handle: int, out: int) -> None:
+        write("int", out, FORMATS[self.tensor(handle).tensor.format])
+
+    @export("aclnnStatus aclGetDataType(const aclTensor* tensor, aclDataType* dataType)")
+    def dtype(self, handle: int, out: int) -> None:
+        write("int", out, DTYPES[self.tensor(handle).tensor.dtype].code)
+
+    @export("aclnnStatus aclGetRawTensorAddr(const aclTensor* tensor, void** addr)")
+    def get_address(self, handle: int, out: int) -> None:
+        write("uintptr_t", out, self.tensor(handle).address)
+
+    @export("aclnnStatus aclSetRawTensorAddr(aclTensor* tensor, void* addr)", nullable="addr")
+    def set_address(self, handle: int, address: int) -> None:
+        self.tensor(handle).address = address
+
+
+def _described(
+    dims: int, rank: int, dtype: int, stride: int, offset: int, format_code: int, storage_dims: int, storage_rank: int
+) -> Tensor:
+    if (rank and not dims) or (storage_rank and not storage_dims):
+        raise Refusal(PARAM_NULLPTR, f"{'storageDims' if dims or not rank else 'viewDims'} is null, but has a count")
+    shape = read("int64_t", dims, rank)
+    strides = read("int64_t", stride, rank)
+    storage = read("int64_t", storage_dims, storage_rank)
+    dense = not strides or strides == contiguous_strides(shape)
+    return Tensor(
+        shape,
+        DTYPE_BY_CODE.get(dtype, "DT_UNDEFINED"),
+        FORMAT_BY_CODE.get(format_code, "UNDEFINED"),
+        None if dense else strides,
+        offset,
+        None if not storage_dims or (dense and not offset and storage == shape) else storage,
+    )
+
+
+@cache
+def _libc() -> Any:
+    ffi.cdef("void* malloc(size_t);", override=True)
+    return ffi.dlopen(None)

@@ -1,0 +1,109 @@
+"""What the runtime knows of the process: initialisation, identity, options and error messages."""
+
+import struct
+import threading
+from collections import deque
+from math import copysign, inf
+from typing import Any
+
+import msgspec
+
+from aclprobe.acl.dtypes import DTYPE_BY_CODE, byte_size
+from aclprobe.acl.statuses import PARAM_INVALID, PARAM_NULLPTR, REPEAT_INITIALIZE, RUNTIME_ERROR
+from aclprobe.catalog.bundle import Bundle
+from aclprobe.sdk.abi.exports import INVALID_PARAM, export
+from aclprobe.sdk.abi.pointers import address_of, ffi, new_string, write
+from aclprobe.sdk.settings import Settings
+from aclprobe.targets.reference import Refusal
+
+REPEAT_FINALIZE = 100037
+VERSION_BYTES = 128
+CHIPS = {
+    "A2": "Ascend910B2",
+    "A3": "Ascend910_9391",
+    "A5": "Ascend950PR_9599",
+    "910": "Ascend910A",
+    "310P": "Ascend310P3",
+    "310B": "Ascend310B1",
+}
+_TAGS = {PARAM_NULLPTR: "EZ1001", PARAM_INVALID: "EZ1001", INVALID_PARAM: "EH0001", RUNTIME_ERROR: "EZ9903"}
+
+
+class _Messages(threading.local):
+    def __init__(self) -> None:
+        self.unread: deque[str] = deque(maxlen=32)
+        self.last_read: Any = None  # keeps the caller's pointer alive until its next read
+
+
+class Process:
+    def __init__(self, settings: Settings) -> None:
+        self._chip = new_string(CHIPS[settings.soc])
+        self._info = new_string(msgspec.json.encode({"soc": settings.soc, "faults": settings.faults}).decode())
+        self._messages = _Messages()
+        self._initialized = self._finalized = False
+        self._options: dict[int, int] = {}
+
+    def record(self, status: int, message: str) -> None:
+        self._messages.unread.appendleft(f"{_TAGS.get(status, 'EZ9999')}: {message}")
+
+    @export("const char* aclGetRecentErrMsg()")
+    def take_messages(self) -> int:
+        messages = self._messages
+        if not messages.unread:
+            return 0
+        messages.last_read = new_string("\n".join(messages.unread))
+        messages.unread.clear()
+        return address_of(messages.last_read)
+
+    @export("aclError aclInit(const char* configPath)", nullable="configPath")
+    def initialize(self, _config: int) -> None:
+        if self._initialized:
+            raise Refusal(REPEAT_INITIALIZE, "it was already called")
+        self._initialized, self._finalized = True, False
+
+    @export("aclError aclFinalize()")
+    def finalize(self) -> None:
+        if self._finalized:
+            raise Refusal(REPEAT_FINALIZE, "it was already called")
+        self._initialized, self._finalized = False, True
+
+    @export("const char* aclprobeReferenceInfo()")
+    def info(self) -> int:
+        return address_of(self._info)
+
+    @export("const char* aclrtGetSocName()")
+    def chip(self) -> int:
+        return address_of(self._chip)
+
+    @export("aclError aclsysGetVersionStr(char* pkgName, char* versionStr)")
+    def release(self, _package: int, text: int) -> None:
+        release = Bundle().header.release.encode()[: VERSION_BYTES - 1] + b"\0"
+        ffi.memmove(ffi.cast("char*", text), release, len(release))
+
+    @export("aclError aclrtSetSysParamOpt(aclSysParamOpt opt, int64_t value)")
+    @export("aclError aclrtCtxSetSysParamOpt(aclSysParamOpt opt, int64_t value)")
+    def set_option(self, option: int, value: int) -> None:
+        if not (0 <= option <= 3 and 0 <= value <= 3):
+            raise Refusal(INVALID_PARAM, f"opt {option} with value {value} is not an option")
+        self._options[option] = value
+
+    @export("aclError aclrtGetSysParamOpt(aclSysParamOpt opt, int64_t* value)")
+    @export("aclError aclrtCtxGetSysParamOpt(aclSysParamOpt opt, int64_t* value)")
+    def get_option(self, option: int, value: int) -> None:
+        write("int64_t", value, self._options.get(option, 0))
+
+    @export("size_t aclDataTypeSize(aclDataType dataType)")
+    def dtype_size(self, code: int) -> int:
+        dtype = DTYPE_BY_CODE.get(code, "DT_UNDEFINED")
+        return 0 if dtype in ("STRING", "DT_UNDEFINED") else byte_size(dtype, 1)
+
+    @export("float aclFloat16ToFloat(aclFloat16 value)")
+    def from_half(self, bits: int) -> float:
+        return float(struct.unpack("<e", bits.to_bytes(2, "little"))[0])
+
+    @export("aclFloat16 aclFloatToFloat16(float value)")
+    def to_half(self, value: float) -> int:
+        try:
+            return int.from_bytes(struct.pack("<e", value), "little")
+        except OverflowError:
+            return self.to_half(copysign(inf, value))

@@ -1,0 +1,93 @@
+"""A toolkit's lib64/ folder: stubs that hand each call to Python, and the core that starts it."""
+
+import hashlib
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from aclprobe.contract.model import Contract
+from aclprobe.errors import TargetError
+from aclprobe.sdk.abi.entry import META_PARTS, RUNTIME_PARTS, prototypes_of
+from aclprobe.sdk.headers import REPOSITORIES
+from aclprobe.sdk.prototypes import phases
+from aclprobe.sdk.rendering import render
+from aclprobe.sdk.settings import Settings
+
+
+def find_compiler() -> list[str]:
+    chosen = shlex.split(os.environ.get("CC", ""))
+    for command in [chosen] if chosen else [["cc"], ["gcc"], ["clang"]]:
+        if shutil.which(command[0]):
+            return command
+    cause = f"CC names {chosen[0]}, which is not there" if chosen else "there is no C compiler on PATH"
+    raise TargetError(f"{cause}: install gcc (apt install gcc, or dnf install gcc), or set CC")
+
+
+def find_libpython() -> Path:
+    version = sysconfig.get_config_var("LDVERSION")
+    folder = Path(sysconfig.get_config_var("LIBDIR") or sys.base_prefix)
+    for place in (folder, folder / (sysconfig.get_config_var("MULTIARCH") or ""), Path(sys.base_prefix, "lib")):
+        for name in (f"libpython{version}.so.1.0", f"libpython{version}.so"):
+            if (place / name).exists():
+                return place / name
+    raise TargetError(
+        f"this Python has no shared library (libpython{version}.so in {folder}): install it (apt install "
+        f"libpython{version}, or dnf install python3-libs), or use a Python built with --enable-shared"
+    )
+
+
+def _import_path() -> list[bytes]:
+    """The first entry is the script's folder or the working one, which counts only if aclprobe is there."""
+    home = Path(__file__).parents[2]
+    folders = [Path(folder).absolute() for folder in sys.path]
+    return [os.fsencode(folder) for folder in dict.fromkeys([*folders[1:], home]) if folder.exists()]
+
+
+class Libraries:
+    """Finds its tools when it is made, before any other work is done."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._compiler = find_compiler()
+        self._libpython = find_libpython()
+        encoded = msgspec.json.encode(settings)
+        self._bootstrap = ascii(render("bootstrap.py", path=_import_path(), settings=encoded))
+        # Toolkits of other settings may meet in one process, or on one LD_LIBRARY_PATH.
+        self._core = f"aclprobe_core_{hashlib.sha256(self._bootstrap.encode()).hexdigest()[:8]}"
+
+    def write(self, lib64: Path, scratch: Path, contracts: Sequence[Contract]) -> None:
+        lib64.mkdir(parents=True)
+        resolve = f"{self._core}_resolve"
+        core = render(
+            "core.c", python=sys.executable, libpython=str(self._libpython), bootstrap=self._bootstrap, resolve=resolve
+        )
+        self._build(core, [self._core], lib64, scratch, ["-ldl", "-pthread"])
+        link = [f"-L{lib64}", f"-l{self._core}", "-Wl,-rpath,$ORIGIN"]
+        operators = [prototype for contract in contracts for prototype in phases(contract)]
+        for names, prototypes in (
+            (["ascendcl", "acl_rt"], prototypes_of(RUNTIME_PARTS)),
+            (["nnopbase"], prototypes_of(META_PARTS)),
+            (["opapi", *(f"opapi_{repository}" for repository in REPOSITORIES)], operators),
+        ):
+            self._build(render("stubs.c", prototypes=prototypes, resolve=resolve), names, lib64, scratch, link)
+
+    def _build(self, source: str, names: list[str], lib64: Path, scratch: Path, link: list[str]) -> None:
+        compiled = scratch / f"{names[0]}.o"
+        self._run(["-std=gnu11", "-O0", "-fPIC", "-c", "-x", "c", "-", "-o", str(compiled)], source)
+        for name in names:
+            file = f"lib{name}.so"
+            # Python keeps addresses in these libraries, so dlclose must leave them loaded.
+            self._run(["-shared", str(compiled), f"-Wl,-soname,{file},-z,nodelete", "-o", str(lib64 / file), *link])
+
+    def _run(self, arguments: list[str], source: str = "") -> None:
+        done = subprocess.run(
+            [*self._compiler, *arguments], input=source, capture_output=True, text=True, errors="replace", check=False
+        )
+        if done.returncode:
+            raise TargetError(f"{shlex.join(self._compiler)} could not build the libraries:\n{done.stderr[:2000]}")
