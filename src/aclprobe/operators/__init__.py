@@ -1,0 +1,44 @@
+"""One definition per API: valid data, golden values, and rules for output shapes. It imports torch only on use."""
+
+from aclprobe.operators import data
+from aclprobe.operators.answers import Drawn, Indices, Leading, Loose, Unordered
+from aclprobe.operators.declare import elementwise, op, torch_op
+from aclprobe.operators.definition import Definition
+from aclprobe.operators.evaluation import DefinitionError
+from aclprobe.operators.golden import SENTINEL, Golden
+from aclprobe.operators.lazy_torch import F, torch, torch_available
+from aclprobe.operators.operands import Values, converted
+from aclprobe.operators.pools import STYLES
+from aclprobe.operators.registry import Definitions
+from aclprobe.operators.signature import NamedCall
+from aclprobe.operators.tolerance import CLOSE, EXACT, MOVED, ROUNDED, SUM, Tolerance
+
+__all__ = [
+    "CLOSE",
+    "EXACT",
+    "MOVED",
+    "ROUNDED",
+    "SENTINEL",
+    "STYLES",
+    "SUM",
+    "Definition",
+    "DefinitionError",
+    "Definitions",
+    "Drawn",
+    "F",
+    "Golden",
+    "Indices",
+    "Leading",
+    "Loose",
+    "NamedCall",
+    "Tolerance",
+    "Unordered",
+    "Values",
+    "converted",
+    "data",
+    "elementwise",
+    "op",
+    "torch",
+    "torch_available",
+    "torch_op",
+]

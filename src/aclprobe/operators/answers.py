@@ -1,0 +1,54 @@
+"""What a definition's function may return in place of an array, where more than one result is right."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass
+class Answer:
+    values: Any  # what the reference writes
+
+
+@dataclass
+class Loose(Answer):
+    """Values with a further absolute tolerance per element. Where it is inf or True, any value will do.
+
+    Give a function of no arguments if the tolerance costs time: the reference never calls it.
+    """
+
+    slack: Any | Callable[[], Any]
+
+
+@dataclass
+class Leading(Answer):
+    """Only the output's first elements, in row-major order, are defined."""
+
+
+@dataclass
+class Indices(Answer):
+    """Positions along an axis of `source`. Any others that pick equal values, each position once, are right too."""
+
+    source: Any
+    axis: int
+    ordered: bool = True
+
+
+@dataclass
+class Unordered(Answer):
+    """Values that may come in any order along an axis."""
+
+    axis: int
+
+
+@dataclass
+class Drawn(Answer):
+    """Random values, and what is known of each element's distribution. Both bounds are inclusive."""
+
+    mean: Any
+    std: Any
+    low: Any = float("-inf")
+    high: Any = float("inf")
+    whole: bool = False  # only whole numbers
+    distinct: bool = False  # along the last axis
+    bits: int | None = None  # the draws are this many bits, packed from the low end of each byte

@@ -1,0 +1,130 @@
+"""A definition bound to one contract."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from aclprobe.acl.arrays import NUMPY_DTYPES, Array
+from aclprobe.acl.formats import PRIVATE_FORMATS
+from aclprobe.contract.call import Call, Scalar, Tensor
+from aclprobe.contract.model import Contract
+from aclprobe.contract.trial import Mismatch
+from aclprobe.operators.answers import Drawn, Indices, Unordered
+from aclprobe.operators.declare import Spec, api_named
+from aclprobe.operators.evaluation import Evaluator
+from aclprobe.operators.golden import Expected, Golden
+from aclprobe.operators.inputs import InputMaker
+from aclprobe.operators.margins import Margins, values_of
+from aclprobe.operators.moments import ExpectedDraws
+from aclprobe.operators.operands import Precision, Values, cast
+from aclprobe.operators.ties import ExpectedIndices, ExpectedUnordered
+from aclprobe.operators.twins import compare_twins
+
+_EXPECTED: dict[type, Callable[..., Expected]] = {
+    Indices: ExpectedIndices,
+    Unordered: ExpectedUnordered,
+    Drawn: ExpectedDraws,
+}
+
+
+class Definition:
+    def __init__(self, spec: Spec, contract: Contract) -> None:
+        self.needs_torch = spec.uses_torch
+        self.random = spec.random
+        self.place = spec.place
+        self.names = contract.names
+        self.evaluator = Evaluator(spec)
+        self.input_maker = InputMaker(spec)
+        self._spec = spec
+        self._required = [not param.optional for param in spec.params]
+        # NumPy's own loops over 16-bit floats compute in float32, and spare two conversions.
+        self._single_step = spec.promotes and isinstance(spec.function, np.ufunc)
+
+    def can_compute(self, call: Call) -> bool:
+        for argument, required in zip(call.args, self._required, strict=True):
+            for member in argument if type(argument) is tuple else (argument,):
+                kind = type(member)
+                if kind is Tensor:
+                    if member.dtype not in NUMPY_DTYPES or member.format in PRIVATE_FORMATS:
+                        return False
+                elif (kind is Scalar and member.dtype not in NUMPY_DTYPES) or (member is None and required):
+                    return False
+        return self._spec.computes is None or bool(self.evaluator.named(call).evaluate(self._spec.computes))
+
+    def make_inputs(self, call: Call) -> Values:
+        """The contents of each input tensor. A dtype that NumPy cannot hold gets flat zero bytes."""
+        return self.input_maker(call)
+
+    def compute(self, call: Call, inputs: Values) -> Values:
+        """What the reference writes: None for an output that is left, and a flat array for one that is only begun.
+
+        A result may be a view of an input. Raises DefinitionError on contents that have no meaning.
+        """
+        values: Values = [None] * len(call.args)
+        with np.errstate(all="ignore"):
+            results = self.evaluator(call, inputs, self._precision(call))
+            for (position, member, tensor), result in zip(self.evaluator.outputs(call), results, strict=True):
+                if result is not None:
+                    array = cast(values_of(result), NUMPY_DTYPES[tensor.dtype])
+                    result = array.reshape(tensor.shape) if array.size == tensor.numel else array
+                if member is None:
+                    values[position] = result
+                else:
+                    values[position] = values[position] or [None] * len(call.args[position])
+                    values[position][member] = result
+        return values
+
+    def _precision(self, call: Call) -> Precision:
+        if self._single_step and len({getattr(call.args[at], "dtype", 0) for at in range(len(call.args))}) == 1:
+            return "narrow"
+        return "device"
+
+    def store(self, call: Call, results: Values, arrays: Values) -> None:
+        """Writes what `compute` returned into each argument's view."""
+        for position, member, _ in self.evaluator.outputs(call):
+            result, view = results[position], arrays[position]
+            if result is not None and member is not None:
+                result, view = result[member], view[member]
+            if result is None:
+                continue
+            if result.shape == view.shape:
+                view[...] = result
+            else:
+                view.flat[: result.size] = result
+
+    def expect(self, call: Call, inputs: Values) -> Golden:
+        """The golden values. `inputs` must stay as they are until the Golden has been compared or pickled."""
+        expected: list[Expected] = []
+        with np.errstate(all="ignore"):
+            results = self.evaluator(call, inputs, "golden")
+            margins = Margins(self.evaluator, call, inputs, results)
+            for number, (position, member, tensor) in enumerate(self.evaluator.outputs(call)):
+                result: Any = results[number]
+                if result is None:
+                    continue
+                place = (self.names[position], position, member, tensor)
+                if special := _EXPECTED.get(type(result)):
+                    expected.append(special(result, *place))
+                else:
+                    full: Callable[[], Array] = partial(margins.full, number, tensor.dtype)
+                    expected.append(
+                        Expected(*place, values_of(result), full, partial(margins.standard, number, tensor.dtype))
+                    )
+        return Golden(expected)
+
+    def compare_twins(self, call: Call, outputs: Values, twin_outputs: Values, exact: bool) -> Mismatch | None:
+        """How the outputs of two runs that must agree differ. It never needs torch."""
+        return compare_twins(self, call, outputs, twin_outputs, exact)
+
+    def siblings(self, call: Call, lookup: Callable[[str], Contract | None]) -> list[Call]:
+        """Calls of other APIs that must give the same first outputs from the same inputs. They may be illegal."""
+        found = []
+        named = self.evaluator.named(call)
+        for name, expression in self._spec.siblings.items():
+            contract = lookup(api_named(name))
+            args = named.evaluate(expression)
+            if contract and call.soc in contract.socs and type(args) is tuple and len(args) == len(contract.params):
+                found.append(Call(contract.api, call.soc, args, call.seed))
+        return found

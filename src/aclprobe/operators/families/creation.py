@@ -1,0 +1,86 @@
+"""Tensors made from numbers: sequences, constants and one-hot codes."""
+
+from typing import Any
+
+import numpy as np
+
+from aclprobe.acl.arrays import Array
+from aclprobe.contract.functions.sequences import steps_between, value_for
+from aclprobe.operators import EXACT, MOVED, Leading, Loose, NamedCall, data, op
+from aclprobe.operators.tolerance import FLOAT32_NOISE, ROUNDING
+
+
+def _slack(terms: Array, call: NamedCall) -> Array:
+    """A sequence that passes zero loses digits there, in float32 or in the output's own dtype."""
+    return terms * ROUNDING.get(call.out.dtype, FLOAT32_NOISE)
+
+
+def sequence(call: NamedCall, inclusive: bool) -> Any:
+    start, step = value_for(call.start, call.out), value_for(call.step, call.out)
+    length = steps_between(call.start, call.end, call.step, call.out, inclusive)
+    offsets = np.arange(min(length, call.out.numel)) * step
+    offsets[:1] = 0  # even if the step is infinite
+    if length < call.out.numel:
+        return Leading(start + offsets)
+    if offsets.dtype.kind == "i" and isinstance(start, int):
+        return start + offsets
+    return Loose(start + offsets, lambda: _slack(abs(start) + np.abs(offsets), call))
+
+
+def define_sequence(name: str, inclusive: bool) -> None:
+    bounds = f"start, end, step, out, {inclusive}"
+    op(
+        name,
+        "start:scalar end:scalar step:scalar >out",
+        lambda *_, call: sequence(call, inclusive),
+        rules=[
+            "finite(start.value) and finite(end.value)",
+            "abs(value_for(step, out)) > 0",
+            "start.value <= end.value if step.value > 0 else start.value >= end.value",
+        ],
+        # A device writes as much of the sequence as fits.
+        usual=[f"out.shape == (steps_between({bounds}),)", f"steps_are_clear({bounds})"],
+    )
+
+
+define_sequence("Range", inclusive=True)
+define_sequence("Arange", inclusive=False)
+
+
+def linspace(start: Any, end: Any, steps: int, *, call: NamedCall) -> Loose:
+    values = np.linspace(start, end, steps)
+    if call.out.dtype in ROUNDING or call.out.dtype.startswith(("FLOAT", "DOUBLE", "COMPLEX")):
+        return Loose(values, _slack(np.asarray(abs(start) + abs(end)), call))
+    # An integer output may be cut from either side of a whole number, and its bounds may be cut first.
+    return Loose(values, 1 + (abs(start) + abs(end)) * FLOAT32_NOISE)
+
+
+def logspace(start: Any, end: Any, steps: int, base: float, *, call: NamedCall) -> Loose:
+    values = np.power(base, np.linspace(start, end, steps))
+    return Loose(values, lambda: _slack(np.abs(values * np.log(abs(base))) * (abs(start) + abs(end)), call))
+
+
+SPACED: dict[str, Any] = {"rules": "out.numel == steps", "usual": "out.shape == (steps,)"}
+op("Linspace", "start:scalar end:scalar steps:int >out", linspace, **SPACED)
+op("LogSpace", "start:scalar end:scalar steps:int base:float >out", logspace, **SPACED)
+
+op("Eye", "n:int m:int >out", lambda n, m: np.eye(n, m, dtype=bool), shapes="(n, m)", tolerance=EXACT)
+op("InplaceZero", "!self", lambda x: np.zeros((), x.dtype), tolerance=MOVED)
+op("InplaceOne", "!self", lambda x: np.ones((), x.dtype), tolerance=MOVED)
+op("InplaceFillScalar", "!self value:scalar", lambda _, value: value, tolerance=MOVED)
+op("InplaceFillTensor", "!self value", lambda _, value: value.reshape(()), rules="value.numel == 1", tolerance=MOVED)
+
+
+def one_hot(x: Array, classes: int, on: Array, off: Array, axis: int) -> Array:
+    return np.moveaxis(np.where(x[..., None] == np.arange(classes), on.flat[0], off.flat[0]), -1, axis)
+
+
+op(
+    "OneHot",
+    "self classes:int on off axis:int >out",
+    one_hot,
+    shapes="inserted(self.shape, axis, classes)",
+    rules=["classes >= 0", "is_axis(axis, self.rank + 1)", "on.numel >= 1", "off.numel >= 1"],
+    data={"self": data.indices("classes")},
+    tolerance=EXACT,
+)

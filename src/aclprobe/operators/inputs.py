@@ -1,0 +1,112 @@
+"""The contents of a call's input tensors."""
+
+from typing import Any
+
+import numpy as np
+
+from aclprobe.acl.arrays import NUMPY_DTYPES, Array
+from aclprobe.acl.dtypes import byte_size
+from aclprobe.acl.socs import SATURATING_SOCS
+from aclprobe.contract.call import Call, Recipe, Tensor
+from aclprobe.contract.kinds import TENSOR_KINDS
+from aclprobe.contract.language import NOT_APPLICABLE
+from aclprobe.operators.data import Draw, Maker
+from aclprobe.operators.declare import Spec
+from aclprobe.operators.operands import Values, cast
+from aclprobe.operators.pools import STYLES, styled_pool, take
+from aclprobe.operators.signature import NamedCall
+
+_WEIGHTS = {"counting": 0, "plain": 6, "ties": 2, "positive": 3, "large": 3, "extreme": 2, "nonfinite": 1}
+_MASK = (1 << 64) - 1
+
+
+def _mixed(seed: int) -> int:
+    """Neighbouring seeds give unrelated numbers, and 0 gives 0."""
+    seed = seed * 0x9E3779B97F4A7C15 & _MASK
+    return ((seed ^ seed >> 32) * 0xBF58476D1CE4E5B9 & _MASK) >> 24
+
+
+class InputMaker:
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+        self._inputs = [
+            (position, param.name, spec.data.get(param.name))
+            for position, param in enumerate(spec.params)
+            if param.kind in TENSOR_KINDS and param.direction != "out"
+        ]
+        self._allowed = frozenset(spec.styles)
+        # Siblings that allow the same style pick it for the same seed, so that they get the same inputs.
+        fallback = "plain" if "plain" in spec.styles else spec.styles[0]
+        self._wheel = [s if s in spec.styles else fallback for s, weight in _WEIGHTS.items() for _ in range(weight)]
+
+    def style(self, seed: int, soc: str, wanted: str | None = None) -> str:
+        style = wanted if wanted in self._allowed else self._wheel[_mixed(seed) % len(self._wheel)]
+        return "plain" if style == "nonfinite" and soc in SATURATING_SOCS else style or STYLES[0]
+
+    def __call__(self, call: Call) -> Values:
+        values: Values = [None] * len(call.args)
+        style = self.style(call.seed, call.soc)
+        named = NamedCall(self._spec.params, call, self._spec.aliases) if self._spec.data else None
+        made: dict[str, Any] = {}
+        for number, (position, name, maker) in enumerate(self._inputs):
+            argument = call.args[position]
+            seed = call.seed + 7919 * (number + 1)
+            if type(argument) is Tensor:
+                values[position] = self._tensor(argument, call, seed, style, maker, named, made)
+            elif argument is not None:
+                made[name] = values[position] = members = []
+                for member in argument:
+                    seed += 104729
+                    members.append(member and self._tensor(member, call, seed, style, maker, named, made))
+            made[name] = values[position]
+        return values
+
+    def _tensor(
+        self,
+        tensor: Tensor,
+        call: Call,
+        seed: int,
+        style: str,
+        maker: Maker | None,
+        named: NamedCall | None,
+        made: dict[str, Any],
+    ) -> Array:
+        dtype = NUMPY_DTYPES.get(tensor.dtype)
+        size = tensor.numel
+        if size <= 0 or (tensor.shape and min(tensor.shape) < 0):
+            return _empty(tensor.shape, dtype)
+        if dtype is None:
+            return np.zeros(byte_size(tensor.dtype, size), np.uint8)
+        if tensor.data is not None:
+            if not isinstance(tensor.data, Recipe):
+                return _given(tensor, dtype)
+            seed, style = tensor.data.seed, self.style(tensor.data.seed, call.soc, tensor.data.style)
+        if maker is None or named is None:
+            start = 0 if style == "counting" else _mixed(seed)
+            return take(styled_pool(style, tensor.dtype), start, tensor.shape, size)
+        try:
+            with np.errstate(all="ignore"):
+                values = cast(np.asarray(maker(Draw(_mixed(seed), style, made), tensor, named)), dtype)
+            return np.array(
+                values.reshape(tensor.shape) if values.size == size else np.broadcast_to(values, tensor.shape),
+                order="C",
+            )
+        except NOT_APPLICABLE:
+            # The call breaks what the maker relies on, so no contents are valid.
+            return np.zeros(tensor.shape, dtype)
+
+
+def _empty(shape: tuple[int, ...], dtype: "np.dtype[Any] | None") -> Array:
+    try:
+        return np.zeros(shape, dtype or np.uint8)
+    except ValueError:  # a negative or a vast size
+        return np.zeros(0, dtype or np.uint8)
+
+
+def _given(tensor: Tensor, dtype: "np.dtype[Any]") -> Array:
+    with np.errstate(all="ignore"):
+        try:
+            values = np.array(tensor.data, dtype)
+        except NOT_APPLICABLE:  # a value that the dtype cannot hold
+            values = cast(np.array(tensor.data, np.complex128), dtype)
+    return np.resize(values, tensor.shape)
