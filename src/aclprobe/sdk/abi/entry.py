@@ -18,6 +18,7 @@ from aclprobe.sdk.abi.process import Process
 from aclprobe.sdk.prototypes import PHASE_1, Prototype, phases
 from aclprobe.sdk.settings import Settings
 from aclprobe.targets.reference import Reference, Refusal
+from aclprobe.targets.reference.plan import cause_of
 
 RUNTIME_PARTS = (Process, Devices, Memory)
 META_PARTS = (Meta, Executors)
@@ -80,7 +81,7 @@ class Functions:
             except Refusal as refusal:
                 status, message = refusal.status, refusal.message
             except Exception as error:
-                status, message = prototype.failure, _cause(error)
+                status, message = prototype.failure, cause_of(error)
             self._process.record(status, subject + message.removeprefix(subject))
             return status if prototype.failure else 0
 
@@ -89,10 +90,6 @@ class Functions:
 
 def _raise(error: Exception, *_arguments: Any) -> None:
     raise error
-
-
-def _cause(error: Exception) -> str:
-    return str(error) if isinstance(error, AclprobeError) else f"{type(error).__name__}: {error}"
 
 
 def start(settings: bytes, resolver_out: int) -> None:
@@ -104,7 +101,7 @@ def start(settings: bytes, resolver_out: int) -> None:
         try:
             return _callback(signature, functions.function(name, signature), failure)
         except Exception as error:
-            print(f"aclprobe sdk: {name}: {_cause(error)}", file=sys.stderr, flush=True)
+            print(f"aclprobe sdk: {name}: {cause_of(error)}", file=sys.stderr, flush=True)
             return 0
 
     write("uintptr_t", resolver_out, _callback("uintptr_t(*)(uintptr_t, uintptr_t, int)", resolve, 0))

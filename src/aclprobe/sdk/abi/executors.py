@@ -106,9 +106,7 @@ class Executors:
             return None
         if type(held) is tuple:
             return [self._view(member, tensor[i], f"{name}[{i}]") for i, member in enumerate(held)]
-        dtype = NUMPY_DTYPES.get(tensor.dtype)
-        if dtype is None:
-            raise NoKernel.of(name, f"NumPy cannot hold {tensor.dtype}")
+        dtype = NUMPY_DTYPES[tensor.dtype]
         if 0 in tensor.shape:
             return np.empty(tensor.shape, dtype)
         size = dtype.itemsize

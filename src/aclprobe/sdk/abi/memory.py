@@ -3,14 +3,13 @@
 import os
 import threading
 from bisect import bisect_left, bisect_right
-from typing import Any
 
 import numpy as np
 
 from aclprobe.acl.arrays import Array
 from aclprobe.sdk.abi.devices import RT_PARAM_INVALID, Devices
 from aclprobe.sdk.abi.exports import INVALID_PARAM, export
-from aclprobe.sdk.abi.pointers import ffi, write
+from aclprobe.sdk.abi.pointers import bytes_at, write
 from aclprobe.targets.reference import Refusal
 
 NO_MEMORY = 207001
@@ -63,11 +62,11 @@ class Memory:
                     return start, self._blocks[start]
         raise Refusal(status, f"{name} is in memory that was freed")
 
-    def _bytes(self, address: int, count: int, name: str) -> Any:
+    def _bytes(self, address: int, count: int, name: str) -> Array:
         if not address:
             raise Refusal(INVALID_PARAM, f"{name} is null")
         if address >> 54 != FIRST_ADDRESS >> 54:
-            return np.frombuffer(ffi.buffer(ffi.cast("char*", address), count), np.uint8)
+            return np.frombuffer(bytes_at(address, count), np.uint8)
         block, at = self.locate(address, 0, count, name, RT_PARAM_INVALID)
         return block[at : at + count]
 

@@ -16,7 +16,7 @@ from aclprobe.contract.call import Scalar, Tensor
 from aclprobe.contract.kinds import C_TYPES, LIST_KINDS, Kind
 from aclprobe.sdk.abi.exports import Method, export
 from aclprobe.sdk.abi.handles import Handles
-from aclprobe.sdk.abi.pointers import address_of, ffi, read, read_bytes, write
+from aclprobe.sdk.abi.pointers import address_of, bytes_at, ffi, read, write
 from aclprobe.targets.reference import Refusal
 
 HANDLE_KINDS = [kind for kind, c_type in C_TYPES.items() if c_type.handle]
@@ -76,7 +76,7 @@ class Meta:
     @export("aclScalar* aclCreateScalar(void* value, aclDataType dataType)")
     def create_scalar(self, value: int, code: int) -> int:
         dtype = DTYPE_BY_CODE.get(code, "DT_UNDEFINED")
-        raw = read_bytes(value, byte_size(dtype, 1))
+        raw = bytes_at(value, byte_size(dtype, 1))
         if dtype == "COMPLEX32":
             number = complex(*np.frombuffer(raw, np.float16).tolist())
         else:

@@ -11,8 +11,9 @@ def read(c_type: str, address: int, count: int) -> tuple[Any, ...]:
     return tuple(ffi.unpack(ffi.cast(f"{c_type}*", address), count)) if address and count else ()
 
 
-def read_bytes(address: int, count: int) -> bytes:
-    return bytes(ffi.buffer(ffi.cast("char*", address), count))
+def bytes_at(address: int, count: int) -> Any:
+    """A writable buffer, not a copy."""
+    return ffi.buffer(ffi.cast("char*", address), count)
 
 
 def read_string(address: int) -> str:

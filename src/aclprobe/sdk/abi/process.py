@@ -12,7 +12,7 @@ from aclprobe.acl.dtypes import DTYPE_BY_CODE, byte_size
 from aclprobe.acl.statuses import PARAM_INVALID, PARAM_NULLPTR, REPEAT_INITIALIZE, RUNTIME_ERROR
 from aclprobe.catalog.bundle import Bundle
 from aclprobe.sdk.abi.exports import INVALID_PARAM, export
-from aclprobe.sdk.abi.pointers import address_of, ffi, new_string, write
+from aclprobe.sdk.abi.pointers import address_of, bytes_at, new_string, write
 from aclprobe.sdk.settings import Settings
 from aclprobe.targets.reference import Refusal
 
@@ -78,7 +78,7 @@ class Process:
     @export("aclError aclsysGetVersionStr(char* pkgName, char* versionStr)")
     def release(self, _package: int, text: int) -> None:
         release = Bundle().header.release.encode()[: VERSION_BYTES - 1] + b"\0"
-        ffi.memmove(ffi.cast("char*", text), release, len(release))
+        bytes_at(text, len(release))[:] = release
 
     @export("aclError aclrtSetSysParamOpt(aclSysParamOpt opt, int64_t value)")
     @export("aclError aclrtCtxSetSysParamOpt(aclSysParamOpt opt, int64_t value)")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
+from aclprobe.acl.shapes import MAX_RANK
 from aclprobe.acl.statuses import PARAM_INVALID, PARAM_NULLPTR
 from aclprobe.catalog import Catalog
 from aclprobe.contract.call import Call, tensors_of
@@ -45,7 +46,7 @@ class Reference:
         judgement = judge(call)
         if judgement.verdict != "legal":
             _enforce(_without(judgement, ignoring) if ignoring else judgement, call, contract)
-        _refuse_negative_sizes(call, contract)
+        _refuse_impossible_shapes(call, contract)
         if call.api not in self._definitions:
             self._definitions[call.api] = self.catalog.definition(call.api)
         plan = Plan(call, contract, self._definitions[call.api], legal=judgement.verdict == "legal")
@@ -74,9 +75,11 @@ def _is_missing_pointer(rule: Rule, meaningless: list[Rule]) -> bool:
     return "is not None" in rule.holds and (rule.origin == "implied" or rule in meaningless)
 
 
-def _refuse_negative_sizes(call: Call, contract: Contract) -> None:
+def _refuse_impossible_shapes(call: Call, contract: Contract) -> None:
     for param, argument in zip(contract.params, call.args, strict=True):
         for tensor in tensors_of(argument):
+            if len(tensor.shape) > MAX_RANK:
+                raise Refusal(PARAM_INVALID, f"{call.api}: {param.name} has rank {len(tensor.shape)}, past {MAX_RANK}")
             if tensor.shape and min(tensor.shape) < 0:
                 raise Refusal(PARAM_INVALID, f"{call.api}: {param.name} has a negative size: {list(tensor.shape)}")
 

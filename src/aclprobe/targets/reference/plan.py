@@ -58,7 +58,7 @@ class Plan:
         except Refusal:
             raise
         except Exception as error:  # a definition may be the user's code, and the data may be anything
-            reason = f"{type(error).__name__}: {error}"
+            reason = cause_of(error)
             if self.legal and not isinstance(error, MemoryError):
                 raise Refusal(VECTOR_CORE_EXCEPTION, f"{self.call.api}: the kernel failed: {reason}") from error
             raise NoKernel.of(self.call.api, reason) from error
@@ -73,6 +73,10 @@ class Plan:
     def compute_into(self, arrays: "Values") -> None:
         assert self.definition is not None
         self.definition.store(self.call, self.compute(arrays), arrays)
+
+
+def cause_of(error: Exception) -> str:
+    return str(error) if isinstance(error, AclprobeError) else f"{type(error).__name__}: {error}"
 
 
 def _dense(array: Any) -> Any:

@@ -67,14 +67,9 @@ def _only_rank_zero_refused(reference: "Reference", call: Call) -> Plan:
     if out is None or len(out.shape) < 2 or min(out.shape) < 0:
         return reference.sound_plan(call)
     flat = call.with_argument(len(call.args) - 1, Tensor((out.numel,), out.dtype, out.format))
-    plan = reference.sound_plan(flat, ignoring=lambda rule: topic_of(rule.holds) == "shape")
-
-    def kernel(arrays: "Values") -> None:
-        values = plan.compute(arrays)[-1][: out.numel]
-        arrays[-1].flat[: len(values)] = values
-
-    plan.kernel = kernel
-    return plan
+    return reference.sound_plan(
+        flat, ignoring=lambda rule: topic_of(rule.holds) == "shape"
+    )  # its kernel fills any out as if flat
 
 
 def _one_element_refused(reference: "Reference", call: Call) -> Plan:
