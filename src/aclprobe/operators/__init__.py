@@ -1,12 +1,12 @@
 """One definition per API: valid data, golden values, and rules for output shapes. It imports torch only on use."""
 
 from aclprobe.operators import data
-from aclprobe.operators.answers import Drawn, Indices, Leading, Loose, Unordered
+from aclprobe.operators.answers import Drawn, Indices, Leading, Loose, Unordered, Unsigned
 from aclprobe.operators.declare import elementwise, op, torch_op
 from aclprobe.operators.definition import Definition
 from aclprobe.operators.evaluation import DefinitionError
 from aclprobe.operators.golden import SENTINEL, Golden
-from aclprobe.operators.lazy_torch import F, torch, torch_available
+from aclprobe.operators.lazy_torch import F, load_torch, torch, torch_available
 from aclprobe.operators.operands import Values, converted
 from aclprobe.operators.pools import STYLES
 from aclprobe.operators.registry import Definitions
@@ -33,10 +33,12 @@ __all__ = [
     "NamedCall",
     "Tolerance",
     "Unordered",
+    "Unsigned",
     "Values",
     "converted",
     "data",
     "elementwise",
+    "load_torch",
     "op",
     "torch",
     "torch_available",

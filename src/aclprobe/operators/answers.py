@@ -21,6 +21,11 @@ class Loose(Answer):
 
 
 @dataclass
+class Unsigned(Loose):
+    """Only the magnitudes are defined, as in a factorization whose vectors may point either way."""
+
+
+@dataclass
 class Leading(Answer):
     """Only the output's first elements, in row-major order, are defined."""
 
@@ -36,7 +41,7 @@ class Indices(Answer):
 
 @dataclass
 class Unordered(Answer):
-    """Values that may come in any order along an axis."""
+    """Values that may come in any order along an axis. A shorter vector is the start of the output."""
 
     axis: int
 

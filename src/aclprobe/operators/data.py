@@ -58,6 +58,22 @@ def mostly(maker: Maker) -> Maker:
     )
 
 
+def small_integers(draw: Draw, tensor: Tensor, _: NamedCall) -> Array:
+    """Any floats, but only integers that float32 holds exactly."""
+    return draw.values(tensor, "plain" if DTYPES[tensor.dtype].kind == "integer" and draw.style not in TAME else None)
+
+
+def rarely(truth: int) -> Maker:
+    """Zeros and other values, of which a few have this truth: the last in half of the calls."""
+
+    def make(draw: Draw, tensor: Tensor, _: NamedCall) -> Array:
+        rare = draw.fractions(tensor.shape).reshape(-1) < (0.3 if draw.style == "ties" else 0.5 / tensor.numel)
+        rare[-1] = draw.seed % 2
+        return np.where(rare == bool(truth), 1 + draw.seed % 3, 0)
+
+    return make
+
+
 def constant(value: Any) -> Maker:
     """A number, or an expression of the call, in every element."""
     return lambda _, tensor, call: np.full(tensor.shape, call.evaluate(value))

@@ -39,7 +39,6 @@ class Spec:
     promotes: bool = False  # tensors and scalars are converted to their common dtype
     floating: bool = False  # and that dtype is FLOAT where it would be an integer
     raw: Sequence[str] = ()  # except for these
-    each: bool = False  # the function is applied to each member of the lists
     aliases: Mapping[str, str] = field(default_factory=dict)  # an in-place form's `out` is its first tensor
 
 

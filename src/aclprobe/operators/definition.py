@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from aclprobe.acl.arrays import NUMPY_DTYPES, Array
+from aclprobe.acl.arrays import NUMPY_DTYPES
 from aclprobe.acl.formats import PRIVATE_FORMATS
 from aclprobe.contract.call import Call, Scalar, Tensor
 from aclprobe.contract.model import Contract
 from aclprobe.contract.trial import Mismatch
-from aclprobe.operators.answers import Drawn, Indices, Unordered
+from aclprobe.operators.answers import Drawn, Indices, Unordered, Unsigned
 from aclprobe.operators.declare import Spec, api_named
 from aclprobe.operators.evaluation import Evaluator
 from aclprobe.operators.golden import Expected, Golden
@@ -19,7 +19,7 @@ from aclprobe.operators.inputs import InputMaker
 from aclprobe.operators.margins import Margins, values_of
 from aclprobe.operators.moments import ExpectedDraws
 from aclprobe.operators.operands import Precision, Values, cast
-from aclprobe.operators.ties import ExpectedIndices, ExpectedUnordered
+from aclprobe.operators.ties import ExpectedIndices, ExpectedUnordered, ExpectedUnsigned
 from aclprobe.operators.twins import compare_twins
 
 _EXPECTED: dict[type, Callable[..., Expected]] = {
@@ -108,10 +108,9 @@ class Definition:
                 if special := _EXPECTED.get(type(result)):
                     expected.append(special(result, *place))
                 else:
-                    full: Callable[[], Array] = partial(margins.full, number, tensor.dtype)
-                    expected.append(
-                        Expected(*place, values_of(result), full, partial(margins.standard, number, tensor.dtype))
-                    )
+                    full, quick = (partial(margin, number, tensor.dtype) for margin in (margins.full, margins.standard))
+                    kind = ExpectedUnsigned if type(result) is Unsigned else Expected
+                    expected.append(kind(*place, values_of(result), full, quick))
         return Golden(expected)
 
     def compare_twins(self, call: Call, outputs: Values, twin_outputs: Values, exact: bool) -> Mismatch | None:

@@ -8,7 +8,7 @@ import numpy as np
 from aclprobe.acl.arrays import NUMPY_DTYPES, Array
 from aclprobe.contract.call import Call, Scalar, Tensor
 from aclprobe.errors import AclprobeError, InputError
-from aclprobe.operators.answers import Answer, Leading
+from aclprobe.operators.answers import Answer, Leading, Unordered
 from aclprobe.operators.declare import Spec
 from aclprobe.operators.operands import (
     WORKING_FLOATS,
@@ -126,12 +126,7 @@ class Evaluator:
         keywords = {"call": self.named(call)} if self.wants_call else {}
         if self.spec.uses_torch:
             operands = to_torch(operands)
-        if self.spec.each:
-            count = len(call.args[self.written[0]])
-            columns = [operand if type(operand) is list else [operand] * count for operand in operands]
-            result = [function(*row, **keywords) for row in zip(*columns, strict=False)]
-        else:
-            result = function(*operands, **keywords)
+        result = function(*operands, **keywords)
         if len(self.written) == 1:
             return {self.written[0]: result}
         if not isinstance(result, tuple | list) or len(result) != len(self.written):
@@ -165,7 +160,7 @@ def _disturbed(operand: Any, at: int, disturb: Disturbance) -> Any:
 def _conformed(result: Any, tensor: Tensor, common: str | None) -> Any:
     if result is None or 0 in tensor.shape:
         return None
-    if isinstance(result, Leading):
+    if isinstance(result, Leading) or (isinstance(result, Unordered) and result.values.size != tensor.numel):
         result.values = to_array(result.values).reshape(-1)[: tensor.numel]
     elif isinstance(result, Answer):
         result.values = to_array(result.values)

@@ -14,7 +14,7 @@ def torch_available() -> bool:
 
 
 @cache
-def _load() -> Any:
+def load_torch() -> Any:
     # Otherwise torch would load torch_npu, and with it the library under test.
     os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
     try:
@@ -32,7 +32,7 @@ class _Lazy:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        value = reduce(getattr, (*self._path, name), _load())
+        value = reduce(getattr, (*self._path, name), load_torch())
         setattr(self, name, value)
         return value
 

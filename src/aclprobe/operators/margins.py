@@ -23,8 +23,6 @@ from aclprobe.operators.tolerance import (
     widened,
 )
 
-_FLOAT32_LARGEST = float(np.finfo(np.float32).max)
-
 
 def values_of(result: Any) -> Array:
     values: Array = result.values if isinstance(result, Answer) else result
@@ -137,13 +135,14 @@ class Margins:
 
     def _size_of_terms(self, noise: float) -> list[Any]:
         def absolute(_: int, values: Array) -> Array:
-            return np.abs(values).astype(values.dtype) if values.dtype in INEXACT else values
+            return np.abs(values).astype(values.dtype) if values.dtype.kind in "fci" else values
 
+        largest = self.evaluator.tolerance(self.call).largest
         movements: list[Any] = []
         for pair in self._evaluated("golden", absolute):
             size = np.abs(widened(pair[1])) if pair and pair[0].dtype in INEXACT else np.zeros(())
             # A non-finite term decides the sum whatever the order; finite ones that overflow float32 do not.
-            movements.append(np.where(np.isfinite(size), np.where(size > _FLOAT32_LARGEST, np.inf, size * noise), 0))
+            movements.append(np.where(np.isfinite(size), np.where(size > largest, np.inf, size * noise), 0))
         return movements
 
     def _sensitivities(self, noise: float) -> Iterator[list[Any]]:

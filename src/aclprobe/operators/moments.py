@@ -32,7 +32,9 @@ class ExpectedDraws(Expected):
         self.low = np.maximum(low, self.mean - reach if np.isinf(low).any() else low) - self.rounding
         self.high = np.minimum(high, self.mean + reach if np.isinf(high).any() else high) + self.rounding
         edge = self.rounding * 2
-        self.judged = np.isfinite(self.low + self.high)
+        self.judged = np.isfinite(self.low + self.high) & (
+            tensor.dtype != "BOOL" or self.whole & (low >= 0) & (high <= 1)
+        )
         self.judged &= ~(
             out_of_range(self.low + edge, edge * 0, tensor.dtype)
             | out_of_range(self.high - edge, edge * 0, tensor.dtype)

@@ -42,9 +42,10 @@ def converted(values: Any, dtype: str) -> Array:
     """For a function whose formula has a cast in it: rounded to a dtype, but still in the working precision."""
     values = np.asarray(values)
     result = cast(values, NUMPY_DTYPES[dtype])
-    return cast(
-        result, WORKING_FLOATS["golden" if values.dtype == _FLOAT64 else "device"].get(result.dtype, result.dtype)
-    )
+    if result is values:
+        return values
+    precision: Precision = "device" if values.dtype in (_FLOAT32, NUMPY_DTYPES["COMPLEX64"]) else "golden"
+    return cast(result, WORKING_FLOATS[precision].get(result.dtype, result.dtype))
 
 
 @lru_cache(maxsize=1 << 12, typed=True)

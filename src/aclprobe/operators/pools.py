@@ -96,7 +96,7 @@ def _floats(random: "np.random.RandomState", style: str, dtype: str) -> Array:
     values[np.abs(values) < 0.02] = 0  # never a denormal, which a device may flush
     if style == "extreme":
         special = np.array([0, 1, 20, 100, largest, largest / 4, smallest * 4, 2.0**-6])
-        return _sprinkle(random, values, np.concatenate([special, -special]), 0.4)
+        return _sprinkle(random, values, np.concatenate([special, -special[1:]]), 0.4)
     if style == "nonfinite" and DTYPES[dtype].bits > 8:
-        return _sprinkle(random, values, np.array([np.inf, -np.inf, np.nan, 0]), 0.15)
+        return _sprinkle(random, values, np.array([np.inf, -np.inf, np.nan, 0, -0.0]), 0.15)
     return values

@@ -64,3 +64,12 @@ class ExpectedUnordered(Expected):
         values = widened(self.values)
         spread = np.ptp(values, self.axis, keepdims=True)
         return self.values, np.broadcast_to(np.where(spread == spread, spread, np.inf), values.shape)
+
+
+class ExpectedUnsigned(Expected):
+    def wrong(self, actual: Array) -> Array:
+        wrong: Array = distance(np.abs(widened(actual)), np.abs(widened(self.values))) > self.tolerance
+        return wrong
+
+    def elementwise(self) -> tuple[Array, Array]:
+        return self.values, self.tolerance + 2 * np.abs(widened(self.values))

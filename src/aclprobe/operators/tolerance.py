@@ -21,6 +21,8 @@ class Tolerance(NamedTuple):
     scale: float = 1  # times the standard
     exact: bool = False  # the standard applies only where the output's dtype cannot hold the result
     moves: bool = False  # no arithmetic at all, so the function can run in any dtype
+    # With `terms`: past this size a partial sum may overflow. A mean of 2**100 may come from a sum that does.
+    largest: float = 2.0**100
 
 
 MOVED = Tolerance(noise=0, exact=True, moves=True)

@@ -8,6 +8,8 @@ from aclprobe.acl.arrays import Array
 AXIS = "is_axis(dim, self.rank)"
 AXES = "are_axes(dim, self.rank)"
 REDUCED = "reduced(self.shape, dim, keepdim)"
+FILLED = "reduced_size(self.shape, dim) > 0"  # an extreme of nothing has no value
+ONE_ELEMENT = "out.rank <= 1"
 
 
 def axes(x: Array, dim: int | Sequence[int] | None) -> tuple[int, ...] | None:

@@ -1,0 +1,114 @@
+"""Functions of one tensor, element by element."""
+
+from typing import Any
+
+import numpy as np
+
+from aclprobe.acl.arrays import Array
+from aclprobe.operators import EXACT, ROUNDED, Loose, NamedCall, data, elementwise, op, torch
+from aclprobe.operators.operands import INEXACT
+
+ONE = "self >out"
+WITHIN_ONE = data.mostly(data.between(-0.98, 0.98))
+POSITIVE = data.mostly(data.POSITIVE)
+ANGLES = (*data.TAME, "nonfinite")  # the pages vouch for small angles only
+
+
+def smooth(name: str, function: Any, values: data.Maker | None = None, inplace: bool = True, **options: Any) -> None:
+    makers = {"self": values} if values else {}
+    elementwise(name, ONE, function, floating=True, inplace=inplace, data=makers, **options)
+
+
+def whole(rounding: Any) -> Any:
+    """NumPy would turn integers into floats."""
+    return lambda x: rounding(x) if x.dtype in INEXACT else x
+
+
+def sign(x: Array) -> Any:
+    if x.dtype.kind == "c":
+        return x / np.where(x == 0, 1, np.abs(x))
+    return Loose(np.sign(x), lambda: x != x)  # the page leaves NaN open
+
+
+def round_decimals(x: Array, decimals: int) -> Any:
+    if x.dtype not in INEXACT:
+        return (
+            x if decimals >= 0 else Loose(np.round(x.astype(np.float64), max(decimals, -300)), lambda: abs(x) > 2**18)
+        )
+    scale = np.power(x.dtype.type(10), float(abs(decimals)))
+    rounded = np.rint(x * scale) / scale if decimals >= 0 else np.rint(x / scale) * scale
+    return Loose(rounded, lambda: (np.abs(x) > 347000) | (scale > 1e30))  # the page's bound
+
+
+def fraction(x: Array) -> Any:
+    return x - np.trunc(x) if x.dtype in INEXACT else np.zeros_like(x)
+
+
+def nan_to_num(x: Array, nan: float, above: float, below: float) -> Array:
+    if x.dtype not in INEXACT:
+        return x
+    return np.where(x != x, nan, np.where(x == np.inf, above, np.where(x == -np.inf, below, x)))
+
+
+def bitwise_not(x: Array, *, call: NamedCall) -> Array:
+    return x == 0 if call.self.dtype == "BOOL" else ~x
+
+
+def gamma_function(values: Any, x: Any) -> Loose:
+    """Left of zero, the poles are too close together for a float to keep its digits."""
+    return Loose(values, (x <= 0) & ((x == x.round()) | (x < -1000)))
+
+
+smooth("Sqrt", np.sqrt, POSITIVE)
+smooth("Rsqrt", lambda x: 1 / np.sqrt(x), POSITIVE)
+smooth("Reciprocal", np.reciprocal)
+smooth("Exp", np.exp)
+smooth("Exp2", np.exp2)
+smooth("Expm1", np.expm1)
+smooth("Log", np.log, POSITIVE)
+smooth("Log2", np.log2, POSITIVE)
+smooth("Log10", np.log10, POSITIVE)
+smooth("Log1p", np.log1p, POSITIVE)
+smooth("Sin", np.sin, styles=ANGLES)
+smooth("Cos", np.cos, styles=ANGLES)
+smooth("Tan", np.tan, styles=ANGLES)
+smooth("Sinc", np.sinc, styles=ANGLES)
+smooth("Asin", np.arcsin, WITHIN_ONE)
+smooth("Acos", np.arccos, WITHIN_ONE)
+smooth("Atan", np.arctan)
+smooth("Sinh", np.sinh)
+smooth("Cosh", np.cosh)
+smooth("Tanh", np.tanh)
+smooth("Asinh", np.arcsinh)
+smooth("Acosh", np.arccosh, data.mostly(data.between(1, 20)))
+smooth("Atanh", np.arctanh, WITHIN_ONE)
+smooth("Erf", lambda x: torch.erf(x), uses_torch=True)
+smooth("Erfc", lambda x: torch.erfc(x), uses_torch=True)
+smooth("Erfinv", lambda x: torch.erfinv(x), WITHIN_ONE, uses_torch=True)
+smooth("Lgamma", lambda x: gamma_function(torch.lgamma(x), x), inplace=False, uses_torch=True, styles=data.FINITE)
+smooth("Digamma", lambda x: gamma_function(torch.digamma(x), x), inplace=False, uses_torch=True, styles=data.FINITE)
+smooth("AngleV2", np.angle, inplace=False, styles=data.FINITE)
+
+elementwise("Abs", ONE, np.abs, tolerance=EXACT)
+elementwise("Neg", ONE, np.negative, tolerance=EXACT, inplace=True)
+elementwise("Square", ONE, np.square)
+elementwise("Sign", ONE, sign, tolerance=EXACT)
+elementwise("Real", ONE, np.real, tolerance=EXACT)
+elementwise("Floor", ONE, whole(np.floor), tolerance=EXACT, inplace=True)
+elementwise("Ceil", ONE, whole(np.ceil), tolerance=EXACT, inplace=True)
+elementwise("Trunc", ONE, whole(np.trunc), tolerance=EXACT, inplace=True)
+elementwise("Round", ONE, whole(np.rint), tolerance=EXACT, inplace=True)
+elementwise("Frac", ONE, fraction, tolerance=EXACT, inplace=True)
+elementwise("RoundDecimals", "self decimals:int >out", round_decimals, tolerance=ROUNDED, inplace=True)
+elementwise("NanToNum", "self nan:float above:float below:float >out", nan_to_num, tolerance=EXACT, inplace=True)
+elementwise("BitwiseNot", ONE, bitwise_not, tolerance=EXACT)
+elementwise("LogicalNot", ONE, np.logical_not, tolerance=EXACT, inplace=True)
+
+for name, test in {
+    "IsFinite": np.isfinite,
+    "IsInf": np.isinf,
+    "IsPosInf": lambda x: x == np.inf,
+    "IsNegInf": lambda x: x == -np.inf,
+    "Signbit": lambda x: Loose(np.signbit(x), lambda: x != x),
+}.items():
+    op(name, ONE, test, shapes="self.shape", tolerance=EXACT, styles=["nonfinite", "extreme", "ties"])
