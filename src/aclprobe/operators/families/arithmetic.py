@@ -99,6 +99,20 @@ def clamp(x: Array, low: Array | None, high: Array | None) -> Any:
     return Loose(np.maximum(np.minimum(x, high), low), lambda: ~(low <= high))
 
 
+def scale_axes(x: Array, factor: Array, bias: Array | None, axis: int, *_: Any) -> Array:
+    shape = factor.shape + (1,) * (x.ndim - axis % max(x.ndim, 1) - factor.ndim)
+    result: Array = x * factor.reshape(shape) + (0 if bias is None else bias.reshape(shape))
+    return result
+
+
+def update_loss_scale(scale: Array, steps: Array, overflowed: Array, *options: Any) -> tuple[Any, Any]:
+    growth, backoff, interval = options
+    due, grown = steps.astype(np.int64) + 1 == interval, scale * growth
+    kept = np.where(due & np.isfinite(grown.astype(np.float32)), grown, scale)
+    updated = np.where(overflowed != 0, scale * backoff, kept)
+    return Loose(updated, np.abs(grown) > 6e4), np.where((overflowed != 0) | due, 0, steps + 1)
+
+
 def forms(tensor_name: str, scalar_name: str, function: Any, extra: str = "", **options: Any) -> None:
     """An operator on two tensors and on a tensor and a scalar, each in place too."""
     options.setdefault("inplace", True)
@@ -152,6 +166,34 @@ elementwise(
     styles=data.FINITE,
 )
 
+op(
+    "Scale",
+    "self factor bias? axis:int axes:int fromBlob:bool >out",
+    scale_axes,
+    shapes="self.shape",
+    rules=[
+        "is_axis(axis, self.rank)",
+        "factor.numel == 1 or factor.shape == self.shape[wrap(axis, self.rank) :][: factor.rank]",
+        "bias.shape == factor.shape",
+    ],
+    usual="not fromBlob or factor.shape == (self.shape[wrap(axis, self.rank) :][: axes if axes >= 0 else 8] or (1,))",
+    promotes=True,
+    tolerance=ROUNDED,
+    styles=data.TAME,
+)
+op(
+    "AmpUpdateScale",
+    "scale steps overflowed growth:float backoff:float interval:int >newScale >newSteps",
+    update_loss_scale,
+    rules=[f"{name}.numel == 1" for name in ("scale", "steps", "overflowed", "newScale", "newSteps")],
+    data={
+        "scale": data.POSITIVE,
+        "steps": lambda draw, _, call: min(max(call.interval - 1 - draw.seed % 2, 0), 1000),
+        "overflowed": data.indices(2),
+    },
+)
+
+elementwise("Heaviside", TENSORS, lambda x, y: Loose(np.where(x == 0, y, x > 0), lambda: x != x), tolerance=EXACT)
 elementwise("Maximum", TENSORS, np.maximum, tolerance=EXACT)
 elementwise("Minimum", TENSORS, np.minimum, tolerance=EXACT)
 elementwise("ClampMinTensor", TENSORS, np.maximum, tolerance=EXACT, inplace=True)

@@ -7,7 +7,8 @@ import numpy as np
 
 from aclprobe.acl.arrays import Array
 from aclprobe.contract.call import Tensor
-from aclprobe.operators import ROUNDED, Loose, NamedCall, Unsigned, data, elementwise, op
+from aclprobe.operators import ROUNDED, SUM, Loose, NamedCall, Unsigned, data, elementwise, op
+from aclprobe.operators.families.arithmetic import add, scaled
 
 SQUARE = ["self.rank >= 2", "self.shape[-1] == self.shape[-2]"]
 LESSER = "min(self.shape[-2:])"
@@ -102,6 +103,35 @@ def distances_backward(grad: Array, first: Array, second: Array, lengths: Array,
     result: Array = (grad[..., None] * np.sign(gaps) * slopes).sum(-2)
     return result
 
+
+def add_outer(x: Array, left: Array, right: Array, beta: Any, alpha: Any) -> Array:
+    product = scaled(np.outer(left, right), 1 if alpha is None else alpha)
+    return product if beta == 0 else add(product, x, 1 if beta is None else beta)
+
+
+VECTORS = ["left.rank == 1", "right.rank == 1"]
+OUTER = "(left.shape[0], right.shape[0])"
+op(
+    "Dot",
+    "left right >out",
+    lambda left, right: (left if left.dtype.kind in "fc" else left.astype(np.int64)) @ right,
+    rules=[*VECTORS, "right.shape == left.shape", "out.numel == 1"],
+    usual="out.shape == ()",
+    tolerance=SUM,
+)
+op("Ger", "left right >out", np.outer, shapes=OUTER, rules=VECTORS, promotes=True)
+op(
+    "Addr",
+    "self left right beta?:scalar alpha?:scalar >out",
+    add_outer,
+    shapes=OUTER,
+    rules=[*VECTORS, f"broadcasts_to(self.shape, {OUTER})"],
+    promotes=True,
+    raw=("beta", "alpha"),
+    tolerance=ROUNDED,
+    styles=data.TAME,
+    inplace=True,
+)
 
 MATRICES = {"self": any_sign}
 op(

@@ -137,15 +137,6 @@ def window_starts(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
     return starts
 
 
-def embedding_backward(grad: Array, index: Array, rows: int, padding: int, by_count: bool, *, call: NamedCall) -> Loose:
-    index, grad = index.astype(np.int64).reshape(-1), grad.reshape(-1, grad.shape[-1])
-    grad = grad * (index != padding)[:, None]
-    if by_count:
-        grad = grad / np.bincount(index)[index, None].astype(grad.dtype)
-    zeros = np.zeros((rows, grad.shape[1]), grad.dtype)
-    return scatter(zeros, places_in(zeros)[index], grad, np.add, call.grad.dtype)
-
-
 ALONG = [AXIS, f"index.numel == 0 or {SAME_RANK}", f"index.numel == 0 or {NOT_WIDER}", SOMETHING_THERE]
 FROM_SOURCE = [
     "index.numel == 0 or max(source.rank, 1) == max(index.rank, 1)",
@@ -340,13 +331,4 @@ op(
     ],
     data={"starts": window_starts},
     tolerance=MOVED,
-)
-op(
-    "EmbeddingDenseBackward",
-    "grad index rows:int padding:int byCount:bool >out",
-    embedding_backward,
-    shapes="(rows, grad.shape[-1])",
-    rules=["grad.rank >= 1", "index.numel == prod(grad.shape[:-1])", "index.numel == 0 or rows >= 1"],
-    data={"index": data.indices("min(rows, 256)")},  # every dtype of index holds these exactly
-    **ACCUMULATED,
 )

@@ -50,6 +50,15 @@ def nan_to_num(x: Array, nan: float, above: float, below: float) -> Array:
     return np.where(x != x, nan, np.where(x == np.inf, above, np.where(x == -np.inf, below, x)))
 
 
+def logit(x: Array, eps: float) -> Loose:
+    clipped = x if eps < 0 else np.where(x < eps, eps, np.where(x > 1 - eps, 1 - eps, x))
+    # float32 rounds 1 - eps, and the page and its formula differ on values outside [0, 1] and on a large eps.
+    return Loose(
+        np.log(clipped / (1 - clipped)),
+        lambda: np.where((eps >= 0) & ((x < 0) | (x > 1) | (eps > 0.5)), np.inf, 2.0**-23 / np.abs(1 - clipped)),
+    )
+
+
 def bitwise_not(x: Array, *, call: NamedCall) -> Array:
     return x == 0 if call.self.dtype == "BOOL" else ~x
 
@@ -101,6 +110,7 @@ elementwise("Round", ONE, whole(np.rint), tolerance=EXACT, inplace=True)
 elementwise("Frac", ONE, fraction, tolerance=EXACT, inplace=True)
 elementwise("RoundDecimals", "self decimals:int >out", round_decimals, tolerance=ROUNDED, inplace=True)
 elementwise("NanToNum", "self nan:float above:float below:float >out", nan_to_num, tolerance=EXACT, inplace=True)
+elementwise("Logit", "self eps:float >out", logit, data={"self": data.mostly(data.UNIT)}, tolerance=ROUNDED)
 elementwise("BitwiseNot", ONE, bitwise_not, tolerance=EXACT)
 elementwise("LogicalNot", ONE, np.logical_not, tolerance=EXACT, inplace=True)
 
