@@ -1,0 +1,42 @@
+"""Where the finding was made, what the library said, and where its source goes wrong."""
+
+from aclprobe.contract.finding import Place
+from aclprobe.reports import markdown as md
+from aclprobe.reports.environment import environment_facts
+from aclprobe.reports.subject import Subject
+
+MAX_LOG_LINES = 20
+MAX_LINE_LENGTH = 600
+
+
+def environment(subject: Subject) -> str:
+    facts = environment_facts(subject.context, subject.finding)
+    return md.bullets(subject.say("join.pair", name=name, value=md.escaped(value)) for name, value in facts.items())
+
+
+def log(subject: Subject) -> str:
+    if subject.first is None:
+        return ""
+    lines = []
+    for row in subject.failing:
+        said = [line for text in (row.observed.message or "", *row.observed.log) for line in text.splitlines()]
+        distinct = list(dict.fromkeys(filter(str.strip, said)))
+        tag = f"{subject.label(row)}: " if len(subject.failing) > 1 else ""
+        limit = max(MAX_LOG_LINES // len(subject.failing), 3)
+        lines += [tag + subject.context.scrub.log(line)[:MAX_LINE_LENGTH] for line in distinct[:limit]]
+        if len(distinct) > limit:
+            lines.append(tag + subject.say("steps.log_cut", n=len(distinct) - limit))
+    return md.fenced("\n".join(lines)) if lines else subject.say("steps.no_log")
+
+
+def _place(subject: Subject, place: Place) -> str:
+    say, scrub = subject.say, subject.context.scrub
+    where = md.code(scrub.paths(f"{place.file}:{place.line}"))
+    if place.commit:
+        where = say("join.aside", text=where, aside=say("cause.commit", commit=md.code(place.commit)))
+    return md.blocks(where, md.fenced(scrub.paths(place.text), "cpp") if place.text else "")
+
+
+def cause(subject: Subject) -> str:
+    places = [_place(subject, place) for place in subject.finding.source]
+    return md.blocks(subject.say("cause.read"), *places) if places else ""

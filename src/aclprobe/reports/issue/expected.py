@@ -1,0 +1,92 @@
+"""What should happen, in the page's own words where they are at hand."""
+
+from aclprobe.acl.statuses import describe_status
+from aclprobe.contract.finding import Row
+from aclprobe.contract.model import Rule
+from aclprobe.reports import markdown as md
+from aclprobe.reports.call_text import values_text
+from aclprobe.reports.outcomes import promise
+from aclprobe.reports.subject import Subject, member_name
+
+MAX_RULES = 12
+
+
+def expected(subject: Subject) -> str:
+    finding, say = subject.finding, subject.say
+    page = finding.page
+    quotation = ""
+    if page and all(not rule.text or rule.line != page.line for rule in finding.rules):
+        quotation = md.blocks(md.code(f"{page.file}:{page.line}"), md.quoted(page.text) if page.text else "")
+    text = md.blocks(
+        say.sentences(_demands(subject, subject.first)) if subject.first else "",
+        quotation,
+        md.bullets(_rule(subject, rule) for rule in finding.rules[:MAX_RULES]),
+        _page(subject),
+    )
+    return subject.context.scrub.paths(text)
+
+
+def _demands(subject: Subject, first: Row) -> list[str]:
+    finding, say = subject.finding, subject.say
+    phase1 = md.code(f"{finding.api}GetWorkspaceSize")
+    if first.verdict == "illegal":
+        key = "expected.refusal" if first.promised else "expected.any_refusal"
+        demands = [say(key, phase1=phase1, status=promise(first, say, named=True))]
+    elif finding.kind == "doc-gap":
+        demands = [say("expected.documented")]
+    else:
+        demands = [say("expected.success") if first.verdict == "legal" else say("expected.either", phase1=phase1)]
+    if say.knows(f"expected.{finding.kind}"):
+        demands.append(say(f"expected.{finding.kind}"))
+    if first.verdict == "legal" and finding.kind in ("wrong-result", "legal-refused"):
+        demands += [
+            say("expected.values", param=md.code(member_name(e.param, e.member)), values=md.code(values_text(e.values)))
+            for e in first.expectations[:3]
+            if e.values and "inf" not in e.tolerances
+        ]
+    return demands
+
+
+def _rule(subject: Subject, rule: Rule) -> str:
+    say = subject.say
+    key = "expected.rule_status" if rule.status else "expected.rule"
+    head = say(key, rule=md.code(rule.holds), status=describe_status(rule.status or 0))
+    unquoted = [
+        line for line, text in ((rule.line, rule.text), (rule.status_line, rule.status_text)) if line and not text
+    ]
+    asides = [
+        say(f"origin.{rule.origin}") if rule.origin != "page" else "",
+        say("expected.lines", lines=say.listed(map(str, unquoted))) if unquoted and rule.origin != "source" else "",
+    ]
+    parts = [say("join.aside", text=head, aside=aside) if (aside := say.clauses(asides)) else head]
+    if rule.text:
+        introduced = rule.line and rule.origin != "source"
+        parts += [say("expected.line", line=rule.line) if introduced else "", md.quoted(rule.text)]
+    if rule.status_text and rule.status_text != rule.text:
+        parts += [
+            say("expected.error_row", line=rule.status_line) if rule.status_line else "",
+            md.quoted(rule.status_text),
+        ]
+    if rule.cite:
+        parts.append(say("expected.cite", cite=md.escaped(rule.cite)))
+    return md.blocks(*parts)
+
+
+def _page(subject: Subject) -> str:
+    """Which page the line numbers belong to, and what to read there where no rule is broken."""
+    finding, say = subject.finding, subject.say
+    contract = subject.context.result.contracts.get(finding.api)
+    if contract is None or not contract.page:
+        return ""
+    name = md.code(finding.page.file if finding.page else contract.page)
+    if contract.sha256:
+        name = say("join.aside", text=name, aside=f"sha256 {md.code(contract.sha256)}")
+    parts = []
+    described = [param for param in contract.params if param.name in finding.params and param.line]
+    if described and not finding.rules and not finding.page:
+        places = (say("expected.param_line", param=md.code(param.name), line=param.line) for param in described)
+        parts.append(say("expected.params", params=say.listed(places)))
+    unread = sorted({s.line for s in contract.unread if not s.socs or finding.soc in s.socs})
+    if unread and subject.first and subject.first.verdict == "legal":
+        parts.append(say("expected.unread", lines=say.some(map(str, unread), 12)))
+    return md.blocks(say.sentences(parts), say("expected.page", page=name))

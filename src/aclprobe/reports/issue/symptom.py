@@ -1,0 +1,174 @@
+"""What happens, the control matrix, and the trigger."""
+
+from math import prod
+
+from aclprobe.contract.finding import Row
+from aclprobe.contract.trial import Mismatch, Observation
+from aclprobe.reports import markdown as md
+from aclprobe.reports.call_text import argument_texts, assignments, call_text, number_text, shape_text
+from aclprobe.reports.outcomes import damage, happened, promise
+from aclprobe.reports.subject import VALUE_KINDS, Subject, member_name, was_launched
+from aclprobe.reports.wording import Words
+
+_STEPS = ("phase1", "phase2", "sync")
+
+
+def symptom(subject: Subject) -> str:
+    first, say = subject.first, subject.say
+    if first is None:
+        return _claim(subject)
+    what = happened(first.observed, say, named=True)
+    if subject.finding.kind == "nondeterministic" and subject.mismatch:
+        what = say("did.vary", param=subject.mismatch.param)
+    unlaunched = first.observed.phase1 == 0 and not was_launched(first.observed)
+    details = [
+        _standing(first, say),
+        say("symptom.unlaunched") if unlaunched else "",
+        _mismatch(subject, subject.mismatch) if subject.mismatch else "",
+        say("symptom.ways", n=len(subject.failing)) if len(subject.failing) > 1 else "",
+    ]
+    return md.blocks(
+        say("symptom.lead", api=md.code(subject.finding.api), what=md.escaped(what)),
+        md.fenced(call_text(first.call, subject.contract, with_values=subject.finding.kind in VALUE_KINDS)),
+        say.sentences(details),
+        say("symptom.matrix"),
+        _matrix(subject, first),
+        _reading(subject),
+    )
+
+
+def _claim(subject: Subject) -> str:
+    finding, say, scrub = subject.finding, subject.say, subject.context.scrub
+    params = say.some(map(md.code, finding.params), 8) or say("title.arguments")
+    claim = say(f"claim.{finding.kind}", params=params) if say.knows(f"claim.{finding.kind}") else ""
+    facts = {"page_says": finding.expected, "code_does": finding.observed, "socs": say.listed(finding.socs)}
+    return md.blocks(
+        claim and say("symptom.claim", api=md.code(finding.api), claim=claim),
+        md.bullets(
+            say("join.pair", name=say(f"symptom.{name}"), value=md.escaped(scrub.paths(text)))
+            for name, text in facts.items()
+            if text
+        ),
+        md.blocks(say("symptom.witness"), md.fenced(call_text(finding.call, subject.contract))) if finding.call else "",
+    )
+
+
+def _standing(row: Row, say: Words) -> str:
+    if row.verdict != "illegal":
+        return say(f"symptom.{row.verdict}")
+    if not row.broken:
+        return say("symptom.illegal_unnamed")
+    return say("symptom.illegal", rules=say.listed(map(md.code, row.broken)))
+
+
+def _index(flat: int, shape: tuple[int, ...]) -> str:
+    return shape_text(flat // max(prod(shape[axis + 1 :]), 1) % max(size, 1) for axis, size in enumerate(shape))
+
+
+def _mismatch(subject: Subject, mismatch: Mismatch) -> str:
+    say, param = subject.say, md.code(member_name(mismatch.param, mismatch.member))
+    if mismatch.reason:
+        return say("symptom.reason", param=param, reason=md.escaped(mismatch.reason))
+    twin = subject.first is not None and subject.first.observed.twin_differs
+    against = "rerun" if subject.finding.kind == "nondeterministic" else "twin" if twin else "golden"
+    runs = (str(start) if stop == start + 1 else f"{start}–{stop - 1}" for start, stop in mismatch.runs[:6])
+    more = ["…"] if len(mismatch.runs) > 6 else []
+    where = say(
+        "symptom.mismatch",
+        n=mismatch.wrong,
+        total=prod(mismatch.shape),
+        param=param,
+        against=say(f"symptom.{against}"),
+        index=md.code(_index(mismatch.first, mismatch.shape)),
+        actual=number_text(mismatch.actual),
+        expected=number_text(mismatch.expected),
+    )
+    unwritten = say("symptom.unwritten", n=mismatch.unwritten) if mismatch.unwritten else ""
+    spread = say("symptom.runs", runs=say.listed([*runs, *more])) if mismatch.wrong > 1 and mismatch.runs else ""
+    return say.sentences([where, unwritten, spread])
+
+
+def _change(subject: Subject, row: Row, first: Row) -> str:
+    if row is first:
+        return subject.say("matrix.same")
+    for with_values in (False, True):
+        before = argument_texts(first.call, subject.contract, with_values=with_values)
+        after = argument_texts(row.call, subject.context.contract(row.call.api), with_values=with_values)
+        changed = assignments({name: text for name, text in after.items() if before.get(name) != text})
+        if row.call.api != first.call.api:
+            return md.code(f"{row.call.api}({changed})")
+        if changed:
+            return md.code(changed)
+    return subject.say("matrix.same" if row.call == first.call else "matrix.values")
+
+
+def _step(observed: Observation, step: str, say: Words) -> str:
+    if observed.stopped_in == step and (observed.signal or observed.hung):
+        return md.escaped(observed.signal or say("matrix.hung"))
+    status = getattr(observed, step)
+    return "—" if status is None else str(status)
+
+
+def _verdict(row: Row, say: Words) -> str:
+    observed = row.observed
+    unlaunched = say("matrix.unlaunched") if observed.phase1 == 0 and not was_launched(observed) else ""
+    if row.symptom:
+        kind = say(f"kind.{row.symptom.kind}")
+        shown = f"**{kind}**" if row.symptom.severity == "fault" else kind
+        return say.clauses([shown, *map(md.escaped, damage(observed, say)[1:]), unlaunched])
+    if observed.trouble or (observed.phase1 and row.verdict != "illegal"):
+        return say("matrix.trouble")
+    if observed.phase1:
+        return say("matrix.refused")
+    return say.clauses([say("matrix.values_right" if observed.compared else "matrix.passed"), unlaunched])
+
+
+def _matrix(subject: Subject, first: Row) -> str:
+    say = subject.say
+    header = [say(f"matrix.{column}") for column in ("row", "change", "promised", *_STEPS, "verdict")]
+    rows = [
+        (
+            f"{subject.label(row)} {say(f'role.{row.role}')}",
+            _change(subject, row, first),
+            promise(row, say),
+            *(_step(row.observed, step, say) for step in _STEPS),
+            _verdict(row, say),
+        )
+        for row in subject.finding.rows
+    ]
+    return md.table(header, rows)
+
+
+def _reading(subject: Subject) -> str:
+    """What the passing rows show."""
+    say, control, sibling = subject.say, subject.control, subject.passing_sibling
+    if control is None:
+        return say("symptom.no_control")
+    shown = [say("symptom.control", label=subject.label(control))]
+    if sibling:
+        shown.append(say("symptom.sibling", label=subject.label(sibling), api=md.code(sibling.call.api)))
+    return say.sentences(shown)
+
+
+def trigger(subject: Subject) -> str:
+    finding, say, test = subject.finding, subject.say, subject.finding.trigger_test
+    expression = md.fenced(finding.trigger, "python") if finding.trigger else ""
+    if subject.first is None:
+        return expression and md.blocks(say("trigger.source"), expression)
+    fit = "none" if not expression else "untested" if test is None else "exact" if test.exact else "inexact"
+    counts = ""
+    if expression and test:
+        counts = md.table(
+            [say(f"trigger.{column}") for column in ("calls", "run", "failed")],
+            [
+                (say("trigger.inside"), str(test.inside), str(test.failed_inside)),
+                (say("trigger.outside"), str(test.outside), str(test.failed_outside)),
+            ],
+        )
+    facts = [say("trigger.failures", n=finding.failures)]
+    if finding.recurred and finding.recurred[1]:
+        failed, tries = finding.recurred
+        facts.append(
+            say("trigger.flaky" if subject.flaky else "trigger.steady", failed=failed, n=tries, rate=failed / tries)
+        )
+    return md.blocks(say(f"trigger.{fit}"), expression, counts, say.sentences(facts))

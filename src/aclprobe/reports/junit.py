@@ -1,0 +1,51 @@
+"""JUnit XML: a test case for each fault, and one for each API that has none."""
+
+from junitparser import Failure, JUnitXml, Skipped, TestCase, TestSuite
+
+from aclprobe.reports import overview
+from aclprobe.reports.environment import environment_facts
+from aclprobe.reports.outcomes import title
+from aclprobe.reports.privacy import printable
+from aclprobe.reports.subject import Context, Subject
+
+
+def junit_xml(context: Context) -> str:
+    suite = TestSuite(f"aclprobe {context.result.command}")
+    for name, value in environment_facts(context).items():
+        suite.add_property(name, value)
+    cases = []
+    for api, subjects in context.by_api.items():
+        cases += [_fault_case(subject) for subject in subjects if subject.is_fault] or [_api_case(context, api)]
+    suite.add_testcases(cases)
+    document = JUnitXml("aclprobe")
+    document.add_testsuite(suite)
+    document.update_statistics()
+    suite.time = document.time = round(context.result.seconds, 3)
+    return printable(document.tostring().decode()) + "
+"
+
+
+def _fault_case(subject: Subject) -> TestCase:
+    """A known fault is skipped, as an expected failure is, and so fails no build."""
+    finding, say, scrub = subject.finding, subject.say, subject.context.scrub
+    case = TestCase(finding.id, finding.api)
+    headline = scrub.paths(title(subject))
+    if finding.known:
+        reason = " ".join(filter(None, [say("remarks.known"), finding.known.reason, finding.known.link]))
+        outcome = Skipped(scrub.paths(reason), finding.kind)
+    else:
+        outcome = Failure(headline, finding.kind)
+    outcome.text = "\n".join(filter(None, [headline, subject.context.caveat, subject.path("issue.md")]))
+    case.result = [outcome]
+    return case
+
+
+def _api_case(context: Context, api: str) -> TestCase:
+    say, summary = context.say, context.summary(api)
+    case = TestCase("contract", api)
+    gaps = [say("join.pair", name=say(f"gap.{kind}"), value=why) for kind, why, _ in overview.gaps_of(summary, say)]
+    if summary.skipped:
+        case.result = [Skipped(context.scrub.names(gaps[0]))]
+    elif remarks := [*gaps, *map(title, context.by_api[api])]:
+        case.system_out = context.scrub.paths("\n".join(remarks))
+    return case

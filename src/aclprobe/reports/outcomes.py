@@ -1,0 +1,104 @@
+"""What a call should have done and what it did, in plain words: the pieces of titles and tables."""
+
+from aclprobe.acl.statuses import TIMED_OUT, describe_status
+from aclprobe.contract.finding import Row
+from aclprobe.contract.trial import Observation
+from aclprobe.reports.call_text import argument_texts, assignments
+from aclprobe.reports.subject import Subject, member_name, was_launched
+from aclprobe.reports.wording import Words
+
+MAX_CONDITION = 110  # characters of an expression that a title can carry
+
+
+def promise(row: Row, say: Words, *, named: bool = False) -> str:
+    if row.verdict == "legal":
+        return "0"
+    if row.verdict == "unspecified":
+        return say("promise.unspecified")
+    return say("join.or").join(map(describe_status if named else str, row.promised)) or say("promise.refusal")
+
+
+def happened(observed: Observation, say: Words, *, named: bool = False) -> str:
+    """What the API did, as a verb phrase."""
+    status = describe_status if named else str
+    where = say(f"phase.{observed.stopped_in or 'any'}")
+    if observed.signal:
+        return say("did.crash", signal=observed.signal, phase=where)
+    if observed.hung:
+        return say("did.hang", phase=where)
+    if observed.phase1:
+        return say("did.refuse", status=status(observed.phase1))
+    if observed.phase2:
+        return say("did.fail_phase2", status=status(observed.phase2))
+    if observed.sync:
+        return say("did.time_out" if observed.sync in TIMED_OUT else "did.fail_sync", status=status(observed.sync))
+    return say.clauses(damage(observed, say)) or say(
+        "did.accept" if was_launched(observed) else "did.accept_unlaunched"
+    )
+
+
+def damage(observed: Observation, say: Words) -> list[str]:
+    """What went wrong although every status was 0."""
+    found = []
+    if observed.overrun:
+        found.append(say("did.overrun", params=say.listed(observed.overrun)))
+    if observed.modified:
+        found.append(say("did.modify", params=say.listed(observed.modified)))
+    if mismatch := observed.mismatch:
+        found.append(say("did.miscompute", param=member_name(mismatch.param, mismatch.member)))
+    return found
+
+
+def _condition(subject: Subject) -> str:
+    finding, say, first = subject.finding, subject.say, subject.first
+    exact = finding.trigger_test is None or finding.trigger_test.exact or subject.flaky
+    if finding.trigger == "True":
+        return say("when.always")
+    if finding.trigger and exact and len(finding.trigger) <= MAX_CONDITION:
+        return say("when.holds", expression=finding.trigger)
+    if len(finding.rules) == 1 and len(finding.rules[0].holds) <= MAX_CONDITION:
+        return say("when.broken", expression=finding.rules[0].holds)
+    if finding.rules and finding.params:
+        return say("when.illegal", params=say.some(finding.params, 4))
+    if first is None:
+        return ""
+    texts = argument_texts(first.call, subject.contract)
+    names = [name for name in finding.params if name in texts] or list(texts)
+    return say("when.example", arguments=assignments({name: texts[name] for name in names[:2]}))
+
+
+def _run_title(subject: Subject, first: Row) -> str:
+    finding, say = subject.finding, subject.say
+    what = happened(first.observed, say)
+    if finding.kind == "nondeterministic":
+        what = say("did.vary", param=subject.mismatch.param if subject.mismatch else say.listed(finding.params))
+    statuses = dict.fromkeys(s.status for s in subject.symptoms if s.status and s.kind == finding.kind)
+    if finding.kind == "late-error" and len(statuses) > 1:
+        what = say("did.fail_late", status=say("join.or").join(map(str, statuses)))
+    if first.verdict == "illegal":
+        should = say("should.status", status=promise(first, say)) if first.promised else say("should.refuse")
+    elif first.observed.phase1:
+        should = say("should.accept" if first.verdict == "legal" else "should.document")
+    elif first.verdict == "unspecified" and finding.kind in ("late-error", "doc-gap"):
+        should = say("should.decide")
+    else:
+        should = ""
+    flaky = say("should.flaky") if subject.flaky else ""
+    line = say("title.run", api=finding.api, what=what, when=_condition(subject))
+    return say("join.aside", text=line, aside=aside) if (aside := say.clauses([should, flaky])) else line
+
+
+def title(subject: Subject) -> str:
+    """One line of plain text that states the trigger and the statuses."""
+    finding, say = subject.finding, subject.say
+    if subject.first:
+        return _run_title(subject, subject.first)
+    if not say.knows(f"claim.{finding.kind}"):
+        return say("title.other", api=finding.api, kind=say.named("kind", finding.kind), observed=finding.observed)
+    claim = say(f"claim.{finding.kind}", params=say.some(finding.params, 4) or say("title.arguments"))
+    line = say("title.claim", api=finding.api, claim=claim)
+    rule = finding.trigger or (finding.rules[0].holds if finding.rules else "")
+    if not rule or len(rule) > MAX_CONDITION:
+        return line
+    condition = say("when.holds" if finding.trigger else "when.rule", expression=rule)
+    return say("join.aside", text=line, aside=condition)

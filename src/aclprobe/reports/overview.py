@@ -1,0 +1,101 @@
+"""The counts and the gaps of a whole result, for the terminal and the HTML page alike."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from aclprobe.contract.finding import ApiSummary
+from aclprobe.reports.subject import Context, Subject
+from aclprobe.reports.wording import Words
+
+STANDINGS = ("fault", "known", "note")
+
+
+class Gap(NamedTuple):
+    """One reason for which some APIs were not fully checked."""
+
+    label: str
+    why: str
+    amount: str
+    apis: list[str]
+
+
+def unverified(summary: ApiSummary) -> int:
+    return sum(tally.unverified for tally in (summary.lines or summary.rules).values())
+
+
+def rules_exercised(summary: ApiSummary) -> str:
+    return f"{sum(tally.run > 0 for tally in summary.rules.values())}/{len(summary.rules)}" if summary.rules else "-"
+
+
+def api_state(context: Context, api: str) -> str:
+    """The worst standing of its findings, else "skipped" or "passed"."""
+    standings = {subject.standing for subject in context.by_api[api]}
+    fallback = "skipped" if context.summary(api).skipped else "passed"
+    return next((standing for standing in STANDINGS if standing in standings), fallback)
+
+
+def counted(subjects: Iterable[Subject], say: Words) -> str:
+    counts = Counter(subject.standing for subject in subjects)
+    return say.listed(say(f"count.{standing}", n=counts[standing]) for standing in STANDINGS if counts[standing])
+
+
+def api_result(context: Context, api: str) -> str:
+    return counted(context.by_api[api], context.say) or context.say(f"state.{api_state(context, api)}")
+
+
+def checked_nothing(context: Context) -> bool:
+    return not context.subjects and all(summary.skipped for summary in context.result.apis)
+
+
+def has_baseline(context: Context) -> bool:
+    return bool(context.result.gone) or any(finding.known for finding in context.result.findings)
+
+
+def verdict(context: Context) -> str:
+    """The result in one line."""
+    result, say = context.result, context.say
+    if checked_nothing(context):
+        return say("count.nothing")
+    faults, baseline = len(result.new_faults), has_baseline(context)
+    some, none = ("count.new", "count.none_new") if baseline else ("count.fault", "count.none")
+    rest = counted((subject for subject in context.subjects.values() if subject.standing != "fault"), say)
+    gone = say("count.gone", n=len(result.gone)) if result.gone else ""
+    return say.listed(filter(None, [say(some, n=faults) if faults else say(none), rest, gone]))
+
+
+def effort(context: Context) -> str:
+    result, say = context.result, context.say
+    apis = say("count.apis", n=sum(not summary.skipped for summary in result.apis))
+    calls = say("count.calls", n=result.calls) if result.calls else ""
+    return " · ".join(filter(None, [apis, calls, say("count.seconds", n=result.seconds)]))
+
+
+def gaps_of(summary: ApiSummary, say: Words) -> Iterator[tuple[str, str, int]]:
+    """The kind of each gap, its reason, and how many cases or rules it cost, if it is counted."""
+    if summary.skipped:
+        yield "skipped", say.named("skipped", summary.skipped), 0
+    elif summary.phase1_only:
+        yield "no_values", say.named("phase1_only", summary.phase1_only), 0
+    elif summary.no_values:
+        yield "no_values", say.named("no_values", summary.no_values), 0
+    for cause, cases in summary.troubles.items():
+        yield "trouble", say.named("trouble", cause), cases
+    counts = {"unverified": unverified(summary), "steered": summary.steered, "not_analysed": summary.not_analysed}
+    yield from ((kind, say(f"gap.{kind}_why"), count) for kind, count in counts.items() if count)
+
+
+def gaps(context: Context) -> list[Gap]:
+    say = context.say
+    grouped: dict[tuple[str, str], dict[str, int]] = {}
+    for summary in context.result.apis:
+        for kind, why, count in gaps_of(summary, say):
+            grouped.setdefault((kind, why), {})[summary.api] = count
+    order = ("skipped", "no_values", "trouble", "unverified", "steered", "not_analysed")
+    found = []
+    for (kind, why), counts in sorted(grouped.items(), key=lambda item: (order.index(item[0][0]), -len(item[1]))):
+        lost = sum(counts.values())
+        unit = "gap.rules" if kind == "not_analysed" else "count.cases"
+        amount = say.listed(filter(None, [say(unit, n=lost) if lost else "", say("count.apis", n=len(counts))]))
+        found.append(Gap(say(f"gap.{kind}"), context.scrub.names(why), amount, list(counts)))
+    return found

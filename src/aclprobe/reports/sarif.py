@@ -1,0 +1,70 @@
+"""An audit as SARIF 2.1.0, which code hosts show beside the lines of a pull request."""
+
+import json
+from typing import Any
+from urllib.parse import quote
+
+from aclprobe.contract.finding import Place
+from aclprobe.reports.outcomes import title
+from aclprobe.reports.subject import Context, Subject
+
+SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+Json = dict[str, Any]
+
+
+def sarif_log(context: Context) -> str:
+    result = context.result
+    kinds = sorted({finding.kind for finding in result.findings})
+    driver = {"name": "aclprobe", "version": result.version, "rules": [_rule(context, kind) for kind in kinds]}
+    notices = [{"level": "warning", "message": _message(context.scrub.names(notice))} for notice in result.notices]
+    run = {
+        "tool": {"driver": driver},
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notices}],
+        "results": [_result(subject, kinds.index(subject.finding.kind)) for subject in context.subjects.values()],
+        "properties": {"notAnalysed": sum(summary.not_analysed for summary in result.apis)},
+    }
+    return json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, ensure_ascii=False, indent=1) + "\n"
+
+
+def _message(text: str) -> Json:
+    """Braces would be read as placeholders, and a bracket before a parenthesis as a link."""
+    return {"text": text.replace("{", "{{").replace("}", "}}").replace("](", "] (")}
+
+
+def _rule(context: Context, kind: str) -> Json:
+    say = context.say
+    rule: Json = {"id": kind, "shortDescription": _message(say.named("kind", kind))}
+    for field, key in (("fullDescription", f"impact.{kind}"), ("help", f"remedy.{kind}")):
+        if say.knows(key):
+            rule[field] = _message(say(key))
+    return rule
+
+
+def _location(context: Context, place: Place) -> Json:
+    physical: Json = {"artifactLocation": {"uri": quote(context.scrub.paths(place.file)), "uriBaseId": "%SRCROOT%"}}
+    if place.line > 0:
+        physical["region"] = {"startLine": place.line}
+    return {"physicalLocation": physical}
+
+
+def _result(subject: Subject, rule_index: int) -> Json:
+    finding, say, context = subject.finding, subject.say, subject.context
+    page = [finding.page] if finding.page else []
+    places = [*page, *finding.source] if finding.change == "page" else [*finding.source, *page]
+    facts = {"page_says": finding.expected, "code_does": finding.observed}
+    lines = [title(subject), *(say("join.pair", name=say(f"symptom.{name}"), value=facts[name]) for name in facts)]
+    result: Json = {
+        "ruleId": finding.kind,
+        "ruleIndex": rule_index,
+        "level": "error" if subject.is_fault else "note",
+        "message": _message(context.scrub.paths("\n".join(lines))),
+        "locations": [_location(context, place) for place in places[:1]],
+        "relatedLocations": [{"id": at, **_location(context, place)} for at, place in enumerate(places[1:], 1)],
+        "partialFingerprints": {"aclprobeId/v1": finding.id},
+        "properties": {"api": finding.api, "socs": finding.socs, "change": finding.change},
+        "suppressions": [],
+    }
+    if finding.known:
+        why = " ".join(filter(None, [finding.known.reason, finding.known.link]))
+        result["suppressions"] = [{"kind": "external", "justification": context.scrub.paths(why)}]
+    return result

@@ -1,0 +1,145 @@
+"""A result, and one finding in it, with what every report asks of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from aclprobe.contract.finding import ApiSummary, Finding, Result, Row
+from aclprobe.contract.model import Contract
+from aclprobe.contract.trial import Mismatch, Observation, Symptom
+from aclprobe.errors import InputError
+from aclprobe.reports.privacy import Scrubber
+from aclprobe.reports.wording import Words
+
+CPU_REFERENCE = "CPU reference"
+VALUE_KINDS = frozenset({"wrong-result", "nondeterministic"})
+MEMORY_KINDS = frozenset({"out-of-bounds-write", "input-modified"})
+
+
+def was_launched(observed: Observation) -> bool:
+    return observed.phase2 is not None or observed.stopped_in not in (None, "phase1")
+
+
+def member_name(param: str, member: int | None) -> str:
+    return param if member is None else f"{param}[{member}]"
+
+
+class Context:
+    """One result, to be worded in one language."""
+
+    def __init__(self, result: Result, lang: str) -> None:
+        self.result = result
+        self.say = Words(lang)
+        self.scrub = Scrubber(result.environment.toolkit)
+        self._summaries = {summary.api: summary for summary in result.apis}
+        self.subjects = {finding.id: Subject(finding, self) for finding in result.findings}
+        self.by_api: dict[str, list[Subject]] = {api: [] for api in self._summaries}
+        for subject in self.subjects.values():
+            self.by_api.setdefault(subject.finding.api, []).append(subject)
+
+    def summary(self, api: str) -> ApiSummary:
+        return self._summaries.get(api) or ApiSummary(api)
+
+    def contract(self, api: str) -> Contract:
+        if api not in self.result.contracts:
+            raise InputError(f"the result lacks the contract of {api}")
+        return self.result.contracts[api]
+
+    @property
+    def is_audit(self) -> bool:
+        return self.result.environment.target == "source"
+
+    @property
+    def on_cpu(self) -> bool:
+        environment = self.result.environment
+        return environment.target == "reference" or environment.hardware == CPU_REFERENCE
+
+    @property
+    def caveat(self) -> str:
+        """What the reader must know where nothing ran on an NPU."""
+        if self.is_audit:
+            return self.say("caveat.source")
+        if self.result.environment.seeded_faults or self.result.command == "demo":
+            return self.say("caveat.seeded")
+        return self.say("caveat.reference") if self.on_cpu else ""
+
+
+@dataclass
+class Subject:
+    """The finding that a report is about."""
+
+    finding: Finding
+    context: Context
+
+    @property
+    def say(self) -> Words:
+        return self.context.say
+
+    @property
+    def contract(self) -> Contract:
+        return self.context.contract(self.finding.api)
+
+    @property
+    def is_fault(self) -> bool:
+        return self.finding.severity == "fault"
+
+    @property
+    def standing(self) -> str:
+        """Whether it is a "fault" that fails the run, a "known" one or a "note"."""
+        return "note" if not self.is_fault else "known" if self.finding.known else "fault"
+
+    @property
+    def first(self) -> Row | None:
+        return self.finding.rows[0] if self.finding.rows else None
+
+    @property
+    def mismatch(self) -> Mismatch | None:
+        return self.first.observed.mismatch if self.first else None
+
+    @cached_property
+    def failing(self) -> list[Row]:
+        return [row for number, row in enumerate(self.finding.rows) if number == 0 or row.role == "failing"]
+
+    @cached_property
+    def passing(self) -> list[Row]:
+        others = (row for row in self.finding.rows[1:] if row.role != "failing" and not row.observed.trouble)
+        return [row for row in others if row.symptom is None and row.observed.phase1 == 0]
+
+    @property
+    def control(self) -> Row | None:
+        """The row that shows the set-up to be sound. Failing a control, any legal row that passed will do."""
+        controls = (row for row in self.passing if row.role == "control")
+        return next(controls, None) or next((row for row in self.passing if row.verdict == "legal"), None)
+
+    @property
+    def passing_sibling(self) -> Row | None:
+        return next((row for row in self.passing if row.role == "sibling" and row.verdict == "legal"), None)
+
+    @cached_property
+    def symptoms(self) -> tuple[Symptom, ...]:
+        return tuple(dict.fromkeys([*self.finding.symptoms, *(row.symptom for row in self.failing if row.symptom)]))
+
+    @property
+    def flaky(self) -> bool:
+        return self.finding.recurred is not None and self.finding.recurred[0] < self.finding.recurred[1]
+
+    @cached_property
+    def related(self) -> list["Subject"]:
+        return [self.context.subjects[other] for other in self.finding.related if other in self.context.subjects]
+
+    @cached_property
+    def group(self) -> list["Subject"]:
+        """The faults of one mechanism, which can be filed together. The first one's folder holds that report."""
+        faults = [subject for subject in (self, *self.related) if subject.is_fault]
+        return sorted(faults, key=lambda subject: subject.finding.id)
+
+    @property
+    def leads_group(self) -> bool:
+        return len(self.group) > 1 and self.group[0] is self
+
+    def label(self, row: Row) -> str:
+        """The letter by which the matrix, the probe and the measured output all call a row."""
+        number = next(number for number, other in enumerate(self.finding.rows) if other is row)
+        return chr(ord("A") + number % 26) + str(number // 26 or "")
+
+    def path(self, name: str) -> str:
+        return f"findings/{self.finding.id}/{name}"
