@@ -33,3 +33,13 @@ NUMPY_DTYPES: dict[str, np.dtype[Any]] = {
     }.items()
 }
 DTYPE_OF_NUMPY = {numpy_dtype: name for name, numpy_dtype in NUMPY_DTYPES.items()}
+
+
+def scalar_bytes(value: complex, dtype: str) -> bytes:
+    """A number as aclCreateScalar reads it. A dtype that NumPy cannot hold gets zeros."""
+    if dtype == "COMPLEX32":
+        return scalar_bytes(value.real, "FLOAT16") + scalar_bytes(value.imag, "FLOAT16")
+    if dtype not in NUMPY_DTYPES:
+        return bytes(16)
+    with np.errstate(all="ignore"):
+        return np.array(value if dtype.startswith("COMPLEX") else value.real).astype(NUMPY_DTYPES[dtype]).tobytes()

@@ -1,5 +1,6 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,14 @@ class Sources(Struct, frozen=True):
     docs: tuple[Path, ...] = ()
     contracts: tuple[Path, ...] = ()
     definitions: tuple[Path, ...] = ()
+    saved: tuple[Contract, ...] = ()  # from a findings file; complete, and used as they are
+
+    @classmethod
+    def of(cls, *given: "Iterable[str | PathLike[str]] | str | PathLike[str] | None") -> "Sources":
+        """Docs, contracts and definitions, each one path or several. They become absolute, for the workers' sake."""
+        lists = [[paths] if isinstance(paths, str | PathLike) else paths or () for paths in given]
+        docs, contracts, definitions = (tuple(Path(path).absolute() for path in paths) for paths in lists)
+        return cls(docs, contracts, definitions)
 
 
 class Catalog:
@@ -33,9 +42,9 @@ class Catalog:
     def __init__(self, sources: Sources | None = None) -> None:
         self.sources = sources or Sources()
         self._bundle = Bundle()
-        self._contracts: dict[str, Contract] = {}
+        self._contracts = {contract.api: contract for contract in self.sources.saved}
         self._judges: dict[tuple[str, str], Judge] = {}
-        self._own: dict[str, Contract] = {}
+        self._own = dict(self._contracts)
         self._overlays: list[tuple[Path, Overlay]] = []
         for path in _toml_files(self.sources.contracts):
             content = read_contract_file(path)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from aclprobe.cli import check, sdk
+from aclprobe.cli import check, doctor, saved, sdk
 from aclprobe.errors import AclprobeError
 
 app = typer.Typer(
@@ -18,6 +18,10 @@ app = typer.Typer(
 )
 app.command()(check.demo)
 app.command()(check.check)
+app.command()(doctor.doctor)
+app.command()(saved.replay)
+app.command()(saved.report)
+app.command()(saved.compare)
 app.command()(sdk.sdk)
 
 

@@ -21,6 +21,9 @@ Json = Annotated[bool, Option("--json", help="Print JSON lines.")]
 Out = Annotated[
     Path | None, Option("--out", metavar="DIR", help="Where to write; by default a new aclprobe-out folder.")
 ]
+Target = Annotated[str | None, Option("--target", metavar="TOOLKIT|reference", help="By default $ASCEND_HOME_PATH.")]
+Devices = Annotated[str | None, Option("--devices", metavar="0,1|all", help="By default one healthy, idle device.")]
+Timeout = Annotated[float, Option("--timeout", metavar="SECONDS", min=0.1, max=86400, help="For one step of one call.")]
 Baseline = Annotated[Path | None, Option("--baseline", metavar="FILE", help="Known findings, which fail no run.")]
 Language = Annotated[Literal["zh", "en"] | None, Option("--lang", help="Follows the locale by default.")]
 
@@ -28,4 +31,4 @@ Language = Annotated[Literal["zh", "en"] | None, Option("--lang", help="Follows 
 def sources(docs: list[Path] | None, contracts: list[Path] | None, definitions: list[Path] | None) -> "Sources":
     from aclprobe.catalog import Sources
 
-    return Sources(*(tuple(path.absolute() for path in paths or ()) for paths in (docs, contracts, definitions)))
+    return Sources.of(docs, contracts, definitions)

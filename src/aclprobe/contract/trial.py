@@ -32,6 +32,7 @@ class Case(Struct, frozen=True, omit_defaults=True):
     aim: str | None = None  # the `holds` of the rule that it breaks, or the parameter whose open end it tries
     control: Call | None = None  # of a violation or an open end: the nearest legal call
     twin: Call | None = None  # of a relation: a call that must give the same outputs from the same inputs
+    expectations: "tuple[Expectation, ...]" = ()  # saved golden values, to use in place of the definition's
 
 
 class Mismatch(Struct, frozen=True, omit_defaults=True):

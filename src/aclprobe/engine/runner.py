@@ -8,14 +8,20 @@ from aclprobe.contract.trial import Case, Trial
 
 class Runner(Protocol):
     def run(
-        self, cases: Sequence[Case], *, fresh: bool = False, patient: bool = False, keep_values: bool = False
+        self,
+        cases: Sequence[Case],
+        *,
+        fresh: bool = False,
+        patient: bool = False,
+        keep_values: bool = False,
+        launch: bool = True,
     ) -> list[Trial]:
         """Runs each case's call, and its twin if it has one, but not its control: one trial per case, in order.
 
         A legal or illegal call that phase 1 accepts is launched, and an unspecified one only on the open-end line.
         A crash or a device fault costs a new process. A hang costs a short wait, or the whole timeout if `patient`.
         `fresh` gives each case a process of its own. `keep_values` returns each call with its input values as
-        `data`, and its golden values as `expectations`.
+        `data`, and its golden values as `expectations`. Without `launch`, every case stops after phase 1.
         """
 
     def has(self, api: str) -> bool:

@@ -1,0 +1,1 @@
+"""Things that run a call: a native toolkit, or the CPU reference."""

@@ -1,0 +1,25 @@
+"""The short ways to start a campaign."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from aclprobe.campaign.checking import Campaign, Checked
+from aclprobe.campaign.options import Options
+from aclprobe.catalog import Sources
+from aclprobe.targets.base import TargetSpec
+from aclprobe.targets.reference import FAULT_SETS
+
+Paths = Sequence[str | PathLike[str]]
+
+
+def check(*apis: str, docs: Paths = (), contracts: Paths = (), definitions: Paths = (), **options: Any) -> Checked:
+    """`aclprobe check` as a function; `options` are the fields of Options. Raises AclprobeError where it exits 2."""
+    options |= {name: Path(options[name]) for name in ("out", "baseline", "calls") if options.get(name)}
+    return Campaign(apis, Options(sources=Sources.of(docs, contracts, definitions), **options)).run()
+
+
+def demo_campaign(out: Path | None = None, lang: str | None = None) -> Campaign:
+    """A check of the reference with its faults switched on."""
+    return Campaign(list(FAULT_SETS["seeds"]), Options(target=TargetSpec(faults="seeds"), out=out, lang=lang), "demo")

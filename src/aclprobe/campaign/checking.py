@@ -1,0 +1,172 @@
+"""A campaign from its options to its written result."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from aclprobe import triage
+from aclprobe.acl.socs import soc_named
+from aclprobe.campaign.checkpoints import ApiState, Checkpoints, Manifest
+from aclprobe.campaign.folder import choose_folder, claimed
+from aclprobe.campaign.options import Options, target_spec
+from aclprobe.campaign.preflight import require_working_installation
+from aclprobe.campaign.publishing import publish
+from aclprobe.campaign.releases import allow_for_release
+from aclprobe.campaign.rounds import Rounds
+from aclprobe.campaign.schedule import Progress, Schedule
+from aclprobe.campaign.selection import first_state, given_cases, readable, soc_of_target
+from aclprobe.catalog import Catalog, Sources
+from aclprobe.contract.call_json import call_to_json
+from aclprobe.contract.finding import Environment, Result
+from aclprobe.contract.trial import Case
+from aclprobe.engine.messages import Batch, Setup
+from aclprobe.engine.pool import Pool
+from aclprobe.engine.sites import LocalSite, Site
+from aclprobe.errors import InputError, TargetError
+
+
+class Checked(NamedTuple):
+    result: Result
+    out: Path
+
+
+class Campaign:
+    def __init__(self, apis: Sequence[str], options: Options, command: Literal["check", "demo"] = "check") -> None:
+        self._started = time.monotonic()
+        self._options = options
+        self._command = command
+        self._spec = target_spec(options.target)
+        self._catalog = Catalog(options.sources)
+        self._named = self._catalog.select(apis) if apis else ()
+        self._notices = list(self._catalog.pages.problems) if self._catalog.pages else []
+        self.out = choose_folder(options.out, resume=options.resume)
+        if options.soc:
+            soc_named(options.soc)
+        if options.baseline:
+            triage.read_baseline(options.baseline)
+
+    def run(self, on_progress: Callable[[Progress], None] | None = None) -> Checked:
+        options = self._options
+        with Pool(self._site()) as pool:
+            soc = soc_of_target(pool.inventory, options.soc, self._notices)
+            given = given_cases(options.calls, self._catalog, soc, self._named, self._notices) if options.calls else {}
+            states = self._first_states(list(given) or self._named, pool, soc)
+            templates = {api: Batch(api, soc, options.seed, (), given.get(api, ())) for api in states}
+            pool.start()
+            if not given:
+                require_working_installation([templates[a] for a in states if not states[a].summary.skipped], pool)
+            with claimed(self.out, resume=options.resume) as out:
+                checkpoints = Checkpoints(out, self._manifest(states, given, pool, soc), self._catalog)
+                apis = [
+                    Rounds(checkpoints.load(api) or state, templates[api], options.case_limit, self._catalog, pool)
+                    for api, state in states.items()
+                ]
+                Schedule(apis, pool, checkpoints, on_progress).run(
+                    self._started, options.minutes and options.minutes * 60
+                )
+                pool.close()
+                result = allow_for_release(self._result(apis, pool, soc), self._catalog)
+                return Checked(publish(result, out, options.baseline, options.lang), out)
+
+    def _site(self) -> Site:
+        options = self._options
+        setup = Setup(self._spec, options.sources, options.timeout, options.phase1_only)
+        if options.ray is None:
+            return LocalSite(setup, options.devices, options.jobs)
+        from aclprobe.engine.cluster import RaySite
+
+        # Other hosts get the contracts themselves, and so need neither the pages nor the TOML files.
+        sources, catalog = options.sources, self._catalog
+        changed = readable(catalog.apis, catalog, []) if sources.docs or sources.contracts else []
+        sent = Sources(definitions=sources.definitions, saved=tuple(map(catalog.contract, changed)))
+        return RaySite(options.ray, replace(setup, sources=sent), options.devices, options.jobs)
+
+    def _first_states(self, named: Sequence[str], pool: Pool, soc: str) -> dict[str, ApiState]:
+        inventory, catalog = pool.inventory, self._catalog
+        apis = readable(named or [api for api in catalog.apis if api in inventory.libraries], catalog, self._notices)
+        if not apis:
+            raise TargetError(f"nothing was checked: no operator library of {self._spec.toolkit} has a known API")
+        states = {api: first_state(api, catalog, inventory, soc, phase1_only=self._options.phase1_only) for api in apis}
+        _require_something(states.values())
+        return states
+
+    def _manifest(self, apis: Iterable[str], given: dict[str, list[Case]], pool: Pool, soc: str) -> Manifest:
+        options, spec = self._options, self._spec
+        files = [file for path in options.sources.definitions for file in sorted(path.glob("*.py")) or [path]]
+        return Manifest(
+            version=version("aclprobe"),
+            target=str(spec.toolkit.resolve()) if spec.toolkit else f"reference{' with faults' * bool(spec.faults)}",
+            libraries=pool.inventory.digest,
+            soc=soc,
+            seed=options.seed,
+            cases=options.case_limit,
+            phase1_only=options.phase1_only,
+            calls=_digest(call_to_json(case.call) for cases in given.values() for case in cases) if given else None,
+            definitions=_digest(file.read_bytes() for file in files if file.is_file()),
+            contracts={api: _digest([msgspec.json.encode(self._catalog.contract(api))]) for api in apis},
+        )
+
+    def _result(self, apis: Sequence[Rounds], pool: Pool, soc: str) -> Result:
+        options, inventory, states = self._options, pool.inventory, [rounds.state for rounds in apis]
+        for state in states:
+            if not state.next_index and not state.summary.skipped:
+                state.summary.skipped = "out-of-time"
+        _require_something(states)
+        if unfinished := sum(rounds.has_risky_calls for rounds in apis):
+            self._notices.append(
+                f"time ran out before the open ends and accepted illegal calls of {unfinished} APIs; --resume runs them"
+            )
+        findings = [finding for state in states for finding in state.findings]
+        named = {finding.api for finding in findings} | {row.call.api for finding in findings for row in finding.rows}
+        environment = Environment(
+            "native" if self._spec.toolkit else "reference",
+            soc,
+            hardware=inventory.hardware,
+            toolkit=str(self._spec.toolkit) if self._spec.toolkit else None,
+            toolkit_version=inventory.toolkit_version,
+            driver_version=inventory.driver_version,
+            system=inventory.system,
+            devices=tuple(sorted(set(pool.devices))) if self._spec.toolkit else (),
+            seeded_faults=inventory.seeded_faults,
+        )
+        return Result(
+            calls=sum(state.summary.calls for state in states),
+            findings=findings,
+            command=self._command,
+            environment=environment,
+            settings={name: getattr(options, name) for name in ("seed", "timeout", "phase1_only", "minutes")}
+            | {"cases": options.case_limit},
+            seconds=round(time.monotonic() - self._started, 2),
+            apis=[state.summary for state in states],
+            contracts={api: self._catalog.contract(api) for api in sorted(named)},
+            notices=[*self._notices, *pool.notices, *(notice for state in states for notice in state.notices)],
+        )
+
+
+_WHY_SKIPPED = {
+    "no-symbol": "no library of the toolkit exports it",
+    "not-on-soc": "its page does not support this SoC",
+    "collective": "it is a collective operator, which needs a live communicator",
+    "no-legal-call": "no call keeps all its rules",
+    "out-of-time": "the time ran out before its turn",
+}
+
+
+def _require_something(states: Iterable[ApiState]) -> None:
+    summaries = [state.summary for state in states]
+    if all(summary.skipped and summary.skipped != "prototype-mismatch" for summary in summaries):
+        reasons = [f"{s.api}: {_WHY_SKIPPED.get(s.skipped or '', s.skipped)}" for s in summaries[:5]]
+        raise InputError(f"nothing was checked. {'; '.join(reasons)}")
+
+
+def _digest(parts: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()[:16]

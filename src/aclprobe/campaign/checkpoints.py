@@ -1,0 +1,114 @@
+"""What a campaign keeps on disk so that it can go on after any interruption."""
+
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct, field
+from msgspec.structs import asdict, replace
+
+from aclprobe.campaign.folder import MANIFEST, write_whole
+from aclprobe.catalog import Catalog
+from aclprobe.contract.call import Call
+from aclprobe.contract.call_json import plain
+from aclprobe.contract.finding import ApiSummary, Finding
+from aclprobe.contract.result_json import encodable, revived
+from aclprobe.contract.trial import Line
+from aclprobe.errors import InputError
+
+FORMAT = 1
+_Saved = TypeVar("_Saved")
+
+
+class Manifest(Struct, kw_only=True):
+    """Everything that decides a campaign's findings. Each field is named as a refusal to resume names it."""
+
+    format: int = FORMAT
+    version: str
+    target: str
+    libraries: str
+    soc: str
+    seed: int
+    cases: int | None
+    phase1_only: bool
+    calls: str | None
+    definitions: str
+    contracts: dict[str, str]  # a digest per API
+
+
+class Accepted(Struct):
+    """An illegal call that phase 1 took. It is launched last, since it may fault the device."""
+
+    call: Call
+    line: Line
+    aim: str | None
+    control: Call | None
+
+
+class ApiState(Struct):
+    """One API between two rounds."""
+
+    summary: ApiSummary
+    next_index: int = 0
+    left: list[int] = field(default_factory=list)  # of the last round
+    accepted: list[Accepted] = field(default_factory=list)
+    open_ends_done: bool = False
+    findings: list[Finding] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+
+class Checkpoints:
+    def __init__(self, out: Path, manifest: Manifest, catalog: Catalog) -> None:
+        self._folder = out / "state"
+        self._catalog = catalog
+        if (out / MANIFEST).exists():
+            if difference := _difference(_read(out / MANIFEST, Manifest), manifest):
+                raise InputError(f"cannot resume {out}: {difference}. Repeat its command, or give another --out")
+        else:
+            write_whole(out / MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
+        self._folder.mkdir(exist_ok=True)
+
+    def load(self, api: str) -> ApiState | None:
+        path = self._folder / f"{api}.json"
+        if not path.exists():
+            return None
+        state = _read(path, ApiState)
+        named = {api} | {row.call.api for finding in state.findings for row in finding.rows}
+        findings = revived(state.findings, {name: self._catalog.contract(name) for name in named})
+        accepted = [
+            replace(a, call=self._revived(a.call), control=a.control and self._revived(a.control))
+            for a in state.accepted
+        ]
+        return replace(state, findings=findings, accepted=accepted)
+
+    def _revived(self, call: Call) -> Call:
+        return self._catalog.read_call(asdict(call))
+
+    def save(self, state: ApiState) -> None:
+        accepted = [replace(a, call=plain(a.call), control=plain(a.control)) for a in state.accepted]
+        content = msgspec.json.encode(replace(state, findings=encodable(state.findings), accepted=accepted))
+        write_whole(self._folder / f"{state.summary.api}.json", content)
+
+
+def _read(path: Path, kind: type[_Saved]) -> _Saved:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except msgspec.MsgspecError as error:
+        remedy = "give another --out" if kind is Manifest else "delete it, and that API starts again"
+        raise InputError(f"{path} is damaged ({error}): {remedy}") from None
+
+
+def _difference(old: Manifest, new: Manifest) -> str | None:
+    for name in ("format", "version", "target", "soc", "seed", "cases", "phase1_only"):
+        if getattr(old, name) != getattr(new, name):
+            return f"its {name} is {getattr(old, name)}, not {getattr(new, name)}"
+    changed = {"libraries": "the target's libraries", "calls": "the given calls", "definitions": "the definitions"}
+    for name, what in changed.items():
+        if getattr(old, name) != getattr(new, name):
+            return f"{what} have changed"
+    for api in sorted(old.contracts.keys() ^ new.contracts.keys()):
+        return f"it {'covers' if api in old.contracts else 'does not cover'} {api}"
+    return next(
+        (f"the contract of {api} has changed" for api in old.contracts if old.contracts[api] != new.contracts[api]),
+        None,
+    )

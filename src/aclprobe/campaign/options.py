@@ -1,0 +1,54 @@
+"""What a check is asked to do."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct, field
+
+from aclprobe.catalog import Sources
+from aclprobe.engine.devices import Devices
+from aclprobe.engine.pool_runner import DEFAULT_TIMEOUT
+from aclprobe.errors import TargetError
+from aclprobe.targets.base import TargetSpec
+
+DEFAULT_CASES = 1000
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    """The options of `aclprobe check`, under the same names."""
+
+    target: str | Path | TargetSpec | None = None
+    cases: int | None = None  # DEFAULT_CASES, or with `minutes` as many as there is time for
+    seed: int = 0
+    soc: str | None = None
+    sources: Sources = field(default_factory=Sources)
+    jobs: int | None = None
+    devices: Devices = None
+    timeout: float = DEFAULT_TIMEOUT
+    phase1_only: bool = False
+    calls: Path | None = None
+    minutes: float | None = None
+    ray: str | None = None
+    baseline: Path | None = None
+    resume: bool = False
+    lang: str | None = None
+    out: Path | None = None
+
+    @property
+    def case_limit(self) -> int | None:
+        return self.cases or (None if self.minutes else DEFAULT_CASES)
+
+
+def target_spec(target: str | Path | TargetSpec | None) -> TargetSpec:
+    """The reference is used only when it is asked for: its results say nothing of a real library."""
+    if isinstance(target, TargetSpec):
+        return target
+    if target == "reference":
+        return TargetSpec()
+    root = target or os.environ.get("ASCEND_HOME_PATH")
+    if not root:
+        raise TargetError(
+            "no toolkit: ASCEND_HOME_PATH is not set. Source your toolkit's set_env.sh or pass --target TOOLKIT; "
+            "with no NPU, try 'aclprobe demo' or --target reference"
+        )
+    return TargetSpec(Path(root).expanduser().absolute())

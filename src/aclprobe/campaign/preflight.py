@@ -1,0 +1,43 @@
+"""Tells a broken installation from a faulty operator, before any finding is written."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from aclprobe.acl.statuses import describe_status
+from aclprobe.engine.messages import Batch, BatchResult
+from aclprobe.engine.pool import Pool
+from aclprobe.errors import TargetError
+
+_CASES = 12
+_LEAST_APIS, _MOST_APIS = 3, 20
+_NO_KERNELS = "no kernel is found"
+_REMEDY = "Check that the operator package for this chip is installed and ASCEND_OPP_PATH is set; run 'aclprobe doctor'"
+
+
+def require_working_installation(templates: Sequence[Batch], pool: Pool) -> None:
+    """Tries API after API until one works, which is normally the first."""
+    failures: list[str] = []
+    for template in templates[:: max(1, len(templates) // _MOST_APIS)]:
+        result = pool.run(replace(template, indexes=range(_CASES), patient=False))
+        if result.legal:
+            failure = _usual_failure(result)
+            if failure is None or failure not in (failures or [failure]):
+                return
+            failures.append(failure)
+    if failures and (len(failures) >= _LEAST_APIS or failures[0] == _NO_KERNELS):
+        raise TargetError(f"the installation looks broken: every API fails alike, as {failures[0]}. {_REMEDY}")
+
+
+def _usual_failure(result: BatchResult) -> str | None:
+    """How most of the legal calls failed, if they did. An empty tensor needs no kernel, and may pass anyway."""
+    ways = Counter({_NO_KERNELS: result.summary.troubles.get("broken-installation", 0)})
+    for trial in result.trials:
+        symptom = trial.symptom
+        if symptom and trial.case.judgement.verdict == "legal" and symptom.phase != "result":
+            ways[
+                f"{symptom.phase} gives {describe_status(symptom.status) if symptom.status else 'a ' + symptom.kind}"
+            ] += 1
+    way, count = ways.most_common(1)[0]
+    return way if count >= 0.7 * result.legal else None

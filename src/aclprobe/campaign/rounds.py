@@ -1,0 +1,118 @@
+"""One API's rounds of cases and triage. It adapts only between rounds, so its findings never depend on timing."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
+
+from msgspec.structs import replace
+
+from aclprobe import triage
+from aclprobe.campaign.checkpoints import Accepted, ApiState
+from aclprobe.catalog import Catalog
+from aclprobe.contract.finding import ApiSummary
+from aclprobe.contract.trial import Case, Observation, Symptom, Trial
+from aclprobe.engine.messages import Batch, BatchResult, add_counts
+from aclprobe.engine.pool import Pool
+from aclprobe.engine.pool_runner import PoolRunner
+
+_BATCH = 256
+_ACCEPTED_PER_RULE = 24
+_ILLEGAL_ACCEPTED = Symptom("illegal-accepted", "phase1", 0)
+
+
+class Rounds:
+    """`template` names the API, its seed and any given cases. `limit` is None where only time limits them."""
+
+    def __init__(self, state: ApiState, template: Batch, limit: int | None, catalog: Catalog, pool: Pool) -> None:
+        self.state = state
+        self.limit = len(template.cases) or limit
+        self._template = template
+        self._catalog = catalog
+        self._pool = pool
+        state.open_ends_done |= bool(template.cases)
+
+    @property
+    def has_cases(self) -> bool:
+        state = self.state
+        return not state.summary.skipped and bool(state.left or self.limit is None or state.next_index < self.limit)
+
+    @property
+    def has_risky_calls(self) -> bool:
+        state = self.state
+        return not state.summary.skipped and state.next_index > 0 and bool(state.accepted or not state.open_ends_done)
+
+    def run_cases(self, least: int, most: int) -> int:
+        """One round, three times as large as all before it. Returns how many new cases it took."""
+        state = self.state
+        start = state.next_index
+        stop = start + min(max(least, 3 * start), most)
+        stop = min(stop, self.limit or stop)
+        batch = self._batch()
+        again, new = (
+            [replace(batch, indexes=part) for part in _split(indexes)] for indexes in (state.left, range(start, stop))
+        )
+        results = self._pool.run_all(again + new)
+        state.summary.steered += sum(len(result.left) for result in results[: len(again)])
+        state.left = [index for result in results[len(again) :] for index in result.left]
+        state.next_index = stop
+        failures = self._failures(results)
+        self._defer([trial for trial in failures if trial.symptom == _ILLEGAL_ACCEPTED])
+        self._triage([trial for trial in failures if trial.symptom != _ILLEGAL_ACCEPTED])
+        if not start and not state.summary.calls:
+            state.summary.skipped = "no-legal-call"
+        return stop - start
+
+    def run_risky_calls(self) -> None:
+        """The open ends, and the illegal calls that phase 1 took, which triage now launches."""
+        state, template = self.state, self._template
+        failures = [self._as_trial(accepted) for accepted in state.accepted]
+        cases = [] if state.open_ends_done else self._pool.open_ends(template.api, template.soc, template.seed)
+        indexes: Sequence[int] = range(len(cases))
+        if indexes:
+            result = self._pool.run(replace(self._batch(), cases=cases, indexes=indexes))
+            failures += self._failures([result])
+            indexes = result.left
+        self._triage(failures)
+        if indexes:  # now steering around what ended the first try
+            result = self._pool.run(replace(self._batch(), cases=cases, indexes=indexes))
+            state.summary.steered += len(result.left)
+            self._triage(self._failures([result]))
+        state.accepted, state.open_ends_done = [], True
+
+    def _batch(self) -> Batch:
+        return replace(self._template, avoid=triage.steering(self.state.findings), patient=False)
+
+    def _failures(self, results: Sequence[BatchResult]) -> list[Trial]:
+        state = self.state
+        for result in results:
+            if not result.summary.troubles.keys() <= state.summary.troubles.keys():
+                state.notices += result.notices
+            add_counts(state.summary, result.summary)
+        return list(chain.from_iterable(result.trials for result in results))
+
+    def _defer(self, trials: Sequence[Trial]) -> None:
+        kept = (
+            Counter(self._catalog.judge(accepted.call).broken for accepted in self.state.accepted)
+            if trials
+            else Counter()
+        )
+        for case in (trial.case for trial in trials):
+            kept[case.judgement.broken] += 1
+            if kept[case.judgement.broken] <= _ACCEPTED_PER_RULE:
+                self.state.accepted.append(Accepted(case.call, case.line, case.aim, case.control))
+
+    def _as_trial(self, accepted: Accepted) -> Trial:
+        case = Case(accepted.call, self._catalog.judge(accepted.call), accepted.line, accepted.aim, accepted.control)
+        return Trial(case, Observation(phase1=0), _ILLEGAL_ACCEPTED)
+
+    def _triage(self, failures: list[Trial]) -> None:
+        if failures:
+            state, runner = self.state, PoolRunner(self._pool, self._catalog)
+            state.findings = triage.absorb(
+                state.findings, failures, catalog=self._catalog, runner=runner, seed=self._template.seed
+            )
+            add_counts(state.summary, ApiSummary(state.summary.api, calls=runner.calls))
+
+
+def _split(indexes: Sequence[int]) -> list[Sequence[int]]:
+    return [indexes[start : start + _BATCH] for start in range(0, len(indexes), _BATCH)]

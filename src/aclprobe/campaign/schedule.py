@@ -1,0 +1,85 @@
+"""The order of a campaign: a round for each API in turn, and last the calls that may fault a device."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from math import inf
+from typing import NamedTuple
+
+from aclprobe.campaign.checkpoints import Checkpoints
+from aclprobe.campaign.rounds import Rounds
+from aclprobe.engine.pool import Pool
+
+_ROUND_SIZES = (128, 4096)
+_TIMED_ROUND_SIZES = (32, 1024)  # smaller, so that every API has its turn soon
+_SHARE_FOR_CASES = 0.8  # of a time budget
+_WEIGHT_OF_RISKY_CALLS = 100  # in cases, for the progress bar
+
+
+class Progress(NamedTuple):
+    done: float  # from 0 to 1
+    calls: int
+    faults: int
+    api: str
+
+
+class Schedule:
+    def __init__(
+        self,
+        apis: Sequence[Rounds],
+        pool: Pool,
+        checkpoints: Checkpoints,
+        on_progress: Callable[[Progress], None] | None,
+    ) -> None:
+        self._apis = apis
+        self._pool = pool
+        self._checkpoints = checkpoints
+        self._on_progress = on_progress
+
+    def run(self, started: float, seconds: float | None) -> None:
+        self._started, self._seconds = started, seconds or inf
+        sizes = _TIMED_ROUND_SIZES if seconds else _ROUND_SIZES
+        least_done_first = sorted(self._apis, key=lambda rounds: rounds.state.next_index)
+        self._drain(least_done_first, lambda r: r.has_cases, lambda r: r.run_cases(*sizes), _SHARE_FOR_CASES)
+        suspects_first = sorted(self._apis, key=lambda rounds: not rounds.state.accepted)
+        self._drain(suspects_first, lambda r: r.has_risky_calls, Rounds.run_risky_calls, 1)
+
+    def _drain(
+        self, apis: Sequence[Rounds], has_work: Callable[[Rounds], bool], step: Callable[[Rounds], object], share: float
+    ) -> None:
+        queue = deque(filter(has_work, apis))
+
+        def drive() -> None:
+            while time.monotonic() - self._started < share * self._seconds:
+                try:
+                    rounds = queue.popleft()
+                except IndexError:
+                    return
+                step(rounds)
+                self._checkpoints.save(rounds.state)
+                self._report(rounds)
+                if has_work(rounds):
+                    queue.append(rounds)
+
+        # One more than the stations, which then have work while an API is in triage.
+        with ThreadPoolExecutor(self._pool.size + 1) as threads:
+            try:
+                drivers = [threads.submit(drive) for _ in range(self._pool.size + 1)]
+                for driver in wait(drivers, return_when=FIRST_EXCEPTION).done:
+                    driver.result()
+            except BaseException:
+                self._pool.close(gently=False)
+                raise
+
+    def _report(self, latest: Rounds) -> None:
+        if self._on_progress is None:
+            return
+        states = [rounds.state for rounds in self._apis]
+        active = [rounds for rounds in self._apis if not rounds.state.summary.skipped]
+        total = sum((rounds.limit or inf) + _WEIGHT_OF_RISKY_CALLS for rounds in active)
+        done = sum(r.state.next_index + _WEIGHT_OF_RISKY_CALLS * r.state.open_ends_done for r in active)
+        share = max(done / (total or 1), (time.monotonic() - self._started) / self._seconds)
+        faults = sum(finding.severity == "fault" for state in states for finding in state.findings)
+        calls = sum(state.summary.calls for state in states)
+        self._on_progress(Progress(min(share, 1), calls, faults, latest.state.summary.api))

@@ -1,0 +1,110 @@
+"""Which APIs a campaign can check on a target, and how far."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from aclprobe.acl.socs import DEFAULT_SOC, soc_named
+from aclprobe.campaign.checkpoints import ApiState
+from aclprobe.cases.call_files import calls_in, read_text
+from aclprobe.catalog import Catalog
+from aclprobe.contract.finding import ApiSummary, Finding
+from aclprobe.contract.kinds import C_TYPES
+from aclprobe.contract.model import Contract
+from aclprobe.contract.trial import Case
+from aclprobe.errors import InputError, TargetError
+from aclprobe.operators import torch_available
+from aclprobe.targets.base import CPU_REFERENCE, Inventory
+
+_MOST_PROBLEMS = 20
+
+
+def readable(apis: Sequence[str], catalog: Catalog, notices: list[str]) -> list[str]:
+    """One bad page among many does not stop the rest."""
+    good, problems = [], []
+    for api in apis:
+        try:
+            catalog.contract(api)
+            good.append(api)
+        except InputError as error:
+            problems.append(str(error))
+    if problems and not good:
+        raise InputError(problems[0])
+    notices += problems
+    return good
+
+
+def soc_of_target(inventory: Inventory, asked: str | None, notices: list[str]) -> str:
+    if asked is None:
+        if inventory.soc is None and inventory.hardware != CPU_REFERENCE:
+            raise TargetError(f"cannot tell the chip's family from its name ({inventory.hardware}): pass --soc")
+        return inventory.soc or DEFAULT_SOC
+    soc = soc_named(asked)
+    if inventory.soc not in (None, soc):
+        notices.append(f"the target is an {inventory.soc}, but --soc holds it to the rules of {soc}")
+    return soc
+
+
+def given_cases(
+    path: Path, catalog: Catalog, soc: str, named: Sequence[str], notices: list[str]
+) -> dict[str, list[Case]]:
+    """The calls of a file by API, judged for the target's SoC whichever they name."""
+    cases: dict[str, list[Case]] = {}
+    problems = []
+    for line, call in calls_in(read_text(path), catalog, soc):
+        if isinstance(call, InputError):
+            problems.append(f"{path}:{line}: {call}")
+        elif not named or call.api in named:
+            call = replace(call, soc=soc)
+            cases.setdefault(call.api, []).append(Case(call, catalog.judge(call)))
+    if not cases:
+        raise InputError(
+            problems[0] if problems else f"nothing was checked: {path} holds no call{' of these APIs' * bool(named)}"
+        )
+    notices += problems[:_MOST_PROBLEMS]
+    if len(problems) > _MOST_PROBLEMS:
+        notices.append(f"{path}: {len(problems) - _MOST_PROBLEMS} more lines were not read")
+    return cases
+
+
+def first_state(api: str, catalog: Catalog, inventory: Inventory, soc: str, *, phase1_only: bool) -> ApiState:
+    contract, definition = catalog.contract(api), catalog.definition(api)
+    declared = inventory.declarations.get(api)
+    summary = ApiSummary(api, library=inventory.libraries.get(api) or None, header=declared and declared.header)
+    state = ApiState(summary)
+    missing = sorted({str(C_TYPES[p.kind].handle) for p in contract.params if p.kind in inventory.missing_kinds})
+    if api not in inventory.libraries:
+        summary.skipped = "no-symbol"
+    elif not inventory.can_call(contract) and not missing:
+        summary.skipped = "prototype-mismatch"
+        state.findings.append(_prototype_mismatch(contract, inventory, soc))
+    elif soc not in contract.socs:
+        summary.skipped = "not-on-soc"
+    elif contract.collective:
+        summary.skipped = "collective"
+    elif missing:
+        summary.skipped = f"the toolkit has no aclCreate{missing[0]}"
+    elif phase1_only or definition is None:
+        summary.phase1_only = "asked" if phase1_only else "no-definition"
+    elif definition.needs_torch and not torch_available():
+        summary.no_values = "no-torch"
+        summary.phase1_only = "no-torch" if inventory.hardware == CPU_REFERENCE else None
+    return state
+
+
+def _prototype_mismatch(contract: Contract, inventory: Inventory, soc: str) -> Finding:
+    declared = inventory.declarations[contract.api]
+    stated = ", ".join(f"{C_TYPES[param.kind].declaration} {param.name}" for param in contract.params)
+    differing = [p.name for p, kind in zip(contract.params, declared.kinds, strict=False) if p.kind != kind]
+    return Finding(
+        id=f"{contract.api}-prototype-mismatch",
+        api=contract.api,
+        kind="prototype-mismatch",
+        severity="fault",
+        params=tuple(differing or contract.names[len(declared.kinds) :]),
+        soc=soc,
+        expected=f"the page's parameters: {stated}",
+        observed=f"{declared.header} declares: {', '.join(declared.parameters)}",
+        evidence="source",
+    )

@@ -1,0 +1,66 @@
+"""The commands that work from saved findings: `replay`, `report` and `compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from aclprobe.cli import options
+
+Saved = Annotated[Path, Argument(metavar="OUT", help="The folder of a check or an audit.", show_default=False)]
+
+
+def replay(
+    out: Saved,
+    ids: Annotated[list[str] | None, Argument(metavar="[ID]...", help="By default every fault.")] = None,
+    target: options.Target = None,
+    devices: options.Devices = None,
+    timeout: options.Timeout = 10,
+    lang: options.Language = None,
+    definitions: options.DefinitionFiles = None,
+) -> None:
+    """Run saved findings on a toolkit, and say which are fixed."""
+    from aclprobe.campaign.replaying import replay
+    from aclprobe.engine.devices import parse_devices
+    from aclprobe.reports import default_language
+    from aclprobe.reports.short_answers import print_replay
+
+    files = options.sources(None, None, definitions).definitions
+    replayed = replay(
+        out, ids or (), target=target, devices=parse_devices(devices), timeout=timeout, definitions=files, lang=lang
+    )
+    print_replay(replayed, lang or default_language())
+    if any(one.state == "present" and one.finding.severity == "fault" for one in replayed):
+        raise Exit(1)
+    raise Exit(2 if any(one.state == "unknown" for one in replayed) else 0)
+
+
+def report(
+    out: Saved,
+    lang: options.Language = None,
+    source: Annotated[Path | None, Option(metavar="CLONE", help="Add root causes from this source.")] = None,
+) -> None:
+    """Write the reports again from OUT alone. Needs no toolkit."""
+    from aclprobe.campaign.publishing import report
+    from aclprobe.reports import default_language
+    from aclprobe.reports.terminal import print_summary
+
+    result = report(out, lang, source)
+    print_summary(result, out if out.is_dir() else out.parent, lang or default_language())
+    raise Exit(bool(result.new_faults))
+
+
+def compare(
+    old: Annotated[Path, Argument(metavar="OLD", help="The earlier campaign's folder.")],
+    new: Annotated[Path, Argument(metavar="NEW", help="The later one's.")],
+    lang: options.Language = None,
+) -> None:
+    """List the new, fixed and unchanged findings of two campaigns."""
+    from aclprobe import triage
+    from aclprobe.contract.result_json import read_result
+    from aclprobe.reports import default_language
+    from aclprobe.reports.short_answers import print_comparison
+
+    comparison = triage.compare(read_result(old), read_result(new))
+    print_comparison(comparison, lang or default_language())
+    raise Exit(any(finding.severity == "fault" for finding in comparison.new))

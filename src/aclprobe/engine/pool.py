@@ -1,0 +1,147 @@
+"""Lends stations to whoever has a batch, and moves the work when a device is lost."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from aclprobe.contract.trial import Case
+from aclprobe.engine.messages import Batch, BatchResult, ListOpenEnds
+from aclprobe.engine.sites import AnyStation, Seat, Site
+from aclprobe.engine.station import StationLost
+from aclprobe.errors import TargetError
+from aclprobe.targets.base import Inventory
+
+_Answer = TypeVar("_Answer")
+_Lease = tuple[Seat, AnyStation]
+
+
+class Pool:
+    def __init__(self, site: Site) -> None:
+        self.notices: list[str] = []
+        self.devices: list[int] = []  # that were opened
+        self.size = 0
+        self._site = site
+        self._changed = threading.Condition()
+        self._idle: list[_Lease] = []
+        self._seats: list[Seat] = []
+        self._spares: list[Seat] = []
+        self._losses: list[str] = []
+        self._last_api: dict[int, str] = {}  # by station: it has that API's plans at hand
+        self._hung_apis: set[str] = set()
+        self._is_closed = False
+
+    def __enter__(self) -> "Pool":
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        self.close(gently=error_type is None)
+
+    @cached_property
+    def inventory(self) -> Inventory:
+        return self._site.inspect()
+
+    def start(self) -> None:
+        """Opens the devices."""
+        seats, self._spares = self._site.seats(self.inventory, self.notices)
+        self.size = sum(len(seat.stations) for seat in seats)
+        self._threads = ThreadPoolExecutor(self.size)
+        self._take(seats)
+        self._fall_back()
+
+    def _take(self, seats: Sequence[Seat]) -> None:
+        def loss_of(seat: Seat) -> str | None:
+            try:
+                seat.stations[0].open()
+            except StationLost as lost:
+                return lost.reason
+            return None
+
+        threads = ThreadPoolExecutor(len(seats))
+        losses = threads.map(loss_of, seats)
+        threads.shutdown(wait=False)  # Ctrl-C must not wait for a device that never answers
+        for seat, loss in zip(seats, losses, strict=True):
+            if loss:
+                self._note_loss(f"{seat.name} skipped: {loss}")
+            else:
+                self._seats.append(seat)
+                self._idle += [(seat, station) for station in seat.stations]
+                self.devices.append(seat.device)
+
+    def _note_loss(self, notice: str) -> None:
+        self._losses.append(notice)
+        self.notices.append(notice)
+
+    def _fall_back(self) -> None:
+        while not self._seats and self._spares:
+            self._take([self._spares.pop(0)])
+        if not self._seats:
+            raise TargetError(f"no usable device: {'; '.join(self._losses)}")
+
+    def _borrow(self, api: str) -> _Lease:
+        with self._changed:
+            while not self._idle or self._is_closed:
+                if self._is_closed:
+                    raise TargetError("the run was stopped")
+                self._fall_back()
+                self._changed.wait_for(lambda: self._idle or not self._seats or self._is_closed)
+            lease = max(self._idle, key=lambda lease: self._last_api.get(id(lease[1])) == api)
+            self._idle.remove(lease)
+            self._last_api[id(lease[1])] = api
+            return lease
+
+    def _on_a_station(self, api: str, job: Callable[[AnyStation], _Answer]) -> _Answer:
+        while True:
+            seat, station = lease = self._borrow(api)
+            try:
+                return job(station)
+            except StationLost as lost:
+                with self._changed:
+                    if seat in self._seats and not self._is_closed:
+                        self._seats.remove(seat)
+                        self._idle = [other for other in self._idle if other[0] is not seat]
+                        self._note_loss(f"{seat.name} was lost and its work moved: {lost.reason}")
+            finally:
+                with self._changed:
+                    if seat in self._seats:
+                        self._idle.append(lease)
+                    self._changed.notify_all()
+
+    def open_ends(self, api: str, soc: str, seed: int) -> list[Case]:
+        return self._on_a_station(api, lambda station: station.open_ends(ListOpenEnds(api, soc, seed)))
+
+    def run(self, batch: Batch) -> BatchResult:
+        def job(station: AnyStation) -> BatchResult:
+            nonlocal batch
+            try:
+                # Only an API that has once used up the whole timeout is given less.
+                return station.run(replace(batch, patient=batch.patient or batch.api not in self._hung_apis))
+            except StationLost as lost:
+                batch = replace(batch, known=batch.known | lost.known)
+                raise
+
+        result = self._on_a_station(batch.api, job)
+        if result.hung:
+            self._hung_apis.add(batch.api)
+        return result
+
+    def run_all(self, batches: Sequence[Batch]) -> list[BatchResult]:
+        """In parallel; the results are in order."""
+        return list(self._threads.map(self.run, batches) if len(batches) > 1 else map(self.run, batches))
+
+    def close(self, *, gently: bool = True) -> None:
+        with self._changed:
+            if self._is_closed:
+                return
+            self._is_closed = True
+            self._changed.notify_all()
+        try:
+            for _, station in self._idle if gently else ():
+                station.close()
+        finally:
+            self._site.close()
+            if self.size:
+                self._threads.shutdown(cancel_futures=True)

@@ -1,0 +1,72 @@
+"""From what a call was and what happened to it, to the kind of finding."""
+
+from aclprobe.acl.statuses import BROKEN_INSTALLATION, OUT_OF_MEMORY, SICK_DEVICE, TIMED_OUT, is_internal
+from aclprobe.contract.model import Contract
+from aclprobe.contract.trial import Case, Observation, Phase, Symptom
+
+
+def trouble_of(status: int | None) -> str | None:
+    """The statuses that tell of the machine and not of the operator."""
+    if status in OUT_OF_MEMORY:
+        return "out-of-memory"
+    if status in SICK_DEVICE:
+        return "sick-device"
+    return "broken-installation" if status in BROKEN_INSTALLATION else None
+
+
+def is_fully_known(contract: Contract, soc: str, *, defined: bool) -> bool:
+    """Whether a call that keeps every rule is surely legal: no sentence is unread, and the output shapes are known."""
+    if any(not sentence.socs or soc in sentence.socs for sentence in contract.unread):
+        return False
+    outputs = [param.name for param in contract.params if param.direction == "out"]
+    return defined or all(any(rule.holds.startswith(f"{name}.shape ==") for rule in contract.rules) for name in outputs)
+
+
+def symptom_of(case: Case, observed: Observation, *, fully_known: bool) -> Symptom | None:
+    if observed.trouble == "sick-device":
+        return None
+    if observed.signal:
+        return Symptom("crash", observed.stopped_in or "result")
+    if observed.hung:
+        return Symptom("hang", observed.stopped_in or "sync")
+    if observed.trouble:
+        return None
+    steps: tuple[tuple[Phase, int | None], ...] = (("phase2", observed.phase2), ("sync", observed.sync))
+    for phase, status in steps:
+        if status:
+            return Symptom("hang", phase) if status in TIMED_OUT else Symptom("late-error", phase, status)
+    if observed.phase1:
+        return _of_refusal(case, observed.phase1, fully_known)
+    return _of_acceptance(case, observed)
+
+
+def _of_refusal(case: Case, status: int, fully_known: bool) -> Symptom | None:
+    judgement = case.judgement
+    if status in TIMED_OUT:
+        return Symptom("hang", "phase1")
+    if judgement.verdict != "illegal":
+        is_fault = judgement.verdict == "legal" and is_internal(status) and fully_known
+        return Symptom("legal-refused" if is_fault else "doc-gap", "phase1", status)
+    promised = judgement.statuses
+    if not promised or status in promised:
+        return None
+    # A violation breaks as few rules as it can. Any other call may be refused for a rule with no promise at all.
+    if case.line != "violation" and not all(rule.status for rule in (*judgement.broken, *judgement.doubts)):
+        return None
+    is_kinder = status // 10 == 16100 and all(map(is_internal, promised))
+    return Symptom("doc-gap" if is_kinder else "wrong-status", "phase1", status)
+
+
+def _of_acceptance(case: Case, observed: Observation) -> Symptom | None:
+    if observed.overrun:
+        return Symptom("out-of-bounds-write", "result")
+    if observed.modified:
+        return Symptom("input-modified", "result")
+    if observed.mismatch:
+        is_repeat = observed.twin_differs and case.twin == case.call
+        return Symptom("nondeterministic" if is_repeat else "wrong-result", "result")
+    if case.judgement.verdict == "illegal":
+        return Symptom("illegal-accepted", "phase1", 0)
+    if case.line == "open-end" and case.judgement.meaningless:
+        return Symptom("doc-gap", "phase1", 0)
+    return None

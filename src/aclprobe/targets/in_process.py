@@ -1,0 +1,67 @@
+"""The CPU reference as a target."""
+
+from collections.abc import Callable, Sequence
+from pkgutil import resolve_name
+
+from aclprobe.catalog import Catalog
+from aclprobe.contract.call import Call
+from aclprobe.contract.model import Contract
+from aclprobe.targets.arena import Arena
+from aclprobe.targets.base import CPU_REFERENCE, Inventory, TargetSpec
+from aclprobe.targets.reference import Plan, Reference, Refusal
+
+
+class InProcessTarget:
+    computes_on_cpu = True
+    _plan: Plan
+    _arena: Arena
+    _image: bytearray
+
+    def __init__(self, catalog: Catalog, spec: TargetSpec) -> None:
+        self._spec = spec
+        self._reference: Reference = (resolve_name(spec.reference) if spec.reference else Reference)(
+            catalog, spec.faults
+        )
+        self._message: str | None = None
+
+    def inventory(self, apis: Sequence[str]) -> Inventory:
+        return Inventory(dict.fromkeys(apis, ""), hardware=CPU_REFERENCE, seeded_faults=self._spec.faults is not None)
+
+    def open(self, device: int, timeout: float) -> None:
+        """There is no device to open."""
+
+    def close(self) -> None:
+        """Nor any to close."""
+
+    def _status_of(self, step: Callable[[], object]) -> int:
+        try:
+            step()
+        except Refusal as refusal:
+            self._message = refusal.message
+            return refusal.status
+        return 0
+
+    def phase1(self, contract: Contract, call: Call, arena: Arena | None) -> tuple[int, int]:
+        if arena is not None:
+            self._arena = arena
+        return self._status_of(lambda: setattr(self, "_plan", self._reference.plan(call))), 0
+
+    def discard(self) -> None:
+        """A plan is an ordinary object."""
+
+    def phase2(self, image: bytearray) -> int:
+        self._image = image.copy()
+        return self._status_of(self._plan.launch)
+
+    def synchronize(self, seconds: float) -> int:
+        return self._status_of(lambda: self._plan.run(self._arena.views(self._image)))
+
+    def download(self) -> bytearray:
+        return self._image
+
+    def message(self) -> str | None:
+        message, self._message = self._message, None
+        return message
+
+    def release(self) -> None:
+        """The arguments are ordinary objects."""

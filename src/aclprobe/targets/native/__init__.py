@@ -1,0 +1,1 @@
+"""A CANN toolkit, called through its C ABI."""

@@ -1,0 +1,188 @@
+"""A toolkit as a target."""
+
+import hashlib
+import json
+import mmap
+from collections.abc import Sequence
+from functools import cache
+from itertools import count
+from math import ceil
+
+from aclprobe.acl.socs import soc_of_chip
+from aclprobe.acl.statuses import REPEAT_INITIALIZE, describe_status
+from aclprobe.contract.call import Call
+from aclprobe.contract.kinds import Kind
+from aclprobe.contract.model import Contract
+from aclprobe.errors import InputError, TargetError
+from aclprobe.targets.arena import ALIGNMENT, Arena
+from aclprobe.targets.base import CPU_REFERENCE, Inventory, StepFailed
+from aclprobe.targets.native.arguments import Arguments
+from aclprobe.targets.native.loader import Function, Loader, ffi, text_at
+from aclprobe.targets.native.toolkit import Toolkit
+
+_HOST_TO_DEVICE, _DEVICE_TO_HOST = 1, 2
+_HUGE_FIRST = 0
+_LEAST_BLOCK = 1 << 20
+
+
+class _Block:
+    """Device memory that is kept between calls and grows when one needs more."""
+
+    def __init__(self, loader: Loader) -> None:
+        self._malloc, self._free = loader.required("aclrtMalloc"), loader.required("aclrtFree")
+        self._address = self._size = 0
+
+    def holding(self, size: int) -> int:
+        if size > self._size or not self._address:
+            self.free()
+            pointer, size = ffi.new("handle*"), max(size + size // 2, _LEAST_BLOCK)
+            if status := self._malloc(pointer, size, _HUGE_FIRST):
+                raise StepFailed("aclrtMalloc", status)
+            self._address, self._size = pointer[0], size
+        return self._address
+
+    def free(self) -> None:
+        if self._address:
+            self._free(self._address)
+        self._address = self._size = 0
+
+
+class NativeTarget:
+    _launch: Function
+
+    def __init__(self, toolkit: Toolkit) -> None:
+        self._toolkit = toolkit
+        self._loader = loader = Loader(toolkit)
+        self._arguments = Arguments(loader)
+        self._tensors, self._workspace = _Block(loader), _Block(loader)
+        self._memcpy = loader.required("aclrtMemcpy")
+        self._synchronize = loader.required("aclrtSynchronizeStream")
+        self._synchronize_within = loader.optional("aclrtSynchronizeStreamWithTimeout")
+        self._destroy_executor = loader.optional("aclDestroyAclOpExecutor")
+        self._recent_error = loader.optional("aclGetRecentErrMsg")
+        self._reference_info = loader.optional("aclprobeReferenceInfo")
+        self.computes_on_cpu = self._reference_info is not None
+        self._apis: dict[str, tuple[tuple[Kind, ...], Function, Function]] = {}
+        self._workspace_size, self._executor = ffi.new("uint64_t*"), ffi.new("handle*")
+        self._device: int | None = None
+        self._stream = self._base = self._image_size = 0
+        if (status := loader.required("aclInit")(ffi.NULL)) != REPEAT_INITIALIZE:
+            self._require("aclInit", status)
+
+    def _require(self, step: str, status: int) -> None:
+        if status:
+            raise TargetError(" ".join(f"{step} returned {describe_status(status)} {self.message() or ''}".split()))
+
+    def inventory(self, apis: Sequence[str]) -> Inventory:
+        libraries = {api: library for api in apis if (library := self._loader.library_of(api))}
+        devices = ffi.new("uint32_t*")
+        self._require("aclrtGetDeviceCount", self._loader.required("aclrtGetDeviceCount")(devices))
+        inventory = Inventory(
+            {api: self._toolkit.shown(library) for api, library in libraries.items()},
+            devices[0],
+            missing_kinds=tuple(self._arguments.missing_kinds),
+            declarations={api: found for api in libraries if (found := self._toolkit.declaration(api, libraries[api]))},
+            digest=_digest_of(tuple(sorted(set(libraries.values())))),
+        )
+        if self._reference_info:
+            info = json.loads(text_at(self._reference_info()) or "{}")
+            inventory.hardware, inventory.soc = CPU_REFERENCE, info["soc"]
+            inventory.seeded_faults = bool(info.get("faults"))
+            return inventory
+        soc_name = self._loader.optional("aclrtGetSocName")
+        inventory.hardware = text_at(soc_name()) if soc_name else None
+        try:
+            inventory.soc = soc_of_chip(inventory.hardware or "")
+        except InputError:
+            inventory.soc = None
+        inventory.toolkit_version = next(filter(None, map(self._version_of, self._toolkit.packages)), None)
+        inventory.driver_version = self._version_of("driver")
+        return inventory
+
+    def _version_of(self, package: str) -> str | None:
+        get, version = self._loader.optional("aclsysGetVersionStr"), ffi.new("char[128]")
+        return text_at(version) if get and not get(package.encode(), version) else None
+
+    def open(self, device: int, timeout: float) -> None:
+        self._require("aclrtSetDevice", self._loader.required("aclrtSetDevice")(device))
+        query, abnormal = self._loader.optional("aclrtQueryDeviceStatus"), ffi.new("int*")
+        if query and not query(device, abnormal) and abnormal[0]:
+            raise TargetError("aclrtQueryDeviceStatus calls it abnormal")
+        if shorten := self._loader.optional("aclrtSetOpExecuteTimeOut"):
+            shorten(ceil(timeout))  # or a hung kernel would hold the device for 18 minutes after we are gone
+        stream = ffi.new("handle*")
+        self._require("aclrtCreateStream", self._loader.required("aclrtCreateStream")(stream))
+        self._stream, self._device = stream[0], device
+        self.message()
+
+    def close(self) -> None:
+        if self._device is not None:
+            self._tensors.free()
+            self._workspace.free()
+            self._loader.required("aclrtDestroyStream")(self._stream)
+            self._loader.required("aclrtResetDevice")(self._device)  # drops this process's reference, and no more
+        self._loader.required("aclFinalize")()
+
+    def phase1(self, contract: Contract, call: Call, arena: Arena | None) -> tuple[int, int]:
+        if call.api not in self._apis:
+            kinds = tuple(param.kind for param in contract.params)
+            self._apis[call.api] = (kinds, *self._loader.phases(call.api, kinds))
+        kinds, plan, self._launch = self._apis[call.api]
+        self._base = base = self._tensors.holding(arena.size if arena else 0)
+        addresses = iter([base + slot.start for slot in arena.slots]) if arena else count(base, ALIGNMENT)
+        self._workspace_size[0] = self._executor[0] = 0
+        status = plan(*self._arguments.make(kinds, call.args, addresses), self._workspace_size, self._executor)
+        return status, self._workspace_size[0]
+
+    def discard(self) -> None:
+        if self._destroy_executor and self._executor[0]:
+            self._destroy_executor(self._executor[0])
+        self._executor[0] = 0
+
+    def phase2(self, image: bytearray) -> int:
+        size, self._image_size = self._workspace_size[0], len(image)
+        try:
+            workspace = self._workspace.holding(size) if size else 0
+            self._copy(self._base, _address_of(image), _HOST_TO_DEVICE)
+        except StepFailed:
+            self.discard()
+            raise
+        # Phase 2 frees the executor, on failure too.
+        status: int = self._launch(workspace, size, self._executor[0], self._stream)
+        return status
+
+    def synchronize(self, seconds: float) -> int:
+        within = self._synchronize_within
+        status: int = within(self._stream, ceil(seconds * 1000)) if within else self._synchronize(self._stream)
+        return status
+
+    def download(self) -> bytearray:
+        image = bytearray(self._image_size)
+        self._copy(_address_of(image), self._base, _DEVICE_TO_HOST)
+        return image
+
+    def _copy(self, destination: int, source: int, kind: int) -> None:
+        if status := self._memcpy(destination, self._image_size, source, self._image_size, kind):
+            raise StepFailed("aclrtMemcpy", status)
+
+    def message(self) -> str | None:
+        return text_at(self._recent_error()) if self._recent_error else None
+
+    def release(self) -> None:
+        self._arguments.destroy()
+
+
+@cache
+def _digest_of(files: tuple[str, ...]) -> str:
+    digest = hashlib.sha256()
+    for name in files:
+        with open(name, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as contents:
+            digest.update(contents)
+    return digest.hexdigest()
+
+
+def _address_of(image: bytearray) -> int:
+    return int(ffi.cast(_HANDLE, ffi.from_buffer(image)))
+
+
+_HANDLE = ffi.typeof("handle")

@@ -1,0 +1,110 @@
+"""Where a toolkit keeps its libraries and headers. Nothing here loads them."""
+
+import os
+import platform
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from aclprobe.contract.kinds import Kind, kind_of_declaration
+from aclprobe.errors import TargetError
+
+RUNTIME_LIBRARIES = ("libascendcl.so", "libacl_rt.so")
+META_LIBRARY = "libnnopbase.so"
+_SPLIT_LIBRARIES = ("math", "nn", "cv", "transformer", "oam", "legacy")
+_COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
+_PROTOTYPE = re.compile(r"\baclnnStatus\s+(\w+)GetWorkspaceSize\s*\(([^()]*)\)\s*;")
+
+
+class Declaration(NamedTuple):
+    header: str  # as an #include names it
+    parameters: tuple[str, ...]  # without workspaceSize and executor
+
+    @property
+    def kinds(self) -> tuple[Kind | None, ...]:
+        """None for a type that we do not know."""
+        return tuple(kind_of_declaration(p) or kind_of_declaration(re.sub(r"\w+$", "", p)) for p in self.parameters)
+
+
+class Toolkit:
+    def __init__(self, root: Path) -> None:
+        self.root = root = root.absolute()
+        if not root.is_dir():
+            raise TargetError(f"no toolkit at {root}: it is not a folder")
+        bases = [root, root / f"{platform.machine()}-linux", root / "latest"]
+        found = [base for base in bases if any((base / "lib64" / name).exists() for name in RUNTIME_LIBRARIES)]
+        if not found:
+            raise TargetError(f"no toolkit at {root}: it has no lib64/{RUNTIME_LIBRARIES[0]}")
+        if found[0].name == "latest":
+            self.root = found[0]
+        self.lib, self.include = found[0] / "lib64", found[0] / "include"
+        # The environment's operator packages belong to the environment's toolkit.
+        home, opp = os.environ.get("ASCEND_HOME_PATH"), os.environ.get("ASCEND_OPP_PATH")
+        is_sourced = not home or Path(home).resolve() == self.root.resolve()
+        self.opp = Path(opp) if opp and is_sourced else self.root / "opp"
+
+    def environment(self) -> dict[str, str]:
+        """What a process needs in its environment before it starts."""
+        return {
+            "LD_LIBRARY_PATH": os.pathsep.join(filter(None, (str(self.lib), os.environ.get("LD_LIBRARY_PATH")))),
+            "ASCEND_HOME_PATH": str(self.root),
+            "ASCEND_OPP_PATH": str(self.opp),
+            "DISABLE_L2_CACHE": "1",  # a cache hit would skip the checks under test
+            "ASCEND_LOG_DEVICE_FLUSH_TIMEOUT": "0",
+            "ASCEND_LOG_SYNC_SAVE": "1",
+            "ASCEND_LOG_PRINT_TO_STDOUT": "0",
+            "ASCEND_SLOG_PRINT_TO_STDOUT": "0",
+        }
+
+    @cached_property
+    def vendors(self) -> list[Path]:
+        """The op_api folders of custom operator packages, the strongest first."""
+        folders = [Path(entry) for entry in os.environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":") if entry]
+        config = self.opp / "vendors" / "config.ini"
+        text = config.read_text(encoding="utf-8-sig", errors="replace") if config.is_file() else ""
+        if priority := re.search(r"^\s*load_priority\s*=(.*)$", text, re.MULTILINE):
+            folders += [self.opp / "vendors" / name.strip() for name in priority[1].split(",") if name.strip()]
+        return [folder.absolute() / "op_api" for folder in folders]
+
+    @cached_property
+    def operator_libraries(self) -> list[Path]:
+        """Those that exist, in upstream's order of search."""
+        built_in = self.opp / "built-in/op_impl/ai_core/tbe/op_api/lib/linux" / platform.machine()
+        paths = [vendor / "lib" / "libcust_opapi.so" for vendor in self.vendors]
+        paths += [self.lib / f"libopapi_{name}.so" for name in _SPLIT_LIBRARIES]
+        paths += [self.lib / "libopapi.so", built_in / "libopapi.so"]
+        return [path for path in paths if path.exists()]
+
+    def shown(self, library: str) -> str:
+        """A library's path, relative to the toolkit where it is inside it."""
+        path = Path(library)
+        return str(path.relative_to(self.root)) if path.is_relative_to(self.root) else library
+
+    @cached_property
+    def _declarations(self) -> dict[Path, dict[str, Declaration]]:
+        return {}
+
+    def declaration(self, api: str, library: str) -> Declaration | None:
+        """The API's prototype in the headers that come with the library that supplies it."""
+        vendor = next((vendor for vendor in self.vendors if Path(library).is_relative_to(vendor)), None)
+        include = vendor / "include" if vendor else self.include
+        if include not in self._declarations:
+            self._declarations[include] = _read_headers(include, include if vendor else include / "aclnnop")
+        return self._declarations[include].get(api)
+
+    @cached_property
+    def packages(self) -> list[str]:
+        """The names that aclsysGetVersionStr may know, the operator packages first."""
+        names = sorted(path.name for path in (self.root / "share" / "info").glob("*"))
+        return [name for name in names if name.startswith("ops")] + ["runtime"]
+
+
+def _read_headers(include: Path, folder: Path) -> dict[str, Declaration]:
+    declarations: dict[str, Declaration] = {}
+    for header in sorted(folder.rglob("*.h"), key=lambda path: (len(path.parts), path)):
+        text = header.read_text(encoding="utf-8", errors="replace") if header.is_file() else ""
+        for api, parameters in _PROTOTYPE.findall(_COMMENT.sub(" ", text)):
+            declared = tuple(" ".join(parameter.partition("=")[0].split()) for parameter in parameters.split(","))
+            declarations.setdefault(api, Declaration(header.relative_to(include).as_posix(), declared[:-2]))
+    return declarations
