@@ -21,8 +21,7 @@ def junit_xml(context: Context) -> str:
     document.add_testsuite(suite)
     document.update_statistics()
     suite.time = document.time = round(context.result.seconds, 3)
-    return printable(document.tostring().decode()) + "
-"
+    return printable(document.tostring().decode()) + "\n"
 
 
 def _fault_case(subject: Subject) -> TestCase:
