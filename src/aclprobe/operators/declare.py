@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import structs
 
+from aclprobe.contract.kinds import TENSOR_KINDS
 from aclprobe.contract.model import Param
 from aclprobe.errors import InputError, did_you_mean
 from aclprobe.operators.data import FINITE, STYLES, Maker
@@ -40,9 +41,10 @@ class Spec:
     floating: bool = False  # and that dtype is FLOAT where it would be an integer
     raw: Sequence[str] = ()  # except for these
     aliases: Mapping[str, str] = field(default_factory=dict)  # an in-place form's `out` is its first tensor
+    foreign: bool = False  # from a user's file
 
 
-_OPTIONS = (*list(Spec.__dataclass_fields__)[4:-1], "inplace")
+_OPTIONS = (*list(Spec.__dataclass_fields__)[4:-2], "inplace")
 DECLARED: dict[str, dict[str, Spec]] = {}  # by file, then by API
 
 
@@ -110,6 +112,18 @@ def _checked(spec: Spec) -> Spec:
     for name in (*spec.shapes, *spec.data, *spec.raw):
         if name not in names:
             raise InputError(f"{name!r:.60} is not in the signature{did_you_mean(name, names)}")
+    expressions = {
+        "rules": spec.rules,
+        "usual": spec.usual,
+        "shapes": spec.shapes.values(),
+        "siblings": spec.siblings.values(),
+    }
+    for option, members in expressions.items():
+        if not all(isinstance(member, str) for member in members):
+            raise InputError(f"{option} must hold expressions of the rule language, in quotes")
+    for name, maker in spec.data.items():
+        if not callable(maker):
+            raise InputError(f"the data of {name} must be a maker, such as data.constant({maker!r:.20})")
     for style in spec.styles:
         if style not in STYLES:
             raise InputError(f"unknown style {style!r:.60}; the styles are {', '.join(STYLES)}")
@@ -124,8 +138,10 @@ def _checked(spec: Spec) -> Spec:
 
 def _with_inplace_form(spec: Spec, api: str) -> tuple[Spec, Spec]:
     """The definition and its in-place form, which writes the first output to the first tensor, as siblings."""
-    target = next(param for param in spec.params if param.kind in ("tensor", "tensor_list"))
-    output = next(param for param in spec.params if param.direction == "out")
+    target = next((param for param in spec.params if param.kind in TENSOR_KINDS and param.direction == "in"), None)
+    output = next((param for param in spec.params if param.direction == "out"), None)
+    if target is None or output is None:
+        raise InputError("an in-place form needs an input tensor and an output")
     params = tuple(structs.replace(p, direction="inout") if p is target else p for p in spec.params if p is not output)
     shape = spec.shapes.get(output.name, f"{target.name}.shape")
     rules = [rule for rule in spec.rules if output.name not in _words(rule)]
@@ -137,6 +153,7 @@ def _with_inplace_form(spec: Spec, api: str) -> tuple[Spec, Spec]:
         params=params,
         shapes={name: shape for name, shape in spec.shapes.items() if name != output.name},
         rules=rules,
+        usual=[rule for rule in spec.usual if output.name not in _words(rule)],
         siblings={spec.api: "".join(f"{(target if p is output else p).name}, " for p in spec.params)},
         aliases={output.name: target.name},
     )

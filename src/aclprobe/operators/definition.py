@@ -39,7 +39,6 @@ class Definition:
         self.input_maker = InputMaker(spec)
         self._spec = spec
         self._required = [not param.optional for param in spec.params]
-        # NumPy's own loops over 16-bit floats compute in float32, and spare two conversions.
         self._single_step = spec.promotes and isinstance(spec.function, np.ufunc)
 
     def can_compute(self, call: Call) -> bool:
@@ -77,9 +76,15 @@ class Definition:
         return values
 
     def _precision(self, call: Call) -> Precision:
-        if self._single_step and len({getattr(call.args[at], "dtype", 0) for at in range(len(call.args))}) == 1:
-            return "narrow"
-        return "device"
+        """NumPy's own loops over 16-bit floats compute in float32, and spare two conversions."""
+        if not self._single_step:
+            return "device"
+        dtypes = {call.args[at].dtype if type(call.args[at]) is Tensor else None for at in self.evaluator.taken}
+        return (
+            "narrow"
+            if len(dtypes) == 1 and call.args[self.evaluator.written[0]].dtype in (*dtypes, "BOOL")
+            else "device"
+        )
 
     def store(self, call: Call, results: Values, arrays: Values) -> None:
         """Writes what `compute` returned into each argument's view."""
@@ -108,7 +113,8 @@ class Definition:
                 if special := _EXPECTED.get(type(result)):
                     expected.append(special(result, *place))
                 else:
-                    full, quick = (partial(margin, number, tensor.dtype) for margin in (margins.full, margins.standard))
+                    full = partial(margins.full, number, tensor.dtype)
+                    quick = partial(margins.standard, number, tensor.dtype)
                     kind = ExpectedUnsigned if type(result) is Unsigned else Expected
                     expected.append(kind(*place, values_of(result), full, quick))
         return Golden(expected)

@@ -1,6 +1,7 @@
 """Running a definition's function on one call."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,10 @@ _NARROW_FLOATS = frozenset(dtype for dtype in WORKING_FLOATS["device"] if dtype.
 
 class DefinitionError(InputError):
     """A definition's function failed, on contents outside its domain or through a mistake in it."""
+
+
+def failure(spec: Spec, step: str, error: Exception) -> DefinitionError:
+    return DefinitionError(f"{spec.place}: {spec.api} could not be {step}: {type(error).__name__}: {error!s:.300}")
 
 
 class Evaluator:
@@ -100,8 +105,7 @@ class Evaluator:
         except (AclprobeError, MemoryError):
             raise
         except Exception as error:
-            reason = f"{type(error).__name__}: {error}"
-            raise DefinitionError(f"{self.spec.place}: {call.api} could not be computed: {reason:.300}") from error
+            raise failure(self.spec, "computed", error) from error
 
     def _operands(self, call: Call, inputs: Values, precision: Precision, common: str | None) -> list[Any]:
         floats = WORKING_FLOATS[precision]
@@ -126,6 +130,8 @@ class Evaluator:
         keywords = {"call": self.named(call)} if self.wants_call else {}
         if self.spec.uses_torch:
             operands = to_torch(operands)
+        elif self.spec.foreign:
+            operands = deepcopy(operands)  # they may be the very arrays that are checked for changes
         result = function(*operands, **keywords)
         if len(self.written) == 1:
             return {self.written[0]: result}

@@ -64,8 +64,10 @@ class Expected:
             return None
         with np.errstate(all="ignore"):
             quick = self._quick_tolerance and self._quick_tolerance()
-            if quick is not None and (np.abs(widened(actual) - self.values) < quick).all():
-                return None
+            if quick is not None:
+                near = np.abs(widened(actual) - self.values) < quick
+                if near.all() or (near | (distance(actual, self.rounded) == 0)).all():
+                    return None
             return self.mismatch(self.wrong(actual), actual)
 
     def wrong(self, actual: Array) -> Array:

@@ -12,6 +12,7 @@ from aclprobe.contract.kinds import TENSOR_KINDS
 from aclprobe.contract.language import NOT_APPLICABLE
 from aclprobe.operators.data import Draw, Maker
 from aclprobe.operators.declare import Spec
+from aclprobe.operators.evaluation import failure
 from aclprobe.operators.operands import Values, cast
 from aclprobe.operators.pools import STYLES, styled_pool, take
 from aclprobe.operators.signature import NamedCall
@@ -94,6 +95,8 @@ class InputMaker:
         except NOT_APPLICABLE:
             # The call breaks what the maker relies on, so no contents are valid.
             return np.zeros(tensor.shape, dtype)
+        except (NameError, RuntimeError, AssertionError) as error:
+            raise failure(self._spec, "given data", error) from error
 
 
 def _empty(shape: tuple[int, ...], dtype: "np.dtype[Any] | None") -> Array:

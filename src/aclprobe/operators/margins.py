@@ -94,7 +94,7 @@ class Margins:
             given += [array for values in self.inputs for array in (values if type(values) is list else [values])]
         return not all(np.isfinite(widened(np.asarray(values))).all() for values in given if values is not None)
 
-    def _after_truncation(self, values: Array, margin: Array, dtype: str) -> Array:
+    def _after_truncation(self, values: Array, margin: Array, dtype: str) -> Any:
         """A fraction near a whole number may be cast to either side of it."""
         tolerance = self.evaluator.tolerance(self.call)
         whole = values == np.trunc(values)

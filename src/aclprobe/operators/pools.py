@@ -25,6 +25,7 @@ def styled_pool(style: str, dtype: str) -> Array:
     kind = DTYPES[dtype].kind
     # RandomState's streams are frozen, so a seed means the same values under every NumPy release.
     random = np.random.RandomState(STYLES.index(style))
+    values: Array
     if kind == "bool":
         values = random.rand(LENGTH) < {"positive": 0.97, "ties": 0.05}.get(style, 0.5)
         values = np.arange(LENGTH) % 2 == 0 if style == "counting" else values
@@ -41,7 +42,7 @@ def styled_pool(style: str, dtype: str) -> Array:
 @cache
 def uniform_pool(low: float, high: float, dtype: str, signed: bool = False) -> Array:
     random = np.random.RandomState(len(STYLES))
-    values = random.uniform(low, high, LENGTH)
+    values: Array = random.uniform(low, high, LENGTH)
     if DTYPES[dtype].kind in ("integer", "bool"):
         least, greatest = integer_range(dtype)
         first = min(max(int(np.ceil(low)), least), greatest)

@@ -4,6 +4,7 @@ import re
 import runpy
 import traceback
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
@@ -53,7 +54,7 @@ class Definitions:
         known = self._bound.get(contract.api)
         if known is None or known[0] is not contract:
             spec = self._fitting(contract)
-            known = self._bound[contract.api] = contract, spec and Definition(spec, contract)
+            known = self._bound[contract.api] = contract, Definition(spec, contract) if spec else None
         return known[1]
 
 
@@ -104,7 +105,7 @@ def _user_specs(path: Path) -> dict[str, Spec]:
                     python_source(expression, spec.params)
         except InputError as error:
             raise InputError(f"{spec.place}: {error}") from None
-    return specs
+    return {api: replace(spec, foreign=True) for api, spec in specs.items()}
 
 
 def _run(path: Path, load: Callable[[], object]) -> None:

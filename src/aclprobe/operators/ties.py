@@ -30,7 +30,7 @@ class ExpectedIndices(Expected):
         picked = np.take_along_axis(self.source, inside, self.axis)
         return picked if self.ordered else _sorted(picked, self.axis)
 
-    def wrong(self, actual: Array) -> Array:
+    def wrong(self, actual: Array) -> Any:
         wrong: Array = (actual < 0) | (actual >= self.source.shape[self.axis])
         wrong |= distance(self._picked(actual), self._picked(self.values)) > 0
         in_order = np.sort(actual, self.axis)

@@ -71,7 +71,7 @@ op("InplaceFillScalar", "!self value:scalar", lambda _, value: value, tolerance=
 op("InplaceFillTensor", "!self value", lambda _, value: value.reshape(()), rules="value.numel == 1", tolerance=MOVED)
 
 
-def one_hot(x: Array, classes: int, on: Array, off: Array, axis: int) -> Array:
+def one_hot(x: Array, classes: int, on: Array, off: Array, axis: int) -> Any:
     return np.moveaxis(np.where(x[..., None] == np.arange(classes), on.flat[0], off.flat[0]), -1, axis)
 
 

@@ -69,7 +69,7 @@ def gating_backward(scores: Array, grad: Array, experts: Array, _: int, __: int,
     chosen, scaled = scores[rows, experts], grad * factor
     total = chosen.sum(1, keepdims=True) + eps
 
-    def through_sigmoid(per_choice: Array) -> Array:
+    def through_sigmoid(per_choice: Array) -> Any:
         spread = np.zeros_like(scores)
         np.add.at(spread, (rows, experts), per_choice)
         return scores * (1 - scores) * spread

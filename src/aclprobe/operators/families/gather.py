@@ -20,16 +20,16 @@ INDEX_LIST = ["1 <= len(indices) <= max(self.rank, 1)", "indexable(self.shape, i
 NO_MASKS = f"all(member.dtype not in ({', '.join(MASK_DTYPES)}) for member in indices)"
 
 
-def along_axis(shape: tuple[int, ...], index: Array, dim: int) -> tuple[Array, ...]:
+def along_axis(index: Array, dim: int) -> tuple[Array, ...]:
     """The coordinates that an index tensor stands for in gather and scatter."""
-    coordinates = list(np.indices(index.shape, sparse=True))
-    coordinates[dim] = index
-    return tuple(coordinates[: len(shape)])
+    places: list[Array] = [*np.indices(index.shape, sparse=True)]
+    places[dim] = index
+    return tuple(places)
 
 
 def gather(x: Array, dim: int, index: Array) -> Array:
     x = np.atleast_1d(x)
-    values: Array = x[along_axis(x.shape, np.atleast_1d(index), dim)]
+    values: Array = x[along_axis(np.atleast_1d(index), dim)]
     return values
 
 

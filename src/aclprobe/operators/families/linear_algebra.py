@@ -15,7 +15,7 @@ LESSER = "min(self.shape[-2:])"
 GENERIC: dict[str, Any] = {"styles": ["plain"]}  # no two singular values are equal
 
 
-def well_conditioned(draw: data.Draw, tensor: Tensor, _: NamedCall) -> Array:
+def well_conditioned(draw: data.Draw, tensor: Tensor, _: NamedCall) -> Any:
     size = tensor.shape[-1]
     return (2 * draw.fractions(tensor.shape) - 1) * 1.5 / size + 2 * np.eye(size)
 
@@ -76,6 +76,15 @@ def svd(x: Array, full: bool, with_vectors: bool) -> tuple[Any, ...]:
         return np.linalg.svd(x, compute_uv=False), None, None
     u, sigma, vh = np.linalg.svd(x, full)
     return sigma, basis(u, sigma.shape[-1]), basis(adjoint(vh), sigma.shape[-1])
+
+
+def cross(x: Array, y: Array, dim: int) -> Any:
+    x, y = np.broadcast_arrays(x, y)
+    return np.cross(x, y, axis=dim)
+
+
+def true_lengths(draw: data.Draw, _: Tensor, call: NamedCall) -> Array:
+    return distances(draw.inputs["first"].astype(np.float64), draw.inputs["second"].astype(np.float64), call.p)
 
 
 def norm(x: Array, p: float) -> Array:
@@ -207,7 +216,7 @@ op(
 elementwise(
     "LinalgCross",
     "self other dim:int >out",
-    lambda x, y, dim: np.cross(*np.broadcast_arrays(x, y), axis=dim),
+    cross,
     rules=["is_axis(dim, max(self.rank, other.rank))", "size_of(broadcast(self.shape, other.shape), dim) == 3"],
     tolerance=ROUNDED._replace(scale=2),
     styles=data.TAME,
@@ -235,11 +244,7 @@ op(
     distances_backward,
     shapes="broadcast(first.shape[:-2], second.shape[:-2]) + first.shape[-2:]",
     rules=[*POINTS, f"grad.shape == {PAIRS}", "lengths.shape == grad.shape"],
-    data={
-        "lengths": lambda draw, _, call: distances(
-            *(draw.inputs[name].astype(np.float64) for name in ("first", "second")), call.p
-        )
-    },
+    data={"lengths": true_lengths},
     tolerance=ROUNDED,
     styles=["ties", "plain"],
 )

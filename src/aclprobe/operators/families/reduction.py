@@ -18,9 +18,10 @@ UNLESS_NOOP = f"self.shape if noop and not dim else {REDUCED}"
 SUMMED: dict[str, Any] = {"tolerance": SUM, "styles": data.STYLES}
 
 
-def in_dtype(function: Callable[[Array], Array], x: Array, dtype: str) -> Any:
-    """Of the values cast to a dtype. A device may also cast the result instead."""
-    cast = x if dtype == "DT_UNDEFINED" else converted(x, dtype)
+def in_dtype(function: Callable[[Array], Any], x: Array, call: NamedCall) -> Any:
+    """Of the values cast to the call's dtype. A device may also cast the result instead."""
+    dtype = vars(call).get("dtype", "DT_UNDEFINED")
+    cast = x if dtype in ("DT_UNDEFINED", call.self.dtype) else converted(x, dtype)
     result = function(cast)
     return result if cast is x else Loose(result, lambda: 2 * distance(np.asarray(function(x)), np.asarray(result)))
 
@@ -69,8 +70,8 @@ def running_sum(x: Array, dim: int, exclusive: bool = False, reverse: bool = Fal
     return np.moveaxis(sums[..., :: -1 if reverse else 1], -1, dim)
 
 
-def running_product(x: Array, dim: Any, dtype: str = "DT_UNDEFINED") -> Any:
-    return in_dtype(lambda values: np.cumprod(np.atleast_1d(values), int(dim)), x, dtype)
+def running_product(x: Array, dim: Any, *_: str, call: NamedCall) -> Any:
+    return in_dtype(lambda values: np.cumprod(np.atleast_1d(values), int(dim)), x, call)
 
 
 def along(name: str, extra: str, function: Any, *rules: str, **options: Any) -> None:
@@ -91,14 +92,14 @@ def extremes(x: Array, dim: Any = None, *_: Any) -> tuple[Any, Any]:
     return least(x, dim), greatest(x, dim)
 
 
-along("ReduceSum", "dtype:dtype", lambda x, dim, _, dtype: in_dtype(lambda y: total(y, dim), x, dtype), **SUMMED)
+along("ReduceSum", "dtype:dtype", lambda x, dim, *_, call: in_dtype(lambda y: total(y, dim), x, call), **SUMMED)
 along(
     "ReduceNansum",
     "dtype:dtype",
-    lambda x, dim, _, dtype: in_dtype(lambda y: total(y, dim), np.where(x != x, x.dtype.type(0), x), dtype),
+    lambda x, dim, *_, call: in_dtype(lambda y: total(y, dim), np.where(x != x, x.dtype.type(0), x), call),
     **SUMMED,
 )
-along("Mean", "dtype:dtype", lambda x, dim, _, dtype: in_dtype(lambda y: mean(y, dim), x, dtype), **SUMMED)
+along("Mean", "dtype:dtype", lambda x, dim, *_, call: in_dtype(lambda y: mean(y, dim), x, call), **SUMMED)
 along("MeanV2", "noop:bool", lambda x, dim, _, noop: x if noop and not dim else mean(x, dim), **SUMMED)
 along(
     "ReduceLogSum",
@@ -143,7 +144,7 @@ op(
 op(
     "Prod",
     "self dtype:dtype >out",
-    lambda x, dtype: in_dtype(np.prod, x, dtype),
+    lambda x, _, *, call: in_dtype(np.prod, x, call),
     rules="out.numel == 1",
     usual=ONE_ELEMENT,
     data={"self": factors},
@@ -151,7 +152,7 @@ op(
 op(
     "ProdDim",
     "self dim:int keepdim:bool dtype:dtype >out",
-    lambda x, dim, _, dtype: in_dtype(lambda y: np.prod(y, axes(y, dim)), x, dtype),
+    lambda x, dim, *_, call: in_dtype(lambda y: np.prod(y, axes(y, dim)), x, call),
     shapes=REDUCED,
     rules=AXIS,
     data={"self": factors},
@@ -162,7 +163,7 @@ RUNNING: dict[str, Any] = {"shapes": "self.shape", "rules": AXIS}
 op(
     "Cumsum",
     "self dim:int dtype:dtype >out",
-    lambda x, dim, dtype: in_dtype(lambda y: np.cumsum(np.atleast_1d(y), dim), x, dtype),
+    lambda x, dim, _, *, call: in_dtype(lambda y: np.cumsum(np.atleast_1d(y), dim), x, call),
     siblings={"CumsumV2": "(self, dim, False, False, out) if self.dtype == dtype == out.dtype else None"},
     **RUNNING,
     **SUMMED,

@@ -65,7 +65,7 @@ def scatter_along(
     if not index.size:
         return x
     index = np.atleast_1d(index)
-    places = places_in(x)[along_axis(x.shape or (1,), index, dim)]
+    places = places_in(x)[along_axis(index, dim)]
     if isinstance(source, np.ndarray):
         source = np.atleast_1d(source)[tuple(map(slice, index.shape))]
     if not keep and reduce:  # start from one of the sources, or from what changes nothing
@@ -110,7 +110,7 @@ def masked_scatter(x: Array, mask: Array, source: Array) -> Array:
     return x
 
 
-def affordable_mask(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Array:
+def affordable_mask(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
     """It chooses no more elements than the source has."""
     mask = draw.fractions(tensor.shape).reshape(-1) < 0.5
     return mask & (np.cumsum(mask) * (call.self.numel // tensor.numel) <= call.source.numel)

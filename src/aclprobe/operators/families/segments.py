@@ -77,7 +77,7 @@ def unfold_backward(grad: Array, shape: Any, dim: int, size: int, step: int, *, 
     return scatter(zeros, windows[(slice(None),) * (dim % len(shape)) + (slice(None, None, step),)], grad, np.add, "")
 
 
-def exp_segment_sums(x: Array) -> Array:
+def exp_segment_sums(x: Array) -> Any:
     below = np.tri(x.shape[-1], k=-1, dtype=bool)
     return np.tril(np.exp(np.cumsum(np.where(below, x[..., None], 0), -2)))
 

@@ -114,11 +114,12 @@ elementwise("Logit", "self eps:float >out", logit, data={"self": data.mostly(dat
 elementwise("BitwiseNot", ONE, bitwise_not, tolerance=EXACT)
 elementwise("LogicalNot", ONE, np.logical_not, tolerance=EXACT, inplace=True)
 
-for name, test in {
+TESTS: dict[str, Any] = {
     "IsFinite": np.isfinite,
     "IsInf": np.isinf,
     "IsPosInf": lambda x: x == np.inf,
     "IsNegInf": lambda x: x == -np.inf,
     "Signbit": lambda x: Loose(np.signbit(x), lambda: x != x),
-}.items():
+}
+for name, test in TESTS.items():
     op(name, ONE, test, shapes="self.shape", tolerance=EXACT, styles=["nonfinite", "extreme", "ties"])
