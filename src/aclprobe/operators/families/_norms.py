@@ -1,0 +1,74 @@
+"""Standardizing along some axes, its gradient, and the statistics that a forward pass saves for it."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from aclprobe.operators import Loose, NamedCall, data
+from aclprobe.operators.families._layers import given, mean_over
+
+Axes = tuple[int, ...]
+ROW = (1,)
+_CANCELLATION = 2.0**-21  # of the squared mean, in a variance taken as E[x²] - E[x]²
+_SAVED_EPS = 0.01
+
+
+def moments(x: Any, axes: Axes, error: float = 0) -> tuple[Any, Any]:
+    mean = mean_over(x, axes)
+    return mean, mean_over(np.square(x - mean), axes) + error * mean * mean
+
+
+def standardized(x: Any, axes: Axes, eps: float, error: float = 0) -> tuple[Any, Any, Any]:
+    """With its mean and the reciprocal of its standard deviation."""
+    mean, variance = moments(x, axes, error)
+    rstd = 1 / np.sqrt(variance + eps)
+    return (x - mean) * rstd, mean, rstd
+
+
+def through_standardizing(grad: Any, normed: Any, rstd: Any, axes: Axes) -> Any:
+    return (grad - mean_over(grad, axes) - normed * mean_over(grad * normed, axes)) * rstd
+
+
+def affine(x: Any, weight: Any, bias: Any) -> Any:
+    return x * given(weight, 1) + given(bias, 0)
+
+
+def conditioned(formula: Callable[[float], Sequence[Any]]) -> list[Loose | None]:
+    """The results of a formula that takes the error of its variance. Where it divides by zero, anything will do."""
+    results = formula(0)
+    moved = cache(partial(formula, _CANCELLATION))
+
+    def slack(number: int) -> Any:
+        return np.where(np.isfinite(results[number]), 2 * np.abs(moved()[number] - results[number]), np.inf)
+
+    return [None if result is None else Loose(result, partial(slack, at)) for at, result in enumerate(results)]
+
+
+def rows(x: Any, length: int) -> Any:
+    """A matrix whose rows are what is normalized together."""
+    return None if x is None else x.reshape(x.size // max(length, 1), length)
+
+
+def saved_statistics(arranged: Callable[[dict[str, Any], NamedCall], tuple[Any, Axes]]) -> dict[str, data.Maker]:
+    """Makers of `mean` and `rstd`, from a function that gives the forward input and the axes that were reduced."""
+
+    def make(number: int, draw: data.Draw, _: Any, call: NamedCall) -> Any:
+        x, axes = arranged(draw.inputs, call)
+        return np.nan_to_num(standardized(x.astype(np.float64), axes, _SAVED_EPS)[number])
+
+    return {"mean": partial(make, 1), "rstd": partial(make, 2)}
+
+
+def trailing(weight: str, tensor: str = "x") -> list[str]:
+    """Rules that make a weight as large as the last axes of a tensor."""
+    return [
+        f"1 <= {weight}.rank <= {tensor}.rank",
+        f"{weight}.shape == {tensor}.shape[{tensor}.rank - {weight}.rank:]",
+    ]
+
+
+def one_per_row(names: str, weight: str = "gamma") -> list[str]:
+    """Callers give a statistic many shapes, and an empty tensor where they have no use for it."""
+    return [f"{name}.numel * {weight}.numel in (0, x.numel)" for name in names.split()]

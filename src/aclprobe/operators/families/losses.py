@@ -1,0 +1,169 @@
+"""Losses that compare two tensors element by element, and their gradients."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from aclprobe.operators import ROUNDED, Loose, NamedCall, data, op
+from aclprobe.operators.families._curves import sigmoid, softplus
+from aclprobe.operators.families._layers import given, if_finite, mean_over
+
+NONE, MEAN, SUM, BATCH_MEAN = range(4)
+_LEAST_LOG = -100  # where torch and the operators cut off the logarithm of a probability
+
+_operator = partial(op, tolerance=ROUNDED, styles=data.TAME)
+_BOTH = "broadcast(self.shape, target.shape)"
+_KNOWN_REDUCTION = "reduction in (0, 1, 2)"
+
+
+def _divisor(reduction: int, x: Any) -> Any:
+    return np.float32({MEAN: x.size, BATCH_MEAN: len(np.atleast_1d(x))}.get(reduction, 1))
+
+
+def _loss(name: str, options: str, pointwise: Callable[..., Any], *rules: str, **more: Any) -> None:
+    """`pointwise` takes every input but the reduction."""
+
+    def loss(*arguments: Any, call: NamedCall) -> Any:
+        each = pointwise(*(y for y, word in zip(arguments, words, strict=True) if word != "reduction:int"))
+        if call.reduction not in (MEAN, SUM, BATCH_MEAN):
+            return if_finite(each)
+        return if_finite(each.sum() / _divisor(call.reduction, arguments[0] if call.reduction == BATCH_MEAN else each))
+
+    words = f"self target {options}".split()
+    _operator(
+        name,
+        f"self target {options} >out",
+        loss,
+        rules=[
+            "broadcastable(self.shape, target.shape)",
+            *rules,
+            f"reduction != 0 or out.shape == {_BOTH}",
+            "reduction not in (1, 2, 3) or out.numel == 1",
+        ],
+        usual="reduction == 0 or out.rank <= 1",
+        **more,
+    )
+
+
+def _gradient(name: str, options: str, slope: Callable[..., Any], *rules: str, **more: Any) -> None:
+    """`slope` takes every input but the incoming gradient and the reduction."""
+
+    def gradient(grad: Any, *arguments: Any, call: NamedCall) -> Loose:
+        each = grad * slope(*(y for y, word in zip(arguments, words, strict=True) if word != "reduction:int"))
+        # Where self is broadcast, a mean may count its elements or the result's.
+        result, other = (each / _divisor(call.reduction, counted) for counted in (arguments[0], each))
+        return Loose(result, np.where(np.isfinite(result), result - other, np.inf))
+
+    words = f"self target {options}".split()
+    _operator(
+        name,
+        f"grad self target {options} >out",
+        gradient,
+        rules=["broadcastable(grad.shape, self.shape, target.shape)", *rules],
+        shapes="broadcast(grad.shape, self.shape, target.shape)",
+        **more,
+    )
+
+
+def _smooth_l1(x: Any, y: Any, beta: float) -> Any:
+    gap = np.abs(x - y)
+    return np.where(gap < beta, gap * gap / (2 * beta), gap - beta / 2)
+
+
+def _cross_entropy(p: Any, y: Any, weight: Any) -> Any:
+    return -given(weight, 1) * (y * np.maximum(np.log(p), _LEAST_LOG) + (1 - y) * np.maximum(np.log1p(-p), _LEAST_LOG))
+
+
+def _with_logits(x: Any, y: Any, weight: Any, positive: Any) -> Any:
+    return given(weight, 1) * (given(positive, 1) * y * softplus(-x) + (1 - y) * softplus(x))
+
+
+def _with_logits_slope(x: Any, y: Any, weight: Any, positive: Any) -> Any:
+    return given(weight, 1) * ((1 - y) * sigmoid(x) - given(positive, 1) * y * sigmoid(-x))
+
+
+def _with_logits_target_slope(x: Any, y: Any, weight: Any, positive: Any) -> Any:
+    return given(weight, 1) * (given(positive, 1) * softplus(-x) - softplus(x)) + np.zeros_like(y)
+
+
+def _divergence(x: Any, y: Any, is_log: bool) -> Any:
+    return np.exp(y) * (y - x) if is_log else y * (np.log(y) - x)
+
+
+def _divergence_target_slope(x: Any, y: Any, is_log: bool) -> Any:
+    return np.exp(y) * (y - x + 1) if is_log else np.log(y) - x + 1
+
+
+def _distribution(draw: data.Draw, tensor: Any, call: NamedCall) -> Any:
+    return (data.between(-4, 0) if call.isLog else data.UNIT)(draw, tensor, call)
+
+
+def _fits(names: str) -> list[str]:
+    return [f"broadcasts_to({name}.shape, self.shape)" for name in names.split()]
+
+
+_REDUCED, _SMOOTHED, _LOG = "reduction:int", "reduction:int beta:float", "reduction:int isLog:bool"
+_loss("L1Loss", _REDUCED, lambda x, y: np.abs(x - y), _KNOWN_REDUCTION)
+_loss("MseLoss", _REDUCED, lambda x, y: np.square(x - y), _KNOWN_REDUCTION)
+_loss("SmoothL1Loss", _SMOOTHED, _smooth_l1, _KNOWN_REDUCTION, "beta >= 0")
+_gradient("L1LossBackward", _REDUCED, lambda x, y: np.sign(x - y), _KNOWN_REDUCTION)
+_gradient("MseLossBackward", _REDUCED, lambda x, y: 2 * (x - y), _KNOWN_REDUCTION)
+_gradient(
+    "SmoothL1LossBackward",
+    _SMOOTHED,
+    lambda x, y, beta: np.where(np.abs(x - y) < beta, (x - y) / beta, np.sign(x - y)),
+    _KNOWN_REDUCTION,
+    "beta >= 0",
+)
+
+_SIGNS = {"target": data.between(1, 1, signed=True)}
+_loss("SoftMarginLoss", _REDUCED, lambda x, y: softplus(-x * y), _KNOWN_REDUCTION, data=_SIGNS)
+_gradient("SoftMarginLossBackward", _REDUCED, lambda x, y: -y * sigmoid(-x * y), _KNOWN_REDUCTION, data=_SIGNS)
+
+# Any other reduction is none, by the page's formula.
+_TARGETS = {"target": _distribution}
+_loss("KlDiv", _LOG, _divergence, f"reduction in (1, 2, 3) or out.shape == {_BOTH}", data=_TARGETS)
+_gradient("KlDivBackward", _LOG, lambda x, y, log: np.zeros_like(x) - (np.exp(y) if log else y), data=_TARGETS)
+_gradient("KlDivTargetBackward", _LOG, _divergence_target_slope, data=_TARGETS)
+
+_LABELS = {"target": data.between(0, 1), "weight": data.POSITIVE}
+_PROBABILITIES = _LABELS | {"self": data.UNIT}
+_WEIGHTED = [_KNOWN_REDUCTION, *_fits("target weight")]
+_loss("BinaryCrossEntropy", f"weight? {_REDUCED}", _cross_entropy, *_WEIGHTED, data=_PROBABILITIES)
+_gradient(
+    "BinaryCrossEntropyBackward",
+    f"weight? {_REDUCED}",
+    lambda p, y, weight: given(weight, 1) * (p - y) / (p * (1 - p)),
+    *_WEIGHTED,
+    *_fits("grad"),
+    data=_PROBABILITIES,
+)
+for _define, _name, _formula, _more in (
+    (_loss, "BinaryCrossEntropyWithLogits", _with_logits, ""),
+    (_gradient, "BinaryCrossEntropyWithLogitsBackward", _with_logits_slope, "grad"),
+    (_gradient, "BinaryCrossEntropyWithLogitsTargetBackward", _with_logits_target_slope, "grad"),
+):
+    _define(
+        _name,
+        f"weight? positive? {_REDUCED}",
+        _formula,
+        *_WEIGHTED,
+        *_fits(f"positive {_more}"),
+        data=_LABELS | {"positive": data.POSITIVE},
+    )
+
+
+def _over_first_axis(x: Any, y: Any, reduction: int) -> Any:
+    each = np.atleast_1d(np.square(x - y))
+    return each if reduction == NONE else if_finite(each.sum(0) if reduction == SUM else mean_over(each, (0,)))
+
+
+_operator(
+    "MseLossOut",
+    f"self target {_REDUCED} >out",
+    _over_first_axis,
+    rules=["broadcastable(self.shape, target.shape)", _KNOWN_REDUCTION],
+    shapes=f"{_BOTH} if reduction == 0 else {_BOTH}[1:]",
+)
