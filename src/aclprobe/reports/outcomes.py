@@ -3,7 +3,7 @@
 from aclprobe.acl.statuses import TIMED_OUT, describe_status
 from aclprobe.contract.finding import Row
 from aclprobe.contract.trial import Observation
-from aclprobe.reports.call_text import argument_texts, assignments
+from aclprobe.reports.call_text import argument_texts, assignments, number_text
 from aclprobe.reports.subject import Subject, member_name, was_launched
 from aclprobe.reports.wording import Words
 
@@ -76,11 +76,14 @@ def _run_title(subject: Subject, first: Row) -> str:
     if finding.kind == "late-error" and len(statuses) > 1:
         what = say("did.fail_late", status=say("join.or").join(map(str, statuses)))
     if first.verdict == "illegal":
-        should = say("should.status", status=promise(first, say)) if first.promised else say("should.refuse")
+        key = "should.other_status" if first.observed.phase1 else "should.status"
+        should = say(key, status=promise(first, say)) if first.promised else say("should.refuse")
     elif first.observed.phase1:
         should = say("should.accept" if first.verdict == "legal" else "should.document")
     elif first.verdict == "unspecified" and finding.kind in ("late-error", "doc-gap"):
         should = say("should.decide")
+    elif finding.kind == "wrong-result" and (wrong := subject.mismatch) and not wrong.reason:
+        should = say("should.value", actual=number_text(wrong.actual), expected=number_text(wrong.expected))
     else:
         should = ""
     flaky = say("should.flaky") if subject.flaky else ""

@@ -75,10 +75,8 @@ def gaps_of(summary: ApiSummary, say: Words) -> Iterator[tuple[str, str, int]]:
     """The kind of each gap, its reason, and how many cases or rules it cost, if it is counted."""
     if summary.skipped:
         yield "skipped", say.named("skipped", summary.skipped), 0
-    elif summary.phase1_only:
-        yield "no_values", say.named("phase1_only", summary.phase1_only), 0
-    elif summary.no_values:
-        yield "no_values", say.named("no_values", summary.no_values), 0
+    elif cause := summary.phase1_only or summary.no_values:
+        yield "no_values", say.named("no_values", cause), 0
     for cause, cases in summary.troubles.items():
         yield "trouble", say.named("trouble", cause), cases
     counts = {"unverified": unverified(summary), "steered": summary.steered, "not_analysed": summary.not_analysed}

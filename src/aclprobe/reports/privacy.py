@@ -42,7 +42,7 @@ class Scrubber:
 
     def names(self, text: str) -> str:
         """For text that the machine produced: a path, a version, a notice."""
-        names = dict.fromkeys(re.findall(_ANY_HOME, text), "<user>") | self._names
+        names = dict.fromkeys(re.findall(_PATH_START + f"(?:{_ANY_HOME})", text), "<user>") | self._names
         text = self.paths(text)
         for name in sorted(names.keys() - _NOBODY_IN_PARTICULAR, key=len, reverse=True):
             text = re.sub(rf"(?<![A-Za-z0-9<]){re.escape(name)}(?![A-Za-z0-9])", names[name], text)

@@ -56,7 +56,7 @@ class _Summary:
         table.add_column(say("column.api"), overflow="fold")
         for column in columns:
             table.add_column(say(f"column.{column}"), justify="right", no_wrap=True)
-        table.add_column(say("column.result"), max_width=18)
+        table.add_column(say("column.result"))
         for api in shown[:MAX_APIS]:
             result = _text(overview.api_result(context, api), _STYLES[overview.api_state(context, api)])
             table.add_row(_text(api), *self._cells(api), result)
@@ -92,8 +92,11 @@ class _Summary:
         new = subject.standing == "fault" and overview.has_baseline(self.context)
         label = say("summary.new" if new else f"standing.{subject.standing}")
         place = finding.source[0] if finding.source else finding.page
-        details = [finding.id if subject.is_fault else "", place and f"{place.file}:{place.line}"]
-        details.append(finding.known and finding.known.link)
+        details = [
+            finding.id if subject.is_fault else None,
+            f"{place.file}:{place.line}" if place else None,
+            finding.known.link if finding.known else None,
+        ]
         lines = [_text(title(subject)), *(_text(detail, "dim") for detail in details if detail)]
         return _text(label, _STYLES[subject.standing]), Text("\n").join(lines)
 
@@ -123,14 +126,14 @@ class _Summary:
     def _section(self, name: str, rows: Sequence[tuple[Text, Text]], total: int) -> None:
         if not rows:
             return
-        table = Table.grid(padding=(0, 1))
-        table.add_column(no_wrap=True)
-        table.add_column(overflow="fold")
-        for row in rows:
-            table.add_row(*row)
         self.console.print()
         self.console.print(_text(self.say(f"summary.{name}"), "bold"))
-        self.console.print(table)
+        indent = max(label.cell_len for label, _ in rows) + 1
+        for label, text in rows:
+            label.truncate(indent, pad=True)
+            for number, line in enumerate(text.wrap(self.console, max(self.console.width - indent, 20))):
+                line.rstrip()
+                self.console.print(Text.assemble(" " * indent if number else label, line))
         self._more(total - len(rows))
 
     def _more(self, count: int) -> None:

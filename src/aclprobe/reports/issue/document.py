@@ -29,7 +29,7 @@ def issue_body(subject: Subject, probe: Probe | None, *, with_program: bool = Tr
 
 def _document(subject: Subject, heading: str, *parts: str) -> str:
     context = subject.context
-    first_line = "# " + md.escaped(context.scrub.paths(subject.say("heading.title", title=heading)))
+    first_line = "# " + subject.say("heading.title", title=md.escaped(context.scrub.paths(heading)))
     return md.blocks(first_line, context.caveat and f"> **{context.caveat}**", *parts) + "\n"
 
 

@@ -26,13 +26,15 @@ def can_launch(call: Call) -> bool:
         if tensor.dtype not in NUMPY_DTYPES or min((*tensor.shape, *tensor.storage), default=0) < 0:
             return False
         first, stop = view_span(tensor.shape, tensor.view_strides, tensor.offset)
-        if first < 0 or byte_size(tensor.dtype, max(stop, tensor.numel, prod(tensor.storage))) > MAX_LAUNCHED_BYTES:
+        stored = prod(tensor.storage)
+        fits = not tensor.numel or 0 <= first <= stop <= stored
+        if not fits or byte_size(tensor.dtype, max(tensor.numel, stored)) > MAX_LAUNCHED_BYTES:
             return False
     return True
 
 
 def named_tensors(call: Call, contract: Contract, directions: Sequence[str]) -> dict[str, Tensor]:
-    named = {}
+    named: dict[str, Tensor] = {}
     for param, argument in zip(contract.params, call.args, strict=True):
         members = enumerate(argument) if type(argument) is tuple else [(None, argument)]
         if param.direction in directions:
@@ -68,7 +70,8 @@ class CallWriter:
         tolerances = [tolerance for tolerance in expectation.tolerances for _ in range(width)]
         self._needs |= {"numbers", "expect"}
         values = literals.numbers(literals.parts(expectation.values, dtype))
-        self.lines.append(f"run.expect({self.values_of(name, dtype)}, {values}, {literals.numbers(tolerances)});")
+        within = literals.numbers(tolerances) if tolerances else "/* exactly */ {}"
+        self.lines.append(f"run.expect({self.values_of(name, dtype)}, {values}, {within});")
 
     def values_of(self, name: str, dtype: str) -> str:
         """An expression for an output's values after the launch."""
@@ -115,7 +118,7 @@ class CallWriter:
             fields += [literals.shape(tensor.view_strides), str(tensor.offset), literals.shape(tensor.storage)]
         arguments = [literals.string(name), role, literals.braced(fields)]
         if self._launch and role != "Output" and type(tensor.data) is tuple and tensor.data:
-            self._needs |= {"numbers", "pack"}
+            self._needs |= {"numbers", "pack", "data"}
             arguments.append(literals.packed(tensor.data, tensor.dtype))
         return f"run.tensor({', '.join(arguments)})"
 

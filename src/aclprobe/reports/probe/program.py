@@ -131,7 +131,7 @@ class _Program:
 
     def _comparison(self, name: str, call: Call, writer: CallWriter, twin: Call, twin_writer: CallWriter | None) -> str:
         lines = ["Run twin;", f"{name}_twin(twin);" if twin_writer else f"{name}(twin);"]
-        lines += ["if (!completed()) return;", f"{name}(run);"]
+        lines += ["if (!completed()) return;", "*outcome = Outcome{Phase1};", f"{name}(run);"]
         contracts = self.context.contract(call.api), self.context.contract(twin.api)
         for ours, dtype, theirs, their_dtype in paired_outputs(call, contracts[0], twin, contracts[1]):
             relative, absolute = twin_tolerance(dtype, self.subject.mismatch if twin_writer else None)
