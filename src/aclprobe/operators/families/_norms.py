@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from aclprobe.operators import Loose, NamedCall, data
+from aclprobe.operators import ROUNDED, Loose, NamedCall, data, op
 from aclprobe.operators.families._layers import given, mean_over
 
 Axes = tuple[int, ...]
 ROW = (1,)
 _CANCELLATION = 2.0**-21  # of the squared mean, in a variance taken as E[x²] - E[x]²
 _SAVED_EPS = 0.01
+
+# For a norm of several steps, which may pass values on in the tensors' own dtype, where large ones would overflow.
+composed_norm = partial(op, tolerance=ROUNDED, styles=data.TAME)
 
 
 def moments(x: Any, axes: Axes, error: float = 0) -> tuple[Any, Any]:

@@ -4,11 +4,12 @@ from functools import partial
 from math import prod
 from typing import Any
 
-from aclprobe.operators import CLOSE, ROUNDED, NamedCall, Tolerance, data, op
+from aclprobe.operators import CLOSE, NamedCall, Tolerance, data, op
 from aclprobe.operators.families._layers import given, mask_rules, masked, shaped
 from aclprobe.operators.families._norms import (
     ROW,
     affine,
+    composed_norm,
     conditioned,
     one_per_row,
     rows,
@@ -18,8 +19,6 @@ from aclprobe.operators.families._norms import (
     trailing,
 )
 
-# A sum before the norm may be rounded to the tensors' dtype, and a large one would overflow it.
-_fused = partial(op, tolerance=ROUNDED, styles=data.TAME)
 _gradient = partial(op, styles=data.TAME)
 _NORMALIZED = [
     "1 <= len(normalized) <= x.rank",
@@ -113,12 +112,12 @@ def _summed_input(made: dict[str, Any], call: NamedCall) -> Any:
 
 _SUM_RULES = ["other.shape == x.shape", *trailing("gamma"), *one_per_row("mean rstd")]
 _sum_gradient = partial(
-    _fused,
+    composed_norm,
     rules=[*_SUM_RULES, "grad.shape == x.shape", "mean.numel > 0 or x.numel == 0", "rstd.numel == mean.numel"],
     usual=_GAMMA_STATISTICS,
     data=saved_statistics(_summed_input),
 )
-_fused(
+composed_norm(
     "AddLayerNorm",
     "x other gamma beta bias? eps:float keepSum:bool >out >mean >rstd >total",
     _add_layer_norm,
@@ -139,7 +138,7 @@ _sum_gradient(
     rules=[*_sum_gradient.keywords["rules"], "more.shape == x.shape"],
     shapes={"gradInput": "x.shape", "gradGamma": "gamma.shape", "gradBeta": "gamma.shape"},
 )
-_fused(
+composed_norm(
     "DeepNorm",
     "x other beta gamma alpha:float eps:float >mean >rstd >out",
     _deep_norm,
@@ -175,8 +174,8 @@ _PER_SEQUENCE = [
         for name in ("scale", "shift")
     ),
 ]
-_fused("Modulate", "x scale? shift? >out", _modulated, rules=_PER_SEQUENCE, shapes="x.shape")
-_fused(
+composed_norm("Modulate", "x scale? shift? >out", _modulated, rules=_PER_SEQUENCE, shapes="x.shape")
+composed_norm(
     "AdaLayerNorm",
     "x scale shift weight? bias? eps:float >out",
     _ada_layer_norm,

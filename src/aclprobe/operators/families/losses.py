@@ -8,13 +8,14 @@ import numpy as np
 
 from aclprobe.operators import ROUNDED, Loose, NamedCall, data, op
 from aclprobe.operators.families._curves import sigmoid, softplus
-from aclprobe.operators.families._layers import given, if_finite, mean_over
+from aclprobe.operators.families._layers import given, if_finite, mean_over, summed_to
 
 NONE, MEAN, SUM, BATCH_MEAN = range(4)
 _LEAST_LOG = -100  # where torch and the operators cut off the logarithm of a probability
 
 _operator = partial(op, tolerance=ROUNDED, styles=data.TAME)
 _BOTH = "broadcast(self.shape, target.shape)"
+_ALL = "broadcast(grad.shape, self.shape, target.shape)"
 _KNOWN_REDUCTION = "reduction in (0, 1, 2)"
 
 
@@ -53,7 +54,8 @@ def _gradient(name: str, options: str, slope: Callable[..., Any], *rules: str, *
     def gradient(grad: Any, *arguments: Any, call: NamedCall) -> Loose:
         each = grad * slope(*(y for y, word in zip(arguments, words, strict=True) if word != "reduction:int"))
         # Where self is broadcast, a mean may count its elements or the result's.
-        result, other = (each / _divisor(call.reduction, counted) for counted in (arguments[0], each))
+        total = summed_to(each, call.out.shape)
+        result, other = (total / _divisor(call.reduction, counted) for counted in (arguments[0], each))
         return Loose(result, np.where(np.isfinite(result), result - other, np.inf))
 
     words = f"self target {options}".split()
@@ -62,8 +64,7 @@ def _gradient(name: str, options: str, slope: Callable[..., Any], *rules: str, *
         f"grad self target {options} >out",
         gradient,
         rules=["broadcastable(grad.shape, self.shape, target.shape)", *rules],
-        shapes="broadcast(grad.shape, self.shape, target.shape)",
-        **more,
+        **(more if "usual" in more else more | {"shapes": _ALL}),
     )
 
 
@@ -125,8 +126,19 @@ _gradient("SoftMarginLossBackward", _REDUCED, lambda x, y: -y * sigmoid(-x * y),
 # Any other reduction is none, by the page's formula.
 _TARGETS = {"target": _distribution}
 _loss("KlDiv", _LOG, _divergence, f"reduction in (1, 2, 3) or out.shape == {_BOTH}", data=_TARGETS)
-_gradient("KlDivBackward", _LOG, lambda x, y, log: np.zeros_like(x) - (np.exp(y) if log else y), data=_TARGETS)
-_gradient("KlDivTargetBackward", _LOG, _divergence_target_slope, data=_TARGETS)
+for _name, _slope, _of in (
+    ("KlDivBackward", lambda x, y, is_log: np.zeros_like(x) - (np.exp(y) if is_log else y), "self"),
+    ("KlDivTargetBackward", _divergence_target_slope, "target"),
+):
+    # These also take an output of the shape before broadcasting.
+    _gradient(
+        _name,
+        _LOG,
+        _slope,
+        f"out.shape in ({_of}.shape, {_ALL})",
+        usual=[f"out.shape == {_ALL}", "0 <= reduction <= 3"],
+        data=_TARGETS,
+    )
 
 _LABELS = {"target": data.between(0, 1), "weight": data.POSITIVE}
 _PROBABILITIES = _LABELS | {"self": data.UNIT}

@@ -55,8 +55,11 @@ _product(
         "b.rank < 2 or b.shape[-2] == a.shape[-1]",
         "b.rank != 1 or b.shape[0] == a.shape[-1]",
         "broadcastable(a.shape[:-2], b.shape[:-2])",
+        f"a.rank < 2 or b.rank < 2 or out.shape == {_SHAPE}",
+        # Callers may keep the axis of one that stands in for a vector's missing axis.
+        f"(a.rank > 1 and b.rank > 1) or out.numel == prod({_SHAPE})",
     ],
-    shapes=_SHAPE,
+    usual=f"out.shape == {_SHAPE}",
 )
 for _name, _rules in (("Mm", _MATRICES), ("Mv", _MATRIX_AND_VECTOR), ("BatchMatMul", _BATCHES)):
     _product(_name, "a b >out cubeMathType:int", _matmul, rules=_rules, shapes=_SHAPE, siblings=_AS_MATMUL)

@@ -7,7 +7,7 @@ import numpy as np
 
 from aclprobe.operators import ROUNDED, NamedCall, data, op
 from aclprobe.operators.families._layers import each_if_finite, given, mean_over, shaped
-from aclprobe.operators.families._norms import ROW, one_per_row, rows, trailing
+from aclprobe.operators.families._norms import ROW, composed_norm, one_per_row, rows, trailing
 from aclprobe.operators.families._quantizing import (
     THROUGH_FLOAT16,
     dynamically,
@@ -21,8 +21,7 @@ from aclprobe.operators.tolerance import noise_of
 _RULES = [*trailing("gamma"), *one_per_row("rstd"), "eps >= 0"]
 _PER_ROW = shaped("per_row(x.shape, gamma.rank)", "rstd")
 _SUM_RULE = "other.shape == x.shape"
-# The sum may be rounded to the tensors' dtype, and a large one would overflow it.
-_fused = partial(op, rules=[_SUM_RULE, *_RULES], tolerance=ROUNDED, styles=data.TAME)
+_fused = partial(composed_norm, rules=[_SUM_RULE, *_RULES])
 
 
 def _rstd(x: Any, eps: float) -> Any:

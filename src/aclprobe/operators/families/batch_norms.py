@@ -1,18 +1,17 @@
-"""Batch, group and instance norms, and their gradients."""
+"""Batch norm, its steps across devices, and their gradients."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from aclprobe.contract.call import Tensor
 from aclprobe.contract.functions.layers import channels_last
-from aclprobe.operators import ROUNDED, Loose, NamedCall, data, op
-from aclprobe.operators.families._curves import swish
+from aclprobe.operators import Loose, NamedCall, data, op
 from aclprobe.operators.families._layers import along, each_if_finite, given, if_finite, mask_rules, masked, shaped
 from aclprobe.operators.families._norms import (
     Axes,
     affine,
+    composed_norm,
     conditioned,
     moments,
     saved_statistics,
@@ -20,8 +19,6 @@ from aclprobe.operators.families._norms import (
     through_standardizing,
 )
 
-# These are often composed of several kernels, which pass values on in the tensor's own dtype.
-_norm = partial(op, tolerance=ROUNDED, styles=data.TAME)
 _SAVES_RSTD = ("A5",)  # the other chips save the variance in its place
 _PER_CHANNEL = "(channels(x),)"
 
@@ -85,7 +82,7 @@ def _where_both_readings_agree(_: data.Draw, tensor: Tensor, call: NamedCall) ->
 _BATCH_STATISTICS = saved_statistics(lambda made, call: (made["x"], *_channel_layout(call.x)))
 _BATCH_RULES = ["x.rank >= 2", "eps >= 0", *shaped(_PER_CHANNEL, "weight runningMean runningVariance")]
 _SAVED_RULES = [f"not training or {name}.shape == {_PER_CHANNEL}" for name in ("mean", "saved")]
-_norm(
+composed_norm(
     "BatchNorm",
     "x weight? bias? !runningMean? !runningVariance? training:bool momentum:float eps:float >out >mean? >saved?",
     _batch_norm,
@@ -95,7 +92,7 @@ _norm(
     data={"runningVariance": data.POSITIVE},
 )
 for _name, _version in (("BatchNormBackward", ""), ("FastBatchNormBackward", "version:int")):
-    _norm(
+    composed_norm(
         _name,
         "grad x weight? runningMean? runningVariance? mean? saved? training:bool eps:float outputMask:bools"
         f" {_version} >gradInput? >gradWeight? >gradBias?",
@@ -112,20 +109,20 @@ for _name, _version in (("BatchNormBackward", ""), ("FastBatchNormBackward", "ve
     )
 
 
-def _batch_norm_elements(x: Any, *arguments: Any, call: NamedCall) -> Any:
-    _, weight, bias, mean, rstd = _channel_layout(call.x, *arguments[:4])
+def _batch_norm_elements(x: Any, *arguments: Any) -> Any:
+    weight, bias, mean, rstd = (along(vector, 1, x.ndim) for vector in arguments[:4])
     return affine((x - mean) * rstd, weight, bias)
 
 
-def _batch_norm_elements_backward(grad: Any, x: Any, *arguments: Any, call: NamedCall) -> Any:
-    _, mean, rstd, weight, grad_sum, moment_sum = _channel_layout(call.x, *arguments[:5])
+def _batch_norm_elements_backward(grad: Any, x: Any, *arguments: Any) -> Any:
+    mean, rstd, weight, grad_sum, moment_sum = (along(vector, 1, x.ndim) for vector in arguments[:5])
     count = arguments[5].sum().astype(x.dtype)
     centred = grad - grad_sum / count - (x - mean) * rstd * rstd * moment_sum / count
     return if_finite(affine(centred * rstd, weight, None))
 
 
-def _batch_norm_sums(grad: Any, x: Any, mean: Any, rstd: Any, _: Any, *wanted: bool, call: NamedCall) -> Any:
-    axes, mean = _channel_layout(call.x, mean)
+def _batch_norm_sums(grad: Any, x: Any, mean: Any, rstd: Any, _: Any, *wanted: bool) -> Any:
+    axes, mean = _other_than_second(x), along(mean, 1, x.ndim)
     grad_sum, moment_sum = grad.sum(axes), (grad * (x - mean)).sum(axes)
     return masked(
         [x.size and flag for flag in (wanted[0], *wanted)], [grad_sum, moment_sum, moment_sum * rstd, grad_sum]
@@ -136,43 +133,46 @@ def _other_than_second(x: Any) -> Axes:
     return (0, *range(2, x.ndim))
 
 
-_norm(
+# The steps of a norm across devices keep the channels second, whatever the format.
+_ON_SECOND_AXIS = "(x.shape[1],)"
+_SYNCED_STATISTICS = saved_statistics(lambda made, _: (made["x"], _other_than_second(made["x"])))
+composed_norm(
     "BatchNormElemt",
     "x weight? bias? mean rstd eps:float >out",
     _batch_norm_elements,
-    rules=["x.rank >= 2", *shaped(_PER_CHANNEL, "weight bias mean rstd")],
+    rules=["x.rank >= 2", *shaped(_ON_SECOND_AXIS, "weight bias mean rstd")],
     shapes="x.shape",
-    data=_BATCH_STATISTICS,
+    data=_SYNCED_STATISTICS,
 )
-_norm(
+composed_norm(
     "BatchNormElemtBackward",
     "grad x mean rstd weight? gradSum momentSum counts >out",
     _batch_norm_elements_backward,
-    rules=["x.rank >= 2", "grad.shape == x.shape", *shaped(_PER_CHANNEL, "mean rstd weight gradSum momentSum")],
+    rules=["x.rank >= 2", "grad.shape == x.shape", *shaped(_ON_SECOND_AXIS, "mean rstd weight gradSum momentSum")],
     # The formula divides by one count, which torch takes as the sum over all devices.
     usual="counts.numel == 1",
     shapes="x.shape",
-    data=_BATCH_STATISTICS | {"counts": data.between(8, 64)},
+    data=_SYNCED_STATISTICS | {"counts": data.between(8, 64)},
 )
 _SWITCHED = {"gradSum": "ofInput", "momentSum": "ofInput", "gradWeight": "ofWeight", "gradBias": "ofBias"}
-_norm(
+composed_norm(
     "BatchNormReduceBackward",
     "grad x mean rstd weight? ofInput:bool ofWeight:bool ofBias:bool >gradSum? >momentSum? >gradWeight? >gradBias?",
     _batch_norm_sums,
     rules=[
         "x.rank >= 2",
         "grad.shape == x.shape",
-        *shaped(_PER_CHANNEL, "mean rstd weight"),
-        *(f"not {flag} or x.numel == 0 or {name}.shape == {_PER_CHANNEL}" for name, flag in _SWITCHED.items()),
+        *shaped(_ON_SECOND_AXIS, "mean rstd weight"),
+        *(f"not {flag} or x.numel == 0 or {name}.shape == {_ON_SECOND_AXIS}" for name, flag in _SWITCHED.items()),
     ],
-    data=_BATCH_STATISTICS,
+    data=_SYNCED_STATISTICS,
 )
 op(
     "BatchNormReduce",
     "x >total >squares",
-    lambda x: (x.sum(_other_than_second(x)), np.square(x).sum(_other_than_second(x))),
+    lambda x, *, call: [y.sum(*_channel_layout(call.x)) for y in (x, x * x)],
     rules="x.rank >= 2",
-    shapes="(x.shape[1],)",
+    shapes=_PER_CHANNEL,
 )
 op(
     "BatchNormStats",
@@ -180,117 +180,4 @@ op(
     lambda x, eps: conditioned(lambda error: standardized(x, _other_than_second(x), eps, error)[1:]),
     rules=["x.rank >= 2", "eps >= 0"],
     shapes="(x.shape[1],)",
-)
-
-
-def _by_group(x: Any, count: int, groups: int, channels: int) -> Any:
-    return x.reshape(count, groups, channels // groups, x.size // max(count * channels, 1))
-
-
-def _group_norm(x: Any, gamma: Any, beta: Any, groups: int, eps: float, swish_scale: float | None = None) -> Any:
-    gamma, beta = (None if y is None or not y.size else y.reshape(groups, -1, 1) for y in (gamma, beta))
-
-    def formula(error: float) -> list[Any]:
-        normed, mean, rstd = standardized(_by_group(x, len(x), groups, x.shape[1]), (2, 3), eps, error)
-        out = affine(normed, gamma, beta)
-        return [out if swish_scale is None else swish(out, swish_scale), mean, rstd]
-
-    return conditioned(formula)
-
-
-def _group_norm_backward(grad: Any, x: Any, mean: Any, rstd: Any, gamma: Any, *sizes: Any) -> Any:
-    count, channels, _, groups, mask = sizes
-    if not x.size:
-        return None, None, None
-    grad, x = (_by_group(y, count, groups, channels) for y in (grad, x))
-    mean, rstd = (y.reshape(count, groups, 1, 1) for y in (mean, rstd))
-    normed, scaled = (x - mean) * rstd, grad if gamma is None else grad * gamma.reshape(groups, -1, 1)
-    of_input = through_standardizing(scaled, normed, rstd, (2, 3))
-    return masked(mask, [of_input, (grad * normed).sum((0, 3)), grad.sum((0, 3))])
-
-
-_GROUP_RULES = [
-    "x.rank >= 2",
-    "groups >= 1",
-    "x.shape[1] % groups == 0",
-    "eps >= 0",
-    *(f"{name}.numel == x.shape[1]" for name in ("gamma", "beta")),
-]
-_PER_GROUP = "(x.shape[0], groups)"
-_grouped = partial(_norm, rules=_GROUP_RULES, shapes={"out": "x.shape", "mean": _PER_GROUP, "rstd": _PER_GROUP})
-_grouped(
-    "GroupNorm",
-    "x gamma? beta? count:int width:int area:int groups:int eps:float >out >mean >rstd",
-    lambda x, gamma, beta, *sizes: _group_norm(x, gamma, beta, *sizes[3:]),
-    rules=[*_GROUP_RULES, "count == x.shape[0]", "width == x.shape[1]", "area == prod(x.shape[2:])"],
-)
-_grouped(
-    "GroupNormSilu",
-    "x gamma? beta? groups:int eps:float >out >mean >rstd",
-    partial(_group_norm, swish_scale=1),
-    siblings={"GroupNormSiluV2": "x, gamma, beta, groups, eps, True, out, mean, rstd"},
-)
-_grouped(
-    "GroupNormSiluV2",
-    "x gamma? beta? groups:int eps:float activate:bool >out >mean >rstd",
-    lambda *arguments: _group_norm(*arguments[:-1], 1 if arguments[-1] else None),
-)
-_grouped(
-    "GroupNormSwish",
-    "x gamma beta groups:int layout?:str eps:float activate:bool scale:float >out >mean >rstd",
-    lambda x, gamma, beta, groups, _, eps, on, scale: _group_norm(x, gamma, beta, groups, eps, scale if on else None),
-    rules=[*_GROUP_RULES, "layout is None or layout == 'NCHW'"],
-)
-_norm(
-    "GroupNormBackward",
-    "grad x mean rstd gamma? count:int width:int area:int groups:int outputMask:bools"
-    " >gradInput? >gradGamma? >gradBeta?",
-    _group_norm_backward,
-    rules=[
-        "groups >= 1",
-        "width % groups == 0",
-        "x.numel == count * width * area",
-        "grad.numel == x.numel",
-        "mean.numel == count * groups",
-        "rstd.numel == count * groups",
-        "gamma.numel == width",
-        *mask_rules(gradInput="x.shape", gradGamma="(width,)", gradBeta="(width,)"),
-    ],
-    usual=[
-        "x.rank >= 2",
-        "count == x.shape[0]",
-        "width == x.shape[1]",
-        "area == prod(x.shape[2:])",
-        "grad.shape == x.shape",
-        "gamma.shape == (width,)",
-        *shaped("(count, groups)", "mean rstd"),
-    ],
-    data=saved_statistics(lambda made, call: (_by_group(made["x"], call.count, call.groups, call.width), (2, 3))),
-)
-
-
-def _instance_norm(x: Any, gamma: Any, beta: Any, layout: str, eps: float) -> Any:
-    axis, axes = (3, (1, 2)) if layout == "NHWC" else (1, (2, 3))
-
-    def formula(error: float) -> list[Any]:
-        normed = standardized(x, axes, eps, error)[0]
-        return [affine(normed, along(gamma, axis, 4), along(beta, axis, 4)), *moments(x, axes, error)]
-
-    return conditioned(formula)
-
-
-_CHANNELS = "x.shape[3 if layout == 'NHWC' else 1]"
-_norm(
-    "InstanceNorm",
-    "x gamma beta layout:str eps:float >out >mean >variance",
-    _instance_norm,
-    rules=[
-        "x.rank == 4",
-        "layout in ('NCHW', 'NHWC')",
-        "eps >= 0",
-        *shaped(f"({_CHANNELS},)", "gamma beta"),
-        *(f"{name}.numel == x.shape[0] * {_CHANNELS}" for name in ("mean", "variance")),
-    ],
-    usual=shaped("(per_row(x.shape, 2) if layout == 'NCHW' else (x.shape[0], 1, 1, x.shape[3]))", "mean variance"),
-    shapes={"out": "x.shape"},
 )
