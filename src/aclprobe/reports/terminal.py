@@ -1,5 +1,6 @@
 """The summary at the end of a run. Its length hardly depends on how many APIs were checked."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,7 +17,8 @@ from aclprobe.reports.subject import Context, Subject
 from aclprobe.reports.wording import default_language
 
 MAX_APIS = 20
-MAX_FINDINGS = 12
+MAX_HARMED_APIS = 8  # where there are more APIs than that
+MAX_FINDINGS = 10
 MAX_NOTES = 3
 MAX_LINES = 8  # of gaps, of notices and of findings that are gone
 _STYLES = {"fault": "bold red", "known": "yellow", "note": "cyan", "skipped": "dim", "passed": "green"}
@@ -57,14 +59,15 @@ class _Summary:
         for column in columns:
             table.add_column(say(f"column.{column}"), justify="right", no_wrap=True)
         table.add_column(say("column.result"))
-        for api in shown[:MAX_APIS]:
+        limit = MAX_APIS if few else MAX_HARMED_APIS
+        for api in shown[:limit]:
             result = _text(overview.api_result(context, api), _STYLES[overview.api_state(context, api)])
             table.add_row(_text(api), *self._cells(api), result)
         if not shown:
             return
         self.console.print()
         self.console.print(table)
-        self._more(len(shown) - MAX_APIS)
+        self._more(len(shown) - limit)
         clean = sum(not context.summary(api).skipped for api in set(apis) - set(shown))
         if clean:
             self.console.print(_text(say("summary.clean", n=clean)))
@@ -84,6 +87,10 @@ class _Summary:
         notes = [subject for subject in subjects if not subject.is_fault]
         shown = (faults + notes[:MAX_NOTES])[:MAX_FINDINGS]
         self._section("findings", [self._finding(subject) for subject in shown], len(subjects))
+        if len(faults) > MAX_FINDINGS:
+            kinds = Counter(subject.finding.kind for subject in faults)
+            counts = [(_text(f"{n:5,}"), _text(self.say.named("kind", kind))) for kind, n in kinds.most_common()]
+            self._section("kinds", counts, len(counts))
         gone = [(Text("-"), _text(" ".join(filter(None, [known.id, known.link])))) for known in self.result.gone]
         self._section("gone", gone[:MAX_LINES], len(gone))
 
