@@ -10,13 +10,14 @@ from aclprobe.acl.arrays import DTYPE_OF_NUMPY
 from aclprobe.acl.dtypes import DTYPES
 
 INVENTED = Path(__file__).parent / "invented"
-HEADERS = ("acl/acl_base", "acl/acl_rt", "aclnn/acl_meta", *(f"aclnnop/aclnn_{n}" for n in ("blend", "tally", "pick")))
+HEADERS = ("acl/acl_base", "acl/acl_rt", "aclnn/acl_meta")
 
 
 class Client:
-    def __init__(self, root):
+    def __init__(self, root, operators=("blend", "tally", "pick")):
         self.ffi = FFI()
-        text = "".join((root / "include" / f"{name}.h").read_text() for name in HEADERS)
+        headers = [*HEADERS, *(f"aclnnop/aclnn_{name}" for name in operators)]
+        text = "".join((root / "include" / f"{name}.h").read_text() for name in headers)
         self.ffi.cdef(re.sub(r'^(#.*|static .*|extern "C" \{|\})$', "", text, flags=re.M))
         self.null = self.ffi.NULL
         self._libraries = [self.ffi.dlopen(str(root / f"lib64/lib{n}.so")) for n in ("ascendcl", "nnopbase", "opapi")]

@@ -1,6 +1,7 @@
 """The two phases of every operator, and the executor that passes between them."""
 
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -22,6 +23,7 @@ from aclprobe.sdk.abi.pointers import read_string, write
 from aclprobe.targets.reference import NoKernel, Plan, Reference, Refusal
 
 WORKSPACE_BYTES = 256  # never used, but asked for, so that the caller's handling of it is tested
+LARGE_BYTES = 1 << 18  # from here on, copying a result costs more than checking that it need not be
 _ONE = "aclOpExecutor* executor, size_t index, aclTensor* tensor, void* addr"
 _MEMBER = "aclOpExecutor* executor, size_t irIndex, size_t relativeIndex, aclTensorList* tensors, void* addr"
 
@@ -55,6 +57,8 @@ class Executors:
         plan = self._reference.plan(Call(contract.api, self._soc, tuple(arguments)))
         for param, argument in zip(contract.params, arguments, strict=True):
             _check_storage(argument, param.name)
+        if not self._reference.catalog.sources.definitions:  # a user's function may keep the array that it returns
+            plan.deliver = partial(self._adopt_large_results, tensors)
         write("uint64_t", size_out, WORKSPACE_BYTES)
         write("uintptr_t", executor_out, self._executors.add(Executor(plan, tensors)))
 
@@ -84,6 +88,16 @@ class Executors:
             raise
         except Refusal as fault:
             stream.fail(Refusal(fault.status, fault.message))
+
+    def _adopt_large_results(self, tensors: list[Any], results: list[Any], arrays: list[Any]) -> None:
+        """A copy would double the cost of an operator that is bound by memory."""
+        for at, result in enumerate(results):
+            if type(result) is np.ndarray and result.nbytes >= LARGE_BYTES:
+                others = [*arrays, *results[:at], *results[at + 1 :]]
+                if _can_stand_for(result, arrays[at], others) and self._memory.adopt(
+                    tensors[at].address, arrays[at], result
+                ):
+                    results[at], arrays[at] = None, result
 
     def _check_workspace(self, workspace: int, size: int) -> None:
         if size and not workspace:
@@ -154,6 +168,13 @@ def _description(held: DeviceTensor | tuple[Any, ...] | None) -> Argument:
     if isinstance(held, tuple):
         return tuple(map(_description, held))
     return held and held.tensor
+
+
+def _can_stand_for(result: Array, view: Array, others: list[Any]) -> bool:
+    alike = result.shape == view.shape and result.flags.c_contiguous and view.flags.c_contiguous
+    members = [member for other in others for member in (other if type(other) is list else [other])]
+    shared = any(member is not None and np.may_share_memory(result, member) for member in members)
+    return alike and result.flags.writeable and not shared
 
 
 def _check_storage(argument: Argument, name: str) -> None:

@@ -52,6 +52,15 @@ class Memory:
             raise Refusal(status, f"{name} leaves its allocation: it takes {reach}")
         return block, at
 
+    def adopt(self, address: int, view: Array, result: Array) -> bool:
+        """Makes `result` the allocation, if `view` is all of it. The caller's pointers stay as they are."""
+        with self._lock:
+            block = self._blocks.get(address)
+            if block is None or len(block) != view.nbytes or not np.may_share_memory(block, view):
+                return False
+            self._blocks[address] = result.reshape(-1).view(np.uint8)
+        return True
+
     def _containing(self, address: int, name: str, status: int) -> tuple[int, Array]:
         with self._lock:
             if not FIRST_ADDRESS <= address < self._next:

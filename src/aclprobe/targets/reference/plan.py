@@ -44,6 +44,8 @@ class Plan:
         self.legal = legal
         self.launch_error: Refusal | None = None
         self.kernel: Kernel = self.compute_into
+        # Given the results and the views, it may deliver a result without a copy, and leave None in its place.
+        self.deliver: Callable[[Values, Values], None] | None = None
 
     def launch(self) -> None:
         """Phase 2."""
@@ -72,7 +74,10 @@ class Plan:
 
     def compute_into(self, arrays: "Values") -> None:
         assert self.definition is not None
-        self.definition.store(self.call, self.compute(arrays), arrays)
+        results = self.compute(arrays)
+        if self.deliver:
+            self.deliver(results, arrays)
+        self.definition.store(self.call, results, arrays)
 
 
 def cause_of(error: Exception) -> str:
