@@ -2,10 +2,11 @@
 
 import os
 import sys
+import traceback
 
 import typer
 
-from aclprobe.cli import check, doctor, saved, sdk
+from aclprobe.cli import cases, check, doctor, saved, sdk
 from aclprobe.errors import AclprobeError
 
 app = typer.Typer(
@@ -22,6 +23,7 @@ app.command()(doctor.doctor)
 app.command()(saved.replay)
 app.command()(saved.report)
 app.command()(saved.compare)
+app.command()(cases.cases)
 app.command()(sdk.sdk)
 
 
@@ -32,4 +34,8 @@ def main() -> None:
         app(prog_name="aclprobe")
     except (AclprobeError, OSError) as error:
         print(f"aclprobe: {error}", file=sys.stderr)
+        sys.exit(2)
+    except Exception:  # left to Python, this would exit 1, which means "faults"
+        traceback.print_exc()
+        print("aclprobe: this is a bug in aclprobe, not in the library under test", file=sys.stderr)
         sys.exit(2)

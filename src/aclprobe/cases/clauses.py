@@ -1,0 +1,177 @@
+"""Rules cut into clauses, each one fact with its exceptions, and what those clauses imply."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+from itertools import permutations
+
+from aclprobe.cases.terms import OPPOSITES, SYMBOLS, Atom, Scope, Term
+from aclprobe.contract.language import parse
+from aclprobe.contract.model import Param
+
+_OPERATORS = {symbol: operator for operator, symbol in SYMBOLS.items()}
+_TAKE_AXES = ("reduced", "reduced_size", "halved")
+# Functions whose needs `implications` spells out, or that have none.
+_FORESEEN = frozenset({*_TAKE_AXES, "wrap", "broadcast", "len", "prod", "max", "min", "tuple", "range", "zip"})
+
+
+class Clause:
+    """`fact` holds, unless one of `escapes` does. A clause with no value is broken only if it is `strict`."""
+
+    def __init__(self, scope: Scope, escapes: Sequence[str], fact: str, strict: bool = False) -> None:
+        self.escapes = tuple(escapes)
+        self.fact = scope.term(fact)
+        self.strict = strict
+        self.escape = scope.term(_either(escapes)) if escapes else None
+        self.reads: frozenset[Atom] = self.fact.reads | self.escape.reads if self.escape else self.fact.reads
+
+    @cached_property
+    def term(self) -> Term:
+        return self.fact.scope.term(_either([*self.escapes, self.fact.text])) if self.escapes else self.fact
+
+    def about(self, fact: str, *escapes: str, strict: bool = False) -> "Clause":
+        """Another fact under the same exceptions."""
+        return Clause(self.fact.scope, (*escapes, *self.escapes), fact, strict)
+
+    def holds(self, args: Sequence[object]) -> bool:
+        truth = self.term.truth(args)
+        return not self.strict if truth is None else truth
+
+
+def _either(expressions: Sequence[str]) -> str:
+    return " or ".join(f"({expression})" for expression in expressions)
+
+
+def clauses_of(scope: Scope, expression: str) -> list[Clause]:
+    return [Clause(scope, escapes, fact) for *escapes, fact in _cut(expression)]
+
+
+@lru_cache(maxsize=1 << 14)
+def _cut(expression: str) -> tuple[tuple[str, ...], ...]:
+    return tuple([tuple([ast.unparse(node) for node in nodes]) for nodes in _conjuncts(parse(expression))])
+
+
+def _conjuncts(node: ast.expr) -> Iterator[list[ast.expr]]:
+    """Each is a list of alternatives, the fact last."""
+    match node:
+        case ast.BoolOp(ast.And(), operands):
+            for operand in operands:
+                yield from _conjuncts(operand)
+        case ast.BoolOp(ast.Or(), [*escapes, last]):
+            yield from ([*escapes, *rest] for rest in _conjuncts(last))
+        case ast.IfExp(test, body, otherwise):
+            yield from ([ast.UnaryOp(ast.Not(), test), *rest] for rest in _conjuncts(body))
+            yield from ([test, *rest] for rest in _conjuncts(otherwise))
+        case ast.Compare(left, operators, operands):
+            links = zip([left, *operands], operators, operands, strict=False)
+            yield from ([ast.Compare(first, [operator], [second])] for first, operator, second in links)
+        case ast.UnaryOp(ast.Not(), ast.Compare(left, [operator], [right])):
+            yield [ast.Compare(left, [_OPERATORS[OPPOSITES[SYMBOLS[type(operator)]]]()], [right])]
+        case ast.Call(ast.Name("all") as function, [ast.GeneratorExp(body, loops)]):
+            for nodes in _conjuncts(body):
+                member = ast.BoolOp(ast.Or(), nodes) if len(nodes) > 1 else nodes[0]
+                yield [ast.Call(function, [ast.GeneratorExp(member, loops)], [])]
+        case _:
+            yield [node]
+
+
+def sides(fact: Term, relation: str) -> Iterator[tuple[Term, ...]]:
+    """The two sides of a comparison, in both orders."""
+    if fact.op == "compare" and fact.name == relation:
+        yield from permutations(fact.parts)
+
+
+def _evaluated(term: Term) -> Iterator[Term]:
+    """The parts that are evaluated whatever the arguments."""
+    yield term
+    for part in term.parts[:1] if term.op in ("if", "and", "or") else term.parts:
+        yield from _evaluated(part)
+
+
+def _is_whole_shape(term: Term) -> bool:
+    return term.op == "attribute" and term.name == "shape"
+
+
+def implications(clause: Clause) -> Iterator[Clause]:
+    """Consequences that let an atom be narrowed before the rest of the clause is known."""
+    fact = clause.fact
+    for shape, other in sides(fact, "=="):
+        if _is_whole_shape(shape) and _is_whole_shape(other) and shape is fact.parts[0]:
+            yield clause.about(f"{shape.parts[0].text}.rank == {other.parts[0].text}.rank")
+        elif shape.sort == "shape" and other.op == "tuple" and _is_whole_shape(shape):
+            yield clause.about(f"{shape.parts[0].text}.rank == {len(other.parts)}")
+            yield from (clause.about(f"{shape.text}[{axis}] == ({size.text})") for axis, size in enumerate(other.parts))
+        elif shape.sort == "int_array" and shape.op == "name" and _is_whole_shape(other):
+            yield clause.about(f"len({shape.text}) == {other.parts[0].text}.rank")
+    if fact.name == "broadcasts_to" and all(map(_is_whole_shape, fact.parts)):
+        yield clause.about(" <= ".join(f"{shape.parts[0].text}.rank" for shape in fact.parts))
+    if fact.name == "distinct" and fact.parts[0].op == "loop" and fact.parts[0].body.name == "wrap":
+        loop = fact.parts[0]
+        if loop.body.parts[1].slots <= loop.slots:
+            yield clause.about(f"len({loop.parts[0].text}) <= max({loop.body.parts[1].text}, 1)")
+    for term in _evaluated(fact):
+        if term.op == "call" and term.name == "broadcast":
+            yield clause.about(f"broadcastable({', '.join(part.text for part in term.parts)})")
+        elif term.op == "call" and term.name in _TAKE_AXES:
+            yield from _axes_exist(clause, term.parts[1], f"len({term.parts[0].text})")
+        elif term.op == "call" and term.name == "wrap":
+            yield from _axes_exist(clause, term.parts[0], term.parts[1].text)
+        elif term.op == "index" and _is_whole_shape(term.parts[0]) and term.parts[1].sort == "int":
+            yield from _axes_exist(clause, term.parts[1], f"len({term.parts[0].text})")
+
+
+def _axes_exist(clause: Clause, axes: Term, rank: str) -> Iterator[Clause]:
+    if axes.sort == "int":
+        yield clause.about(f"is_axis({axes.text}, {rank})")
+    elif axes.sort == "int_array":
+        yield clause.about(f"all(is_axis(axis_, {rank}) for axis_ in {axes.text})")
+
+
+def requirements(clause: Clause, params: Sequence[Param]) -> Iterator[Clause]:
+    """What must have a value. A judge skips a rule that has none, but a call without an output shape means nothing."""
+    needs = [
+        (other, f"({other.text}) is not None")
+        for shape, other in sides(clause.fact, "==")
+        if _is_whole_shape(shape) and other.slots and not _is_whole_shape(other)
+    ]
+    needs += [
+        (term.parts[1], f"{term.parts[1].text} != 0")
+        for term in _evaluated(clause.fact)
+        if term.op == "arithmetic" and term.name in ("/", "//", "%") and term.parts[1].sort == "int"
+    ]
+    needs += [
+        (source, f"({source.text}) is not None")
+        for term in _evaluated(clause.fact)
+        if term.op == "loop" and term.unpacks
+        for source in term.sources
+        if source.sort is None
+    ]
+    for term, need in needs:
+        slots = term.slots | clause.escape.slots if clause.escape else term.slots
+        nulls = [f"{params[slot].name} is None" for slot in sorted(slots) if params[slot].optional]
+        yield clause.about(need, *nulls, strict=True)
+
+
+def is_foreseen(requirement: Clause) -> bool:
+    """Whether the implications make a requirement true, so that it need not be tested while a call is drawn."""
+    return requirement.fact.name == "is not" and all(
+        term.op not in ("index", "arithmetic") and (term.op != "call" or term.name in _FORESEEN)
+        for term in requirement.fact.walk()
+    )
+
+
+def table_columns(clause: Clause, order: dict[Atom, int]) -> Iterator[Clause]:
+    """For `(a, b, c) in rows`: each column alone, and the columns that are drawn first together."""
+    fact = clause.fact
+    if fact.name != "in" or fact.parts[0].op != "tuple" or fact.parts[1].op != "tuple":
+        return
+    cells, rows = fact.parts[0].parts, fact.parts[1].parts
+    if any(len(row.parts) != len(cells) for row in rows):
+        return
+    columns = sorted(range(len(cells)), key=lambda column: max(map(order.__getitem__, cells[column].reads), default=0))
+    groups = [[column] for column in columns] + [columns[:count] for count in range(2, len(columns))]
+    for group in groups:
+        heading, *body = [
+            "(" + ", ".join(row[column].text for column in group) + ")" for row in (cells, *(row.parts for row in rows))
+        ]
+        yield clause.about(f"{heading} in ({', '.join(dict.fromkeys(body))},)")

@@ -1,0 +1,27 @@
+from collections.abc import Callable, Container
+from typing import Protocol
+
+from aclprobe.contract.call import Argument
+
+Chance = Callable[[], float]  # Random.random: several times quicker than choice or randrange
+
+
+class Draft:
+    """What is wished of one call while it is drawn. The rules come before any wish."""
+
+    __slots__ = ("budget", "chance", "empty", "present", "turn", "unsure")
+
+    def __init__(
+        self, chance: Chance, budget: int, turn: int = -1, empty: bool = False, present: Container[int] = ()
+    ) -> None:
+        self.chance = chance
+        self.budget = budget  # about how many elements a tensor may have
+        self.turn = turn  # from 0: take each atom's values in turn, not by chance
+        self.empty = empty  # some tensor has yet to be made empty
+        self.present = present  # the positions of optional arguments to give
+        self.unsure = False  # a step could not do its part, which a judge might not notice
+
+
+class Step(Protocol):
+    def run(self, args: list[Argument], draft: Draft) -> None:
+        """Draws one atom, given the earlier ones."""

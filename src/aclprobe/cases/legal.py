@@ -1,0 +1,116 @@
+"""The legal line: every dtype, rank and option, edge sizes, views, and each boundary from inside."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from random import Random
+
+from aclprobe.cases.clauses import Clause
+from aclprobe.cases.draft import Chance, Draft
+from aclprobe.cases.search import Goals
+from aclprobe.cases.solver import SMALL, Solver
+from aclprobe.cases.tensors import viewed
+from aclprobe.cases.terms import Args, Term
+from aclprobe.contract.call import Call, Tensor
+from aclprobe.contract.kinds import TENSOR_KINDS
+
+_BUDGETS = (6, 12, 12, 20, 20, 36, 36, 36, 70, 70, 70, 70, 140, 140, 140, 270, 270, 270, 530, 530, 1100, 2200)
+_LARGE_EVERY = 80
+_LARGE_BITS = (13, 20)
+_BY_TURNS = 24  # the first calls take each atom's values in turn
+_AT_A_BOUNDARY = 1 << 15  # elements
+_STEPS_INSIDE = {"<=": "", ">=": "", "<": " - 1", ">": " + 1"}
+
+
+class LegalCalls:
+    def __init__(self, solver: Solver) -> None:
+        self.solver = solver
+        params = solver.params
+        self._strided = [at for at, param in enumerate(params) if param.strided and param.kind in TENSOR_KINDS]
+        self._empty_every = 17 if any(param.empty for param in params) else 47
+        self._reachable: dict[int, bool] = {}
+        rules = [rule for rule in solver.judge.rules if rule.origin != "implied"]
+        self._layout_matters = any(
+            word in rule.holds for rule in rules for word in (".contiguous", ".strides", ".offset", ".storage")
+        )
+
+    def call(self, rng: Random, number: int, as_view: bool = False) -> Call | None:
+        chance, solver = rng.random, self.solver
+        args = None
+        if number % (4 if number < 200 else 16) == 3 and self._corners:
+            args = self._at_corner(chance, number // 4 if number < 200 else number // 16)
+        if args is None:
+            budget = _BUDGETS[int(chance() * len(_BUDGETS))] if number % _LARGE_EVERY != 41 else _large_budget(chance)
+            turn = number - (number + 1) // 4 if self._corners else number
+            empty = number % self._empty_every == 13
+            args = solver.legal(Draft(chance, budget, turn if turn < _BY_TURNS else -1, empty)) or self._fallback
+            if args is None:
+                return None
+        if self._strided and number and (as_view or chance() < 0.3):
+            args = self._with_views(chance, args)
+        return solver.call(args, rng.getrandbits(31) if number else 0)
+
+    @cached_property
+    def _fallback(self) -> Args | None:
+        return self.solver.legal(Draft(Random(0).random, SMALL), 24)
+
+    @cached_property
+    def possible(self) -> bool:
+        return self._fallback is not None
+
+    def _with_views(self, chance: Chance, args: Args) -> Args:
+        views = list(args)
+        surely = self._strided[int(chance() * len(self._strided))]
+        for position in self._strided:
+            tensor = args[position]
+            if tensor is not None and (position == surely or chance() < 0.5):
+                is_list = type(tensor) is not Tensor
+                views[position] = tuple([viewed(chance, one) for one in tensor]) if is_list else viewed(chance, tensor)
+        return args if self._layout_matters and self.solver.judge.failed(tuple(views)) else tuple(views)
+
+    @cached_property
+    def _corners(self) -> list[Term]:
+        """Conditions that chance alone might never meet."""
+        plan = self.solver.plan
+        open_clauses = [
+            clause for clause in plan.clauses if clause not in plan.domains.settled or "len(" in clause.fact.text
+        ]
+        texts = [text for clause in open_clauses for text in _corners_of(clause)]
+        return [self.solver.scope.term(text) for text in dict.fromkeys(texts)]
+
+    def _at_corner(self, chance: Chance, turn: int) -> Args | None:
+        number = turn % len(self._corners)
+        if number not in self._reachable:
+            steady = Random(number).random
+            self._reachable[number] = any(self._reach(steady, self._corners[number]) for _ in range(2))
+        return self._reach(chance, self._corners[number]) if self._reachable[number] else None
+
+    def _reach(self, chance: Chance, corner: Term) -> Args | None:
+        solver = self.solver
+        start = solver.legal(Draft(chance, SMALL, present=corner.slots))
+        goals = Goals((), [corner], solver.plan.requirements)
+        outcome = start and solver.edit(chance, start, goals, solver.effort // 2, (), _AT_A_BOUNDARY)
+        return outcome.args if outcome and not outcome.failing else None
+
+
+def _large_budget(chance: Chance) -> int:
+    bits, most = _LARGE_BITS
+    while bits < most and chance() < 0.55:
+        bits += 1
+    return 1 << bits
+
+
+def _corners_of(clause: Clause) -> Iterator[str]:
+    """The clause's condition met; and if it is an inequality, the last value inside it."""
+    premise = f"not ({clause.escape.text})" if clause.escape else None
+    fact, wrapping = clause.fact, "{}"
+    if fact.name == "all" and fact.parts[0].op == "loop" and not fact.parts[0].unpacks:
+        loop = fact.parts[0]
+        fact, wrapping = loop.body, f"any({{}} for {loop.body.scope.slots[-1].name} in {loop.parts[0].text})"
+    if fact.op == "compare" and fact.name in _STEPS_INSIDE:
+        left, right = fact.parts
+        if len(fact.name) == 2 or not {left.sort, right.sort} & {"float", "number"}:
+            edge = f"({left.text}) == ({right.text}){_STEPS_INSIDE[fact.name]}"
+            yield " and ".join(filter(None, [premise, wrapping.replace("{}", edge, 1)]))
+            return
+    if premise:
+        yield premise

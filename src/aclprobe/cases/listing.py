@@ -1,0 +1,54 @@
+"""A given number of an API's cases, and each as a JSON line."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from aclprobe.cases.source import CaseSource
+from aclprobe.contract.call import Call
+from aclprobe.contract.call_json import plain
+from aclprobe.contract.judge import LEGAL
+from aclprobe.contract.trial import Case
+
+_OPEN_END_SHARE = 10  # one case in this many, at most
+
+
+class CaseLine(msgspec.Struct, omit_defaults=True, gc=False):
+    """A call, with keys that readers of calls ignore."""
+
+    api: str
+    soc: str
+    args: Any
+    seed: int
+    line: str
+    verdict: str
+    status: int | None
+    broken: list[str]
+    doubts: list[str] = []
+    aim: str | None = None
+    control: Call | None = None
+    twin: Call | None = None
+
+
+def first_cases(source: CaseSource, count: int, legal_only: bool = False) -> Iterator[Case]:
+    """Exactly `count` cases, the open ends last; none if the API has no legal call."""
+    if legal_only:
+        calls = map(source.legal, range(count))
+        yield from (Case(call, LEGAL, "legal") for call in calls if call)
+        return
+    ends = source.open_ends()[: count // _OPEN_END_SHARE]
+    yield from filter(None, map(source.case, range(count - len(ends))))
+    yield from ends
+
+
+def case_to_json(case: Case) -> bytes:
+    call, judgement = case.call, case.judgement
+    line = CaseLine(call.api, call.soc, plain(call.args), call.seed, case.line, judgement.verdict, 0, [])
+    if judgement is not LEGAL:
+        line.status = judgement.status
+        line.broken = [rule.holds for rule in judgement.broken]
+        line.doubts = [rule.holds for rule in judgement.doubts]
+    if case.line != "legal":
+        line.aim, line.control, line.twin = case.aim, plain(case.control), plain(case.twin)
+    return msgspec.json.encode(line) + b"\n"

@@ -1,0 +1,107 @@
+"""Drawing the sizes of a tensor, or of each tensor of a list."""
+
+from collections.abc import Sequence
+from math import prod
+
+from aclprobe.acl.shapes import Shape
+from aclprobe.cases.clauses import Clause
+from aclprobe.cases.draft import Draft
+from aclprobe.cases.limits import Limit, Limits, Span
+from aclprobe.cases.numbers import draw_integer, pick
+from aclprobe.cases.shapes import SMALL, draw_shape, draw_within, factorize, resembling
+from aclprobe.cases.tensors import dense
+from aclprobe.contract.call import Argument
+
+_ATTEMPTS = 6
+
+
+class ShapeStep:
+    def __init__(self, position: int, limits: Sequence[Limit], checks: Sequence[Clause]) -> None:
+        self.position = position
+        self.limits = Limits(limits)
+        self.checks = checks  # what the limits do not express
+        self.model: int | None = None  # the position of an earlier tensor that this one may have to resemble
+        self.styles: tuple[str, ...] = ("free",)
+        self.axis: int | None = None  # the position of an argument that may name the one axis on which they differ
+
+    def run(self, args: list[Argument], draft: Draft) -> None:
+        position = self.position
+        old = args[position]
+        if not old:
+            return
+        is_list = type(old) is tuple
+        first = old[0] if is_list else old
+        shape = self.limits.whole(args, draft) if self.limits.definers else None
+        if shape is not None:
+            if all([type(size) is int and size >= 0 for size in shape]):
+                tensor = dense(shape, first.dtype, first.format)
+                args[position] = (tensor,) * len(old) if is_list else tensor
+                return
+            draft.unsure = True
+        rank, empty = len(first.shape), draft.empty
+        for attempt in range(_ATTEMPTS):
+            draft.empty = empty
+            style = self.styles[0] if attempt == _ATTEMPTS - 1 else pick(draft.chance, self.styles)
+            budget = max(draft.budget >> 2 * attempt, min(draft.budget, 12))
+            if is_list:
+                shapes = self._draw_list(args, draft, len(old), rank, budget, style)
+                args[position] = tuple([dense(shape, first.dtype, first.format) for shape in shapes])
+            else:
+                shape = self._draw(args, draft, rank, budget, style, self._model(args, 0) if style != "free" else None)
+                args[position] = dense(shape, first.dtype, first.format)
+            for check in self.checks:
+                if not check.holds(args):
+                    break
+            else:
+                return
+
+    def _model(self, args: list[Argument], member: int) -> Shape | None:
+        model = None if self.model is None else args[self.model]
+        if not model:
+            return None
+        shape: Shape = (model[member % len(model)] if type(model) is tuple else model).shape
+        return shape
+
+    def _draw_list(
+        self, args: list[Argument], draft: Draft, length: int, rank: int, budget: int, style: str
+    ) -> list[Shape]:
+        shapes: list[Shape] = []
+        for member in range(length):
+            model = self._model(args, member)
+            if model is None and shapes:
+                model = shapes[0]
+            elif model is not None and style == "same" and self.model is not None and type(args[self.model]) is tuple:
+                rank = len(model)
+            shapes.append(self._draw(args, draft, rank, max(budget // length, 2), style, model))
+        return shapes
+
+    def _draw(
+        self, args: list[Argument], draft: Draft, rank: int, budget: int, style: str, model: Shape | None
+    ) -> Shape:
+        chance, limits = draft.chance, self.limits
+        spans = limits.spans(args, rank, Span(low=0)) if limits.on_members else {}
+        numel = limits.span(limits.on_numel, args, Span(low=0)) if limits.on_numel else None
+        zero_axes = [axis for axis in range(rank) if axis not in spans or 0 in spans[axis]] if draft.empty else ()
+        for span in spans.values():
+            span.low = span.low or 1
+        if numel is not None:
+            budget = max(1, min(budget, numel.high))
+        if model is not None and style != "free":
+            sizes = resembling(chance, model, rank, style, None if self.axis is None else args[self.axis])
+            for axis, span in spans.items():
+                if sizes[axis] not in span:
+                    sizes[axis] = draw_integer(chance, span, SMALL)
+        else:
+            sizes = draw_within(chance, rank, budget, spans) if spans else draw_shape(chance, rank, budget)
+            if zero_axes and (numel is None or 0 in numel) and chance() < 0.8:
+                sizes[pick(chance, zero_axes)] = 0
+                draft.empty = False
+        if numel is not None and prod(sizes) not in numel:
+            free = [axis for axis in range(rank) if axis not in spans]
+            fixed = prod([sizes[axis] for axis in spans])
+            if free and fixed:
+                numel.low = numel.low or 1
+                rest = factorize(chance, -(-draw_integer(chance, numel, SMALL) // fixed), len(free))
+                for axis, size in zip(free, rest, strict=True):
+                    sizes[axis] = size
+        return tuple(sizes)

@@ -1,0 +1,117 @@
+"""Drawing shapes, and changing one's rank."""
+
+from collections.abc import Mapping
+from math import prod
+
+from aclprobe.acl.shapes import Shape
+from aclprobe.cases.draft import Chance
+from aclprobe.cases.limits import Span
+from aclprobe.cases.numbers import draw_integer, pick
+
+SMALL = (1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 5, 5, 6, 7, 8, 9)
+_EDGE_BITS = 21
+# The sizes on both sides of a vector or a tile, up to each power of two. The greatest come twice.
+_EDGES = [
+    tuple([(1 << power) + off for power in (*range(3, bits + 1), bits) for off in (-1, 0, 1) if power > 2])
+    for bits in range(_EDGE_BITS)
+]
+_PRIMES = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31)
+LARGE = 1 << 12  # a budget above this is meant to be spent
+
+
+def draw_size(chance: Chance, budget: int) -> int:
+    """A size of about `budget` at most: on the edge of a tile, anywhere, or small."""
+    roll = chance()
+    if budget < 9:
+        return 1 + int(roll * budget)
+    if roll < 0.5:
+        return pick(chance, _EDGES[min(budget.bit_length(), _EDGE_BITS) - 1])
+    return 1 + int(chance() * budget) if roll < 0.7 else pick(chance, SMALL)
+
+
+def draw_shape(chance: Chance, rank: int, budget: int) -> list[int]:
+    """One axis, most often the last, may be long. The others take what is left of the budget."""
+    if rank == 0:
+        return []
+    roll = chance()
+    if budget > LARGE:
+        return _spend(chance, rank, budget)
+    if roll < 0.1 and budget > 16:
+        return factorize(chance, pick(chance, _EDGES[budget.bit_length() - 1]), rank)
+    sizes = [1] * rank
+    if roll > 0.97:
+        return sizes
+    axis = rank - 1 if roll < 0.5 else int(chance() * rank)
+    size = sizes[axis] = draw_size(chance, budget if roll < 0.7 else budget >> rank - 1 or 2)
+    budget //= size
+    for _ in range(rank - 1):
+        if budget < 2:
+            break
+        axis -= 1
+        size = SMALL[int(chance() * 20)]
+        if size > budget or (size > 2 and budget >> rank < 2):
+            size = 2
+        elif budget > 16 and chance() < 0.25:
+            size = draw_size(chance, budget)
+        sizes[axis] = size
+        budget //= size
+    return sizes
+
+
+def _spend(chance: Chance, rank: int, budget: int) -> list[int]:
+    sizes = [1] * rank
+    axis = int(chance() * rank)
+    for other in range(1, rank):
+        sizes[axis - other] = draw_size(chance, min(300, budget >> 2 * (rank - other)))
+        budget //= sizes[axis - other]
+    sizes[axis] = max(2, budget + pick(chance, (-1, 0, 1, -int(chance() * budget / 2))))
+    return sizes
+
+
+def draw_within(chance: Chance, rank: int, budget: int, spans: Mapping[int, Span]) -> list[int]:
+    """A shape whose axes keep to their spans. The free axes get what the others leave of the budget."""
+    sizes = [1] * rank
+    for axis, span in spans.items():
+        if span.among is not None:
+            sizes[axis] = draw_integer(chance, span, SMALL)
+    bound = [axis for axis, span in spans.items() if span.among is None]
+    free = [axis for axis in range(rank) if axis not in spans]
+    floor = prod(sizes) * prod([max(spans[axis].low, spans[axis].step) for axis in bound])
+    drawn = draw_shape(chance, len(bound) + len(free), max(budget // max(floor, 1), min(budget, 6)))
+    for axis, size in zip(sorted(bound + free), drawn, strict=True):
+        span = spans.get(axis)
+        sizes[axis] = size if span is None or size in span else draw_integer(chance, span, (size,))
+    return sizes
+
+
+def factorize(chance: Chance, numel: int, rank: int) -> list[int]:
+    """Some shape of this rank, which is not 0, with this many elements."""
+    sizes = [1] * rank
+    for prime in _PRIMES:
+        while numel > 1 and numel % prime == 0:
+            sizes[int(chance() * rank)] *= prime
+            numel //= prime
+    sizes[int(chance() * rank)] *= numel
+    return sizes
+
+
+def with_rank(chance: Chance, shape: Shape, rank: int) -> Shape:
+    """Mostly the same elements in another rank; sometimes the same trailing axes."""
+    roll, extra = chance(), rank - len(shape)
+    if rank == 0 or extra == 0:
+        return shape[:rank]
+    if roll < 0.25:
+        return tuple(factorize(chance, prod(shape), rank))
+    if extra > 0:
+        return (*shape, *[1] * extra) if roll < 0.45 else (*[1] * extra, *shape)
+    return shape[-rank:] if roll < 0.55 else (prod(shape[: 1 - extra]), *shape[1 - extra :])
+
+
+def resembling(chance: Chance, model: Shape, rank: int, style: str, axis: object = None) -> list[int]:
+    """A shape aligned with the model's last axes: the "same", one that will "broadcast", or one with "one axis" new."""
+    sizes = [pick(chance, (1, 1, 2, 3)) for _ in range(rank - len(model))] + list(model[max(0, len(model) - rank) :])
+    if style == "broadcast":
+        return [pick(chance, SMALL[:12]) if size == 1 else 1 if chance() < 0.35 else size for size in sizes]
+    if style == "one axis" and rank:
+        sizes[axis % rank if type(axis) is int else int(chance() * rank)] = pick(chance, SMALL)
+    return sizes

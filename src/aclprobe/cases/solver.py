@@ -1,0 +1,169 @@
+"""One solver for cases, controls, shrinking, the nearest legal call and audit witnesses."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from math import prod
+from random import Random
+from types import MappingProxyType
+
+from aclprobe.cases.draft import Chance, Draft
+from aclprobe.cases.editor import Editor
+from aclprobe.cases.plan import Plan
+from aclprobe.cases.search import Goals, Outcome, Search
+from aclprobe.cases.tensors import greatest_numel
+from aclprobe.cases.terms import Args, Scope, Term
+from aclprobe.contract.call import Argument, Call, Tensor
+from aclprobe.contract.judge import ALWAYS, Judge
+from aclprobe.contract.kinds import TENSOR_KINDS
+from aclprobe.contract.language import python_source
+from aclprobe.contract.model import Rule
+from aclprobe.errors import InputError, did_you_mean
+
+MOST_ELEMENTS = 1 << 22  # of any tensor that the solver makes up
+SMALL = 24  # the budget of a call that is only a starting point
+_OVERSHOOT = 512  # outputs may outgrow the budget by this much
+
+
+class Solver:
+    """`defined` says that the operator has a definition, so that any value which the rules allow has a meaning."""
+
+    def __init__(self, judge: Judge, defined: bool = False) -> None:
+        self.judge = judge
+        self.defined = defined
+        self.params = judge.contract.params
+        self.scope = Scope.of(self.params)
+        self.effort = 24 + 2 * len(self.params)
+        self._search = Search(judge, self.scope)
+        self._tensors = [position for position, param in enumerate(self.params) if param.kind in TENSOR_KINDS]
+        self._plans: dict[frozenset[int], Plan] = {}
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan(self.judge, self.scope, self.defined)
+
+    def solve(
+        self,
+        rng: Random,
+        *,
+        pinned: Mapping[str, Argument] = MappingProxyType({}),
+        broken: Rule | None = None,
+        near: Call | None = None,
+        also: Sequence[str] = (),
+        ignoring: Collection[Rule] = (),
+    ) -> Call | None:
+        """A call that breaks no rule, or None if none is found.
+
+        `pinned` arguments are used as they are, and the expressions in `also` are true of the call. It breaks
+        `broken` and as few other rules as possible, and may break those in `ignoring`. It differs little from `near`.
+        """
+        fixed = {self._position(name): argument for name, argument in pinned.items()}
+        for expression in also:
+            python_source(expression, self.params)
+        demands = [self.scope.term(expression) for expression in also]
+        excused = {rule.holds for rule in (*ignoring, *([broken] if broken else ()))}
+        ignored = {number for number, rule in enumerate(self.judge.rules) if rule.holds in excused}
+        goals = Goals(ignored, [*demands, self.breaking(broken)] if broken else demands, self.plan.requirements)
+        found: list[Outcome] = []
+        for attempt in range(3 if near else 6):
+            start = tuple([fixed.get(at, old) for at, old in enumerate(near.args)]) if near else self._start(rng, fixed)
+            # A broken rule may leave an output without a shape.
+            attempted = goals._replace(requirements=()) if broken or (ignored and attempt) else goals
+            outcome = self.edit(rng.random, start, attempted, self.effort << min(attempt, 1), fixed)
+            if outcome and (broken or not outcome.failing):
+                found.append(outcome)
+                if not outcome.failing and not (near and outcome.effort > 1):
+                    break
+        if not found:
+            return None
+        best = min(found, key=lambda one: (len(one.failing), differences(near.args, one.args) if near else 0))
+        if near is None:
+            return self.call(best.args, rng.getrandbits(31))
+        return self.call(self._restored(best, near.args, fixed, goals), near.seed)
+
+    def call(self, args: Args, seed: int) -> Call:
+        return Call(self.judge.contract.api, self.judge.soc, args, seed)
+
+    def breaking(self, rule: Rule) -> Term:
+        """What is true of a call that breaks a rule; and is illegal for it, if any call can be."""
+        excuse = "" if rule.unspecified_if in (None, ALWAYS) else f" and not ({rule.unspecified_if})"
+        return self.scope.term(f"not ({rule.holds}){excuse}")
+
+    def edit(
+        self,
+        chance: Chance,
+        start: Args,
+        goals: Goals,
+        effort: int,
+        pinned: Collection[int] = (),
+        most_elements: int = MOST_ELEMENTS,
+        turn: int = -1,
+    ) -> Outcome | None:
+        editor = Editor(self.plan, chance, pinned, most_elements)
+        editor.turn, editor.stray = turn, turn > 0
+        return self._search.run(editor, start, goals, effort)
+
+    def legal(self, draft: Draft, attempts: int = 8) -> Args | None:
+        """Legal arguments, as wished. If outputs come out too large, it draws again with a smaller budget."""
+        plan, ceiling = self.plan, 2 * draft.budget + _OVERSHOOT
+        smallest, least, found = None, MOST_ELEMENTS + 1, 0
+        for _ in range(attempts):
+            args: Args | None = tuple(plan.draw(draft))
+            if draft.unsure or self.judge.failed(args):  # type: ignore[arg-type]
+                outcome = self.edit(draft.chance, args, Goals((), (), plan.requirements), self.effort)  # type: ignore[arg-type]
+                args = outcome.args if outcome and not outcome.failing else None
+            if args is not None:
+                size = self.size(args)
+                if size <= ceiling:
+                    return args
+                if size < least:
+                    smallest, least = args, size
+                found += 1
+                if found >= 3 and smallest:
+                    break
+                draft.budget = max(4, min(draft.budget // 3, draft.budget * ceiling // size))
+            else:
+                draft.budget, draft.turn, draft.empty = max(draft.budget // 2, min(draft.budget, SMALL)), -1, False
+            draft.unsure = False
+        return smallest
+
+    def size(self, args: Args) -> int:
+        """The elements of the largest tensor."""
+        size = 0
+        for position in self._tensors:
+            tensor = args[position]
+            numel = (type(tensor) is Tensor and prod(tensor.shape)) or greatest_numel(tensor)
+            if numel > size:
+                size = numel
+        return size
+
+    def _position(self, name: str) -> int:
+        if name not in self.scope.positions:
+            raise InputError(
+                f"{self.judge.contract.api} has no parameter {name!r}{did_you_mean(name, self.scope.positions)}"
+            )
+        return self.scope.positions[name]
+
+    def _start(self, rng: Random, fixed: Mapping[int, Argument]) -> Args:
+        draft = Draft(rng.random, SMALL)
+        if not fixed:
+            return self.legal(draft, 2) or tuple(self.plan.draw(draft))
+        key = frozenset(fixed)
+        if key not in self._plans:
+            self._plans[key] = Plan(self.judge, self.scope, self.defined, key)
+        return tuple(self._plans[key].draw(draft, fixed))
+
+    def _restored(self, outcome: Outcome, near: Args, fixed: Collection[int], goals: Goals) -> Args:
+        """Takes back each edit that turned out not to be needed."""
+        args = outcome.args
+        allowed = {*goals.ignored, *outcome.failing}
+        needed = [clause for clause in goals.requirements if clause.holds(args)]
+        for position, old in enumerate(near):
+            if position not in fixed and args[position] is not old:
+                trial = (*args[:position], old, *args[position + 1 :])
+                if self._search.meets(trial, Goals(allowed, goals.demands, needed)):
+                    args = trial
+        return args
+
+
+def differences(first: Args, second: Args) -> int:
+    return sum([a is not b and a != b for a, b in zip(first, second, strict=True)])

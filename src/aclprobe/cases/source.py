@@ -1,0 +1,118 @@
+"""The stream of cases of one API."""
+
+from functools import cached_property
+from random import Random
+from zlib import crc32
+
+from aclprobe.cases.legal import LegalCalls
+from aclprobe.cases.open_ends import open_ends
+from aclprobe.cases.solver import Solver
+from aclprobe.cases.tensors import contiguous_copy
+from aclprobe.cases.violations import Violations, is_hard
+from aclprobe.catalog import Catalog
+from aclprobe.contract.call import Call
+from aclprobe.contract.judge import LEGAL
+from aclprobe.contract.trial import Case
+
+# The lines of successive cases: Legal, Violation, Relation. The opening lasts until each rule has had its turns.
+_OPENING = "LVLVLVLVRV"
+_OPENING_TURNS = 3
+_STEADY = "LVLLRLVLLV"
+_SOFT_EVERY = 12  # of the violations after the first round
+_LINES = "LVRO"
+
+
+class CaseSource:
+    """A case depends on the seed and its index alone, so any process can make any of them."""
+
+    def __init__(self, catalog: Catalog, api: str, soc: str, seed: int) -> None:
+        self.catalog = catalog
+        judge = catalog.judge_of(api, soc)
+        self.solver = Solver(judge, catalog.definition(api) is not None)
+        self._legal = LegalCalls(self.solver)
+        self._key = seed << 32 | crc32(judge.contract.api.encode())
+        self._rng = Random(0)
+        violations = [Violations(self.solver, number) for number in range(len(judge.rules))]
+        self.violations = [one for one in violations if is_hard(one.rule)]
+        self._soft = [one for one in violations if not is_hard(one.rule) and not _is_unspoken_null(one)]
+        # A null can be passed in one way only, so later rounds leave those rules out three times in four.
+        varied = [one for one in self.violations if not one.rule.holds.endswith(" is not None")]
+        self._round = self.violations + varied * 3
+        self._opening = -(-_OPENING_TURNS * len(self.violations) // _OPENING.count("V"))
+
+    @property
+    def has_legal_calls(self) -> bool:
+        return self._legal.possible
+
+    def legal(self, index: int) -> Call | None:
+        """None if the API has no legal call that the solver can find."""
+        return self._legal.call(self._seeded("L", index), index) if self._legal.possible else None
+
+    def case(self, index: int) -> Case | None:
+        """None if the API has no legal call that the solver can find."""
+        if not self._legal.possible:
+            return None
+        row, column = divmod(index, len(_OPENING))
+        pattern = _OPENING if row < self._opening else _STEADY
+        line = pattern[column]
+        number = min(row, self._opening) * _OPENING.count(line) + max(row - self._opening, 0) * _STEADY.count(line)
+        number += pattern.count(line, 0, column)
+        if line == "L":
+            call = self.legal(number)
+        else:
+            rng = self._seeded(line, number)
+            case = self._violation(rng, number) if line == "V" else self._relation(rng, number)
+            if case is not None:
+                return case
+            call = self._legal.call(rng, _ordinary(number))
+        return call and Case(call, LEGAL, "legal")
+
+    def open_ends(self) -> list[Case]:
+        return open_ends(self.solver, self._seeded("O", 0)) if self._legal.possible else []
+
+    def _seeded(self, line: str, number: int) -> Random:
+        self._rng.seed((self._key << 48 | number) << 2 | _LINES.index(line))
+        return self._rng
+
+    def _violation(self, rng: Random, number: int) -> Case | None:
+        first_round = len(self.violations)
+        if number >= first_round and self._soft:
+            softs, place = divmod(number - first_round, _SOFT_EVERY)
+            if place == 0:
+                turn, at = divmod(softs, len(self._soft))
+                case = self._soft[at].case(rng, turn)
+                return case if case and case.judgement.verdict == "unspecified" else None
+            number -= softs + 1
+        if not self._round:
+            return None
+        rounds, at = divmod(number, len(self._round))
+        violations = self._round[at]
+        return violations.case(rng, rounds * 4 + self._turns[at])
+
+    @cached_property
+    def _turns(self) -> list[int]:
+        return [self._round[:at].count(one) for at, one in enumerate(self._round)]
+
+    def _relation(self, rng: Random, number: int) -> Case | None:
+        if not self.solver.defined:
+            return None
+        call = self._legal.call(rng, _ordinary(number), as_view=number % 2 == 1)
+        if call is None:
+            return None
+        twin = contiguous_copy(call) if number % 4 != 2 else call
+        if number % 4 == 0 or (twin == call and number % 4 != 2):
+            siblings = [one for one in self.catalog.siblings(call) if self._is_legal(one)]
+            twin = siblings[number // 4 % len(siblings)] if siblings else twin
+        return Case(call, LEGAL, "relation", twin=twin if self._is_legal(twin) else call)
+
+    def _is_legal(self, call: Call) -> bool:
+        return call.soc in self.catalog.contract(call.api).socs and self.catalog.judge(call).verdict == "legal"
+
+
+def _ordinary(number: int) -> int:
+    """The number of a legal call that is neither large nor at a boundary."""
+    return 1000 + 2 * number
+
+
+def _is_unspoken_null(violations: Violations) -> bool:
+    return violations.rule.origin != "page" and "is not None" in violations.rule.holds

@@ -1,0 +1,134 @@
+"""Drawing a number, a scalar, or the members of an array or a scalar list."""
+
+from collections.abc import Sequence
+from math import inf
+from typing import Any
+
+from aclprobe.acl.dtypes import DTYPES, integer_range
+from aclprobe.cases import numbers
+from aclprobe.cases.clauses import Clause
+from aclprobe.cases.draft import Chance, Draft
+from aclprobe.cases.limits import Limit, Limits, Span
+from aclprobe.cases.numbers import draw_float, draw_integer, exact
+from aclprobe.cases.shapes import draw_size
+from aclprobe.contract.call import Argument, Scalar, Tensor
+from aclprobe.contract.kinds import C_TYPES, INTEGER_KINDS
+from aclprobe.contract.model import Param
+
+_ATTEMPTS = 8
+_UNSIGNED = frozenset(name for name in DTYPES if name.startswith(("UINT", "BOOL")))
+_FROM_ZERO = (*numbers.COUNTS, 0, 0, 0, 0, 0, 0)
+_MODEST = (1, 1, 1, 1, 2, 2, 3)
+_GUESSES = (1, 1, 1, 0, 2)
+
+
+class ValueStep:
+    """`defined` says that the operator has a definition, so that whatever the rules allow has a meaning."""
+
+    def __init__(
+        self, position: int, param: Param, limits: Sequence[Limit], checks: Sequence[Clause], defined: bool
+    ) -> None:
+        self.position = position
+        self.limits = Limits(limits)
+        self.distinct = any(check.fact.name == "distinct" for check in checks)
+        self.checks = checks
+        self.defined = defined
+        self.dtype = C_TYPES[param.kind].dtype or ""
+        self.is_epsilon = "eps" in param.name.lower()
+        self.mentioned: tuple[Any, ...] = ()  # values that conditions single out
+        self._draw = self._integer if param.kind in INTEGER_KINDS else getattr(self, f"_{param.kind}")
+
+    def run(self, args: list[Argument], draft: Draft) -> None:
+        position = self.position
+        if args[position] is None:
+            return
+        members = self.limits.whole(args, draft) if self.limits.definers else None
+        if members is not None:
+            args[position] = tuple([exact(member, self.dtype) for member in members])
+            return
+        for attempt in range(_ATTEMPTS):
+            args[position] = self._draw(args, draft, attempt)
+            for check in self.checks:
+                if not check.holds(args):
+                    break
+            else:
+                return
+
+    def _span(self, args: list[Argument], integral: bool) -> Span:
+        return self.limits.span(self.limits.on_members, args, Span(integral))
+
+    def _integer(self, args: list[Argument], draft: Draft, attempt: int) -> int:
+        chance, span = draft.chance, self._span(args, True)
+        if self.mentioned and chance() < 0.3:
+            usual = self.mentioned
+        elif span.low == -inf and not self.defined:
+            usual = numbers.COUNTS if self.limits.on_members else _GUESSES
+        elif span.low > 0 and attempt == 0 and chance() < 0.2:
+            usual = (draw_size(chance, min(draft.budget, 300)),)
+        else:
+            usual = numbers.COUNTS if span.low > 0 else _FROM_ZERO if span.low == 0 else numbers.SIGNED
+        value = draw_integer(chance, span, usual)
+        return value if 0 <= value < 128 else int(exact(value, self.dtype))
+
+    def _fractions(self, span: Span, signed: bool) -> Sequence[float]:
+        if self.is_epsilon:
+            return numbers.EPSILONS
+        return numbers.SIGNED_FRACTIONS if span.low > -inf or (signed and self.defined) else numbers.FRACTIONS
+
+    def _float(self, args: list[Argument], draft: Draft, attempt: int) -> float:
+        span = self._span(args, False)
+        return float(exact(draw_float(draft.chance, span, self._fractions(span, draft.chance() < 0.3)), self.dtype))
+
+    _double = _float
+
+    def _number(self, args: list[Argument], chance: Chance, dtype: str) -> Scalar:
+        # A negative scalar has no agreed meaning beside an unsigned tensor.
+        signed = not any([type(argument) is Tensor and argument.dtype in _UNSIGNED for argument in args])
+        integral = DTYPES[dtype].kind in ("integer", "bool")
+        span = self._span(args, integral)
+        if not integral:
+            return Scalar(exact(draw_float(chance, span, self._fractions(span, signed)), dtype), dtype)
+        usual = numbers.SIGNED if signed and self.defined else _FROM_ZERO if self.defined else numbers.COUNTS
+        if dtype in _UNSIGNED:
+            span.low, span.high = max(span.low, 0), min(span.high, integer_range(dtype)[1])
+        return Scalar(exact(draw_integer(chance, span, usual), dtype), dtype)
+
+    def _scalar(self, args: list[Argument], draft: Draft, attempt: int) -> Scalar:
+        return self._number(args, draft.chance, args[self.position].dtype)
+
+    def _scalar_list(self, args: list[Argument], draft: Draft, attempt: int) -> tuple[Scalar, ...]:
+        return tuple([self._number(args, draft.chance, member.dtype) for member in args[self.position]])
+
+    def _bool_array(self, args: list[Argument], draft: Draft, attempt: int) -> tuple[bool, ...]:
+        return tuple([draft.chance() < 0.75 for _ in args[self.position]])
+
+    def _float_array(self, args: list[Argument], draft: Draft, attempt: int) -> tuple[float, ...]:
+        length, free = len(args[self.position]), Span(False)
+        spans = self.limits.spans(args, length, free)
+        values = [draw_float(draft.chance, spans.get(at, free), numbers.FRACTIONS) for at in range(length)]
+        return tuple([exact(value, "FLOAT") for value in values])
+
+    def _int_array(self, args: list[Argument], draft: Draft, attempt: int) -> tuple[int, ...]:
+        chance, length, limits = draft.chance, len(args[self.position]), self.limits
+        common = limits.span(limits.on_each, args, Span())
+        are_axes = common.low == -common.high - 1 and common.high < 32
+        if (self.distinct or (are_axes and chance() < 0.9)) and not limits.on_one:
+            first = max(common.low, 0)
+            if length <= common.high - first + 1 <= 32:
+                left = list(range(first, common.high + 1))
+                axes = [left.pop(int(chance() * len(left))) for _ in range(length)]
+                return tuple([axis + common.low if are_axes and chance() < 0.4 else axis for axis in axes])
+        usual = _MODEST if attempt or length > 3 or draft.budget < 24 or chance() < 0.4 else numbers.COUNTS
+        spans = limits.spans(args, length, Span()) if limits.on_one else {}
+        members = []
+        for at in range(length):
+            span = spans.get(at, common)
+            if span.low <= 0 and span.low != -inf and not are_axes and chance() < 0.3 and 0 in span:
+                members.append(
+                    0 if usual is not _MODEST or attempt or chance() < 0.3 else draw_integer(chance, span, usual)
+                )
+            elif usual is not _MODEST and chance() < 0.1:
+                members.append(draw_integer(chance, span, (draw_size(chance, min(draft.budget, 70)),)))
+            else:
+                members.append(draw_integer(chance, span, usual))
+        return tuple(members)
