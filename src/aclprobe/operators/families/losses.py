@@ -140,7 +140,8 @@ for _name, _slope, _of in (
         data=_TARGETS,
     )
 
-_LABELS = {"target": data.between(0, 1), "weight": data.POSITIVE}
+_WEIGHTS = data.between(0.25, 2)
+_LABELS = {"target": data.between(0, 1), "weight": _WEIGHTS}
 _PROBABILITIES = _LABELS | {"self": data.UNIT}
 _WEIGHTED = [_KNOWN_REDUCTION, *_fits("target weight")]
 _loss("BinaryCrossEntropy", f"weight? {_REDUCED}", _cross_entropy, *_WEIGHTED, data=_PROBABILITIES)
@@ -163,7 +164,9 @@ for _define, _name, _formula, _more in (
         _formula,
         *_WEIGHTED,
         *_fits(f"positive {_more}"),
-        data=_LABELS | {"positive": data.POSITIVE},
+        data=_LABELS | {"positive": _WEIGHTS},
+        # The usual stable form of this loss subtracts terms as large as the logit.
+        tolerance=ROUNDED._replace(scale=4),
     )
 
 

@@ -8,6 +8,8 @@ from aclprobe.operators.families._layers import SCATTERED
 from aclprobe.operators.families._resampling import Axis, Filter, resample
 from aclprobe.operators.families._taps import spatial_axes
 
+_CHANNELS_MOVED_LAST = "inputSize[:1] + inputSize[2:] + inputSize[1:2]"
+
 
 def _resampler(how: Filter, count: int, backward: bool) -> Any:
     def run(x: Any, *_: Any, call: NamedCall) -> Loose:
@@ -23,7 +25,10 @@ def _resampler(how: Filter, count: int, backward: bool) -> Any:
     return run
 
 
-def _define(how: Filter, count: int, forward: Any, backward: Any = (), scaled: bool = True) -> None:
+def _define(
+    how: Filter, count: int, forward: Any, backward: Any = (), scaled: bool = True, channels_second: bool = False
+) -> None:
+    """`inputSize` follows the format, or has the channels second whatever the format."""
     scales = [f"scale{number}" for number in range(count * scaled)]
     options = " ".join([*([] if how.picks else ["alignCorners:bool"]), *(f"{scale}:float" for scale in scales)])
     rules = [f"self.rank == {count + 2}", f"len(size) == {count}", "all(s >= 1 for s in size)"]
@@ -38,7 +43,7 @@ def _define(how: Filter, count: int, forward: Any, backward: Any = (), scaled: b
         tolerance=EXACT if how.picks else SCATTERED,
         styles=data.FINITE if how.picks else data.TAME,
     )
-    sizes = "(inputSize[1:-1] if channels_last(self) else inputSize[2:])"
+    shape = f"({_CHANNELS_MOVED_LAST} if channels_last(self) else inputSize)" if channels_second else "inputSize"
     op(
         backward,
         f"self size:ints inputSize:ints {options} >out",
@@ -48,10 +53,12 @@ def _define(how: Filter, count: int, forward: Any, backward: Any = (), scaled: b
             f"len(inputSize) == {count + 2}",
             f"size == spatial(self, {count})",
             "inputSize[0] == self.shape[0]",
-            "inputSize[-1 if channels_last(self) else 1] == channels(self)",
-            f"min({sizes}) >= 1",
+            "channels_last(self) or inputSize[1] == self.shape[1]",
+            f"not channels_last(self) or inputSize[{1 if channels_second else -1}] == self.shape[-1]",
+            "all(s >= 0 for s in inputSize)",
+            f"min(spatial(out, {count})) >= 1",
         ],
-        shapes="inputSize",
+        shapes=shape,
         tolerance=SCATTERED,
         styles=data.TAME,
     )
@@ -64,10 +71,10 @@ _define(filters.NEAREST, 2, "UpsampleNearest2dV2", "UpsampleNearest2dBackward")
 _define(filters.NEAREST, 3, "UpsampleNearest3d", "UpsampleNearest3dBackward")
 _define(filters.NEAREST_EXACT, 1, "UpsampleNearestExact1d", "UpsampleNearestExact1dBackward")
 _define(filters.NEAREST_EXACT, 2, "UpsampleNearestExact2d", "UpsampleNearestExact2dBackward")
-_define(filters.NEAREST_EXACT, 3, "UpsampleNearestExact3d", "UpsampleNearestExact3dBackward")
+_define(filters.NEAREST_EXACT, 3, "UpsampleNearestExact3d", "UpsampleNearestExact3dBackward", channels_second=True)
 _define(filters.LINEAR, 1, "UpsampleLinear1d", "UpsampleLinear1dBackward")
 _define(filters.LINEAR, 2, "UpsampleBilinear2d", ("UpsampleBilinear2dBackward", "UpsampleBilinear2dBackwardV2"))
-_define(filters.LINEAR, 3, "UpsampleTrilinear3d", "UpsampleTrilinear3dBackward")
+_define(filters.LINEAR, 3, "UpsampleTrilinear3d", "UpsampleTrilinear3dBackward", channels_second=True)
 _define(filters.CUBIC, 2, "UpsampleBicubic2d", "UpsampleBicubic2dBackward")
 _define(filters.LINEAR_ANTIALIASED, 2, "UpsampleBilinear2dAA", "UpsampleBilinear2dAABackward")
 _define(filters.CUBIC_ANTIALIASED, 2, "UpsampleBicubic2dAA", "UpsampleBicubic2dAAGrad")
