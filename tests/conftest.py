@@ -22,3 +22,27 @@ def catalog():
     from aclprobe.catalog import Catalog
 
     return Catalog()
+
+
+@pytest.fixture(scope="session")
+def toy(tmp_path_factory):
+    from tests.toy.toolkit import Toy
+
+    return Toy(tmp_path_factory.mktemp("toy"))
+
+
+@pytest.fixture
+def switch(monkeypatch, tmp_path):
+    """Switches misbehaviours of the toy toolkit on, and gives a function that reads each process's final counts."""
+    ledger = tmp_path / "ledger"
+    monkeypatch.setenv("TOY_LEDGER", str(ledger))
+
+    def counts():
+        lines = [dict(field.split("=") for field in line.split()) for line in ledger.read_text().splitlines()]
+        return [{name: int(count) for name, count in line.items()} for line in lines if line["device"] != "-1"]
+
+    def switch_on(words=""):
+        monkeypatch.setenv("TOY", words)
+        return counts
+
+    return switch_on

@@ -102,10 +102,11 @@ class Catalog:
     def contract(self, api: str) -> Contract:
         """With the user's overlays applied and the definition's rules added."""
         if api not in self._contracts:
-            self._contracts[api] = self.definitions.complete(self._stated(self.resolve(api)))
+            self._contracts[api] = self.definitions.complete(self.stated(self.resolve(api)))
         return self._contracts[api]
 
-    def _stated(self, api: str) -> Contract:
+    def stated(self, api: str) -> Contract:
+        """Without the definition's rules."""
         if api in self._own:
             contract = self._own[api]
         elif self.pages and api in self.pages.apis:

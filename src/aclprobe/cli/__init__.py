@@ -6,7 +6,7 @@ import traceback
 
 import typer
 
-from aclprobe.cli import cases, check, doctor, saved, sdk
+from aclprobe.cli import cases, check, contracts, doctor, saved, sdk
 from aclprobe.errors import AclprobeError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.command()(doctor.doctor)
 app.command()(saved.replay)
 app.command()(saved.report)
 app.command()(saved.compare)
+app.command()(contracts.contracts)
 app.command()(cases.cases)
 app.command()(sdk.sdk)
 

@@ -26,6 +26,7 @@ ffi.cdef("""
     const char* dlerror(void);
 """)
 _dl: Any = ffi.dlopen(None)
+_dlerror = _dl.dlerror  # bound now: binding it after a failure would clear the message
 
 _SIGNATURES = {
     "aclInit": "int(*)(const char*)",
@@ -71,7 +72,7 @@ def _open(path: Path, scope: int) -> Any:
     library = _dl.dlopen(os.fsencode(path), os.RTLD_LAZY | scope)
     if not library:
         remedy = "source the toolkit's set_env.sh, and check that it is built for this machine and has its driver"
-        raise TargetError(f"{path} does not load: {text_at(_dl.dlerror())}; {remedy}")
+        raise TargetError(f"{path} does not load: {text_at(_dlerror())}; {remedy}")
     return library
 
 

@@ -1,0 +1,48 @@
+"""`contracts`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from aclprobe.cli import options
+
+_MOST_SHOWN_WHOLE = 10
+
+
+def contracts(
+    apis: options.Apis = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Also write each contract there, as TOML.")] = None,
+    as_json: options.Json = False,
+    lang: options.Language = None,
+    soc: options.Soc = None,
+    docs: options.Docs = None,
+    contracts: options.Contracts = None,
+    definitions: options.DefinitionFiles = None,
+) -> None:
+    """Show contracts: each rule beside its sentence, and what was not read."""
+    import msgspec
+
+    from aclprobe.campaign import listing
+    from aclprobe.catalog import Catalog
+    from aclprobe.reports import default_language
+    from aclprobe.reports.contract_view import ContractView
+
+    catalog, notices = Catalog(options.sources(docs, contracts, definitions)), list[str]()
+    listed = listing.listed_apis(catalog, apis or (), notices)
+    if out:
+        listing.export(catalog, listed, out)
+    view, entries = ContractView(lang or default_language()), []
+    for entry in listing.entries(catalog, listed, soc):
+        entries.append(entry)
+        if as_json:
+            print(msgspec.json.encode(entry).decode())
+            continue
+        contract = catalog.contract(entry.api)
+        view.headline(contract, runnable=entry.runnable, golden=entry.golden)
+        (view.details if apis or len(listed) <= _MOST_SHOWN_WHOLE else view.contradictions)(contract)
+    for notice in notices:
+        print(f"aclprobe: {notice}", file=sys.stderr)
+    if not as_json:
+        view.totals(**listing.totals(entries))

@@ -1,0 +1,51 @@
+import pytest
+
+from aclprobe.contract.call import Call
+from aclprobe.contract.judge import LEGAL, Judgement
+from aclprobe.contract.model import Rule
+from aclprobe.contract.trial import Case, Observation
+from aclprobe.engine.verdict import symptom_of
+
+CALL = Call("aclnnSample", "A2", ())
+
+
+def illegal(*statuses, line="violation"):
+    return Case(CALL, Judgement("illegal", tuple(Rule("k > 0", status) for status in statuses)), line)
+
+
+legal = Case(CALL, LEGAL, "legal")
+meaningless = Case(CALL, Judgement("unspecified", doubts=(Rule("k > 0", origin="definition"),)), "open-end")
+
+
+@pytest.mark.parametrize(
+    ("case", "observed", "kind"),
+    [
+        (legal, Observation(0, 0, 0), None),
+        (legal, Observation(0, 0, 507046), "hang"),
+        (legal, Observation(0, 561103), "late-error"),
+        (legal, Observation(561103), "legal-refused"),
+        (legal, Observation(161002), "doc-gap"),
+        (legal, Observation(561003, trouble="broken-installation"), None),
+        (legal, Observation(0, 0, hung=True, trouble="sick-device"), None),
+        (meaningless, Observation(0, 0, 0), "doc-gap"),
+        (meaningless, Observation(561002), "doc-gap"),
+        (meaningless, Observation(0, 0, 507035), "late-error"),
+        (illegal(161002), Observation(161002), None),
+        (illegal(161002), Observation(0), "illegal-accepted"),
+        (illegal(161002), Observation(0, 0, 0, overrun=("out",)), "out-of-bounds-write"),
+        (illegal(161002), Observation(561002), "wrong-status"),
+        (illegal(161002, 561002), Observation(561002), None),
+        (illegal(161002, None), Observation(561002), "wrong-status"),
+        (illegal(161002, None, line="open-end"), Observation(561002), None),
+        (illegal(None), Observation(561002), None),
+        (illegal(561002), Observation(161002), "doc-gap"),
+        (illegal(161001), Observation(signal="SIGSEGV"), "crash"),
+    ],
+)
+def test_kinds(case, observed, kind):
+    symptom = symptom_of(case, observed, fully_known=True)
+    assert (symptom and symptom.kind) == kind
+
+
+def test_an_internal_status_is_only_a_note_while_a_sentence_is_unread():
+    assert symptom_of(legal, Observation(561103), fully_known=False).severity == "note"

@@ -1,0 +1,66 @@
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+#include <sstream>
+
+#include "toy.h"
+
+namespace {
+// Most faults show only where the length leaves 3 when divided by 4.
+int copy(const Tensor* self, Tensor* out, uint64_t* size, Executor** executor) {
+    if (!self || !out) return refuse(161001, "null");
+    if (self->dtype != 0 || out->dtype != 0) return refuse(switched("status") ? 561002 : 161002, "dtype");
+    if (self->shape.size() != 1 || out->shape != self->shape) return refuse(161002, "shape");
+    int64_t n = self->shape[0];
+    if (n > 100 && !switched("no-limit")) return refuse(161002, "too long");
+    auto in_corner = [n](const char* word) { return n % 4 == 3 && switched(word); };
+    if (in_corner("early-crash")) raise(SIGSEGV);
+    if (in_corner("refuse") || switched("refuse-all")) return refuse(561103, "cannot tile " + std::to_string(n));
+    if (switched("no-kernel")) return refuse(561003, "no kernel");
+    uint64_t workspace = in_corner("greedy") ? uint64_t{1} << 40 : in_corner("no-memory") ? 100 << 20 : 64;
+    return accept(workspace, [=, self = *self, out = *out] {
+        static int runs = 0;
+        if (in_corner("crash")) std::abort();
+        while (in_corner("hang")) pause();
+        if (in_corner("device-fault")) return refuse(507035, "vector core");
+        if (n == 77 && switched("poison")) return break_device(), 507035;
+        if (switched("wear-out") && ++runs == 50 && !std::ifstream(std::getenv("TOY_LEDGER") + std::string(".broken0")))
+            return break_device(), 507053;
+        for (int64_t i = 0; i < n - in_corner("tail") + in_corner("overrun"); ++i) element(out, i) = element(self, i % n);
+        if (in_corner("clobber")) element(self, 0) = 12345;
+        if (in_corner("unsteady") && ++runs % 2 == 0) element(out, 0) *= 1.0001f;
+        return 0;
+    }, size, executor);
+}
+
+template <class T> std::ostream& operator<<(std::ostream& to, const std::vector<T>& members) {
+    to << "[";
+    for (const auto& member : members) to << member << ",";
+    return to << "]";
+}
+}  // namespace
+
+#define COPY(name)                                                                                  \
+    extern "C" int name##GetWorkspaceSize(const Tensor* self, Tensor* out, uint64_t* size, Executor** executor) { \
+        return copy(self, out, size, executor);                                                     \
+    }                                                                                               \
+    extern "C" int name(void*, uint64_t, Executor* executor, void*) { return enqueue(executor); }
+COPY(aclnnToyCopy)
+COPY(aclnnToyClone)
+COPY(aclnnToyTorchCopy)
+
+// Refuses every call, with a message that repeats its arguments.
+extern "C" int aclnnToyEchoGetWorkspaceSize(List<Tensor*>* tensors, Scalar* scalar, List<Scalar*>* scalars,
+                                            List<int64_t>* ints, List<float>* floats, List<bool>* bools, const char* text,
+                                            int dtype, bool flag, int64_t i64, int32_t i32, int8_t i8, uint64_t u64,
+                                            float f32, double f64, uint64_t*, Executor**) {
+    std::ostringstream echo;
+    for (Tensor* t : tensors->members)
+        t ? echo << t->shape << t->strides << t->offset << ":" << t->dtype << ":" << t->format << " " : echo << "null ";
+    echo << scalar->value << " " << scalars->members.at(0)->value << " " << ints->members << floats->members << bools->members
+         << " " << (text ? text : "null") << " " << dtype << " " << flag << " " << i64 << " " << i32 << " " << int{i8} << " "
+         << u64 << " " << f32 << " " << f64;
+    return refuse(161002, echo.str());
+}
+extern "C" int aclnnToyEcho() { return 0; }
