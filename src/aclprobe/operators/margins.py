@@ -72,7 +72,7 @@ class Margins:
             if standard is None:
                 rounded = distance(cast(values, NUMPY_DTYPES[dtype]), values) > 0
                 standard = np.where(rounded, standard_allowance(widened(values), dtype, 1), 0)
-            unsure = out_of_range(values, margin, dtype)
+            unsure = out_of_range(values, margin, dtype) | self._overflows_on_the_way(values, margin)
             finite = np.isfinite(widened(values))
             margin = np.where(finite, margin + standard, np.where(np.isinf(margin), np.inf, 0))
             if self.call.soc in SATURATING_SOCS or (not finite.all() and self._order_matters()):
@@ -82,6 +82,18 @@ class Margins:
             if values.dtype in INEXACT:
                 margin = self._after_truncation(widened(values).real, margin, dtype)
         return np.where(unsure, np.inf, margin)
+
+    def _overflows_on_the_way(self, values: Array, margin: Array) -> Array:
+        """Unless it is told another dtype, a device may compute in its inputs' and cast the result."""
+        spec = self.evaluator.spec
+        if (
+            not self.working_dtype
+            or self.evaluator.tolerance(self.call).exact
+            or any(p.kind == "dtype" for p in spec.params)
+        ):
+            return np.zeros((), bool)
+        # Functions such as sinh are half of something.
+        return out_of_range(widened(values) * (2 if spec.floating else 1), margin, self.working_dtype)
 
     def _order_matters(self) -> bool:
         """Whether an operator of many steps is given inf or nan, and may come out with either or with a number."""
@@ -112,6 +124,8 @@ class Margins:
             return total
         noise = noise_of(tolerance, self.working_dtype)
         movements = [self._moved("device", factor=2)]
+        if spec.promotes and not self.working_dtype:  # the promoted integers overflowed
+            movements = [[np.where(moved > 0, np.inf, 0) for moved in movements[0]]]
         if spec.promotes and self.working_dtype in ("FLOAT16", "BF16") and not spec.uses_torch:
             movements.append(self._moved("narrow", factor=2))
         if noise and self.working_dtype:

@@ -29,16 +29,14 @@ class ExpectedDraws(Expected):
         rtol, atol = STANDARD.get(tensor.dtype, (2.0**-22, float(not self.whole)))
         self.rounding = rtol * (np.abs(self.mean) + 4 * self.std) + atol
         reach = 40 * self.std  # further than any draw of an unbounded distribution
-        self.low = np.maximum(low, self.mean - reach if np.isinf(low).any() else low) - self.rounding
-        self.high = np.minimum(high, self.mean + reach if np.isinf(high).any() else high) + self.rounding
-        edge = self.rounding * 2
-        self.judged = np.isfinite(self.low + self.high) & (
-            tensor.dtype != "BOOL" or self.whole & (low >= 0) & (high <= 1)
-        )
-        self.judged &= ~(
-            out_of_range(self.low + edge, edge * 0, tensor.dtype)
-            | out_of_range(self.high - edge, edge * 0, tensor.dtype)
-        )
+        low, high = np.where(np.isinf(low), self.mean - reach, low), np.where(np.isinf(high), self.mean + reach, high)
+        self.low, self.high = low - self.rounding, high + self.rounding
+        self.judged = np.isfinite(self.low + self.high)
+        if tensor.dtype == "BOOL":
+            self.judged &= self.whole & (low >= 0) & (high <= 1)
+        # The top of INT64's range rounds up in float64.
+        for bound in (low, high * (1 - 2.0**-50), (high - low) * (tensor.dtype in STANDARD)):
+            self.judged &= ~out_of_range(np.asarray(bound), np.zeros(()), tensor.dtype)
 
     def compare(self, actual: Array) -> Mismatch | None:
         with np.errstate(all="ignore"):

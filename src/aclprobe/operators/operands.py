@@ -74,8 +74,10 @@ def common_dtype(tensors: tuple[str, ...], scalars: tuple[str, ...], floating: b
 
 def _wider(first: str, second: str) -> str:
     """For the pairs that the promotion table leaves out and that some operators take all the same."""
-    kinds = {DTYPES[first].kind, DTYPES[second].kind}
-    return "COMPLEX128" if "complex" in kinds else "FLOAT" if "float" in kinds else "INT64"
+    inexact = [dtype for dtype in (first, second) if DTYPES[dtype].kind in ("float", "complex")]
+    if len(inexact) == 2:
+        return "COMPLEX128" if "complex" in (DTYPES[first].kind, DTYPES[second].kind) else "FLOAT"
+    return inexact[0] if inexact else "INT64"
 
 
 @lru_cache(maxsize=1 << 8)

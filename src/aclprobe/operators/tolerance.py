@@ -92,7 +92,9 @@ def out_of_range(values: Array, margin: Array, dtype: str) -> Array:
             result = ~((values.real - margin > least - 1) & (values.real + margin < greatest + 1))
         return result
     size = np.abs(widened(values))
-    result = np.where(np.isfinite(size), size + margin > _LARGEST[dtype], dtype not in _HOLDING_NON_FINITE)
+    result = np.where(
+        np.isfinite(size), size + margin > _LARGEST[dtype], dtype not in _HOLDING_NON_FINITE or values.dtype.kind == "c"
+    )
     return result
 
 

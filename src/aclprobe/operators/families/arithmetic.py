@@ -131,7 +131,14 @@ forms("Mul", "Muls", np.multiply, scalar_data=MODEST)
 forms("Div", "Divs", np.true_divide, floating=True, data=DIVISOR)
 
 STEPPED: dict[str, Any] = {"tolerance": ROUNDED, "data": DIVISOR | MODEST}
-forms("DivMod", "DivMods", divide_by_mode, "mode:int", rules="mode in (0, 1, 2)", **STEPPED)
+forms(
+    "DivMod",
+    "DivMods",
+    divide_by_mode,
+    "mode:int",
+    rules=["mode in (0, 1, 2)", "mode == 0 or not (is_complex(self) or is_complex(other))"],
+    **STEPPED,
+)
 forms("FloorDivide", "FloorDivides", lambda x, y: rounded_quotient(x, y, floor=True), **STEPPED)
 forms("FmodTensor", "FmodScalar", remainder_by(np.fmod), **STEPPED)
 forms("RemainderTensorTensor", "RemainderTensorScalar", remainder_by(np.remainder), **STEPPED)

@@ -60,11 +60,18 @@ def logspace(start: Any, end: Any, steps: int, base: float, *, call: NamedCall) 
     return Loose(values, lambda: _slack(np.abs(values * np.log(abs(base))) * (abs(start) + abs(end)), call))
 
 
-SPACED: dict[str, Any] = {"rules": "out.numel == steps", "usual": "out.shape == (steps,)"}
-op("Linspace", "start:scalar end:scalar steps:int >out", linspace, **SPACED)
-op("LogSpace", "start:scalar end:scalar steps:int base:float >out", logspace, **SPACED)
+SPACED = ["steps >= 0", "out.numel == steps"]
+op("Linspace", "start:scalar end:scalar steps:int >out", linspace, rules=SPACED, usual="out.shape == (steps,)")
+op("LogSpace", "start:scalar end:scalar steps:int base:float >out", logspace, rules=SPACED)
 
-op("Eye", "n:int m:int >out", lambda n, m: np.eye(n, m, dtype=bool), shapes="(n, m)", tolerance=EXACT)
+op(
+    "Eye",
+    "n:int m:int >out",
+    lambda n, m: np.eye(n, m, dtype=bool),
+    shapes="(n, m)",
+    rules=["n >= 0", "m >= 0"],
+    tolerance=EXACT,
+)
 op("InplaceZero", "!self", lambda x: np.zeros((), x.dtype), tolerance=MOVED)
 op("InplaceOne", "!self", lambda x: np.ones((), x.dtype), tolerance=MOVED)
 op("InplaceFillScalar", "!self value:scalar", lambda _, value: value, tolerance=MOVED)

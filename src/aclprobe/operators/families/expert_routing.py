@@ -141,11 +141,11 @@ op(
         "out.shape[0] >= places.shape[0] // perToken",
     ],
     usual=[
+        "not padded",
         "places.shape[0] == grad.shape[0]",
         "grad.shape[0] % perToken == 0",
         "out.shape == (grad.shape[0] // perToken, grad.shape[1])",
     ],
-    computes="not padded",
     data={"places": data.indices("grad.shape[0]", unique=True)},
     tolerance=SUM,
 )

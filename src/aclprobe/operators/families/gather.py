@@ -207,6 +207,7 @@ moved(
     lambda repeats, _: np.repeat(np.arange(repeats.size), repeats),
     "(length,)",
     "repeats.rank <= 1",
+    "length >= 0",
     "repeats.numel > 0 or length == 0",
     data={"repeats": data.partition("length")},
 )

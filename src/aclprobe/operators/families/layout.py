@@ -7,13 +7,15 @@ import numpy as np
 from aclprobe.acl.arrays import Array
 from aclprobe.contract.functions.shapes import expanded
 from aclprobe.operators import EXACT, MOVED, Loose, NamedCall, converted, op
+from aclprobe.operators.operands import cast
+from aclprobe.operators.tolerance import out_of_range
 
 
 def moved(name: str, signature: str, function: Any, shape: str, *rules: str, **options: Any) -> None:
     op(name, signature, function, shapes=shape, rules=rules, tolerance=MOVED, **options)
 
 
-def cast(x: Array, dtype: str, *, call: NamedCall) -> Any:
+def to_dtype(x: Array, dtype: str, *, call: NamedCall) -> Any:
     if call.out.dtype != dtype:
         return Loose(converted(x, dtype), True)  # the page does not say what two dtypes mean
     return x
@@ -34,10 +36,19 @@ def triangle(x: Array, diagonal: int, lower: bool) -> Array:
     return np.where(kept, x, np.zeros((), x.dtype))
 
 
-def filled_diagonal(x: Array, value: Any, wrap: bool) -> Array:
+def filled(x: Array, mask: Array, value: Any, *, call: NamedCall) -> Loose:
+    """With one number, cast to the tensor's dtype, wherever the mask is set."""
+    value = np.reshape(value, ())
+    return Loose(
+        np.where(mask, cast(value, x.dtype), x),
+        lambda: np.broadcast_to(mask != 0, x.shape) & out_of_range(value, np.zeros(()), call.self.dtype),
+    )
+
+
+def filled_diagonal(x: Array, value: Any, wrap: bool, *, call: NamedCall) -> Loose:
     mask = np.zeros(x.shape, bool)
     np.fill_diagonal(mask, True, wrap)
-    return np.where(mask, np.asarray(value).astype(x.dtype), x)
+    return filled(x, mask, value, call=call)
 
 
 op(
@@ -53,7 +64,7 @@ op(
     usual="out.shape == tiled(self.shape, repeats)",
     tolerance=MOVED,
 )
-op("Cast", "self dtype:dtype >out", cast, shapes="self.shape", usual="out.dtype == dtype", tolerance=EXACT)
+op("Cast", "self dtype:dtype >out", to_dtype, shapes="self.shape", usual="out.dtype == dtype", tolerance=EXACT)
 op("InplaceCopy", "!self source", lambda _, x: x, rules="broadcasts_to(source.shape, self.shape)", tolerance=EXACT)
 
 moved(

@@ -123,7 +123,9 @@ OUTER = "(left.shape[0], right.shape[0])"
 op(
     "Dot",
     "left right >out",
-    lambda left, right: (left if left.dtype.kind in "fc" else left.astype(np.int64)) @ right,
+    np.dot,
+    promotes=True,
+    styles=data.FINITE,
     rules=[*VECTORS, "right.shape == left.shape", "out.numel == 1"],
     usual="out.shape == ()",
     tolerance=SUM,

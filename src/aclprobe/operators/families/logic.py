@@ -8,6 +8,7 @@ from aclprobe.acl.arrays import Array
 from aclprobe.acl.dtypes import DTYPES
 from aclprobe.operators import EXACT, Loose, NamedCall, data, elementwise, op
 from aclprobe.operators.families.arithmetic import TENSORS, forms
+from aclprobe.operators.families.layout import filled
 from aclprobe.operators.operands import INEXACT
 
 MASK = data.indices(2)
@@ -29,7 +30,9 @@ def is_close(x: Array, y: Array, rtol: float, atol: float, equal_nan: bool) -> A
     close = (x == y) | (finite & (gap <= allowed)) | ((x != x) & (y != y) & equal_nan)
     # Near the boundary, a device's rounding decides.
     near = 2.0**-6 * (gap + np.abs(allowed)) + 2.0**-22 * np.abs(y)
-    return Loose(close, lambda: finite & ((x != y) | (allowed < 0)) & ~(np.abs(gap - allowed) > near))
+    return Loose(
+        close, lambda: finite & ((x != y) | (allowed < 0)) & ~((np.abs(gap - allowed) > near) & (gap + allowed < 6e4))
+    )
 
 
 def shift_by(function: Any) -> Any:
@@ -107,23 +110,25 @@ op(
     "IsInScalarTensor",
     "self:scalar other unique:bool invert:bool >out",
     lambda x, y, _, invert: (x == y).any() != invert,
-    # The page gives the output the shape of the tensor; torch's has one element.
-    computes="out.numel == 1",
+    rules="out.numel == 1",
+    usual="out.shape == ()",
     tolerance=EXACT,
     promotes=True,
 )
 
 elementwise("SWhere", "condition self other >out", np.where, raw="condition", tolerance=EXACT, data={"condition": MASK})
-FILLED: dict[str, Any] = {"raw": "mask", "tolerance": EXACT, "data": {"mask": MASK}}
-elementwise("InplaceMaskedFillScalar", "!self mask value:scalar", lambda x, m, v: np.where(m, v, x), **FILLED)
-op(
-    "InplaceMaskedFillTensor",
-    "!self mask value",
-    lambda x, mask, value: np.where(mask, value.reshape(()), x),
-    rules=["broadcasts_to(mask.shape, self.shape)", "value.numel == 1"],
-    promotes=True,
-    **FILLED,
-)
+for name, kind, rules in (
+    ("InplaceMaskedFillScalar", "scalar", []),
+    ("InplaceMaskedFillTensor", "tensor", ["value.numel == 1"]),
+):
+    op(
+        name,
+        f"!self mask value:{kind}",
+        filled,
+        rules=["broadcasts_to(mask.shape, self.shape)", *rules],
+        data={"mask": MASK},
+        tolerance=EXACT,
+    )
 
 op(
     "SignBitsPack",

@@ -6,7 +6,7 @@ import numpy as np
 
 from aclprobe.acl.arrays import Array
 from aclprobe.contract.call import Tensor
-from aclprobe.operators import CLOSE, MOVED, Loose, NamedCall, Tolerance, data, op
+from aclprobe.operators import CLOSE, EXACT, MOVED, Loose, NamedCall, Tolerance, data, op
 from aclprobe.operators.families._axes import AXIS
 from aclprobe.operators.families.arithmetic import scaled
 from aclprobe.operators.families.gather import (
@@ -22,6 +22,7 @@ from aclprobe.operators.families.gather import (
     coordinates,
     index_list,
 )
+from aclprobe.operators.families.layout import filled
 from aclprobe.operators.families.reduction import factors
 from aclprobe.operators.operands import INEXACT, cast
 from aclprobe.operators.tolerance import FLOAT32_NOISE, ROUNDING
@@ -90,7 +91,7 @@ def scatter_source(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Array:
 
 
 def by_reduce(call: NamedCall) -> Tolerance:
-    return CLOSE if call.reduce in (1, 2, 5) else MOVED._replace(moves=False)
+    return CLOSE if call.reduce in (1, 2, 5) else EXACT
 
 
 def index_add(x: Array, dim: int, index: Array, source: Array, alpha: Any, _: int = 1, *, call: NamedCall) -> Loose:
@@ -98,10 +99,12 @@ def index_add(x: Array, dim: int, index: Array, source: Array, alpha: Any, _: in
     return scatter(x, np.take(places_in(x), index.reshape(-1), dim), scaled(source, alpha), np.add, call.self.dtype)
 
 
-def index_fill(x: Array, dim: int, index: Any, value: Any) -> Array:
-    lanes, index = np.moveaxis(np.atleast_1d(x), dim, 0).copy(), np.asarray(index, np.int64).reshape(-1)
-    lanes[index[(index >= -len(lanes)) & (index < len(lanes))]] = value
-    return np.moveaxis(lanes, 0, dim)
+def index_fill(x: Array, dim: int, index: Any, value: Any, *, call: NamedCall) -> Loose:
+    """An index out of range is skipped."""
+    x, index = np.atleast_1d(x), np.asarray(index, np.int64).reshape(-1)
+    chosen = np.zeros(x.shape[dim], bool)
+    chosen[index[(index >= -chosen.size) & (index < chosen.size)]] = True
+    return filled(x, np.broadcast_to(chosen.reshape(-1, *[1] * (x.ndim - 1 - dim % x.ndim)), x.shape), value, call=call)
 
 
 def masked_scatter(x: Array, mask: Array, source: Array) -> Array:
@@ -206,7 +209,7 @@ op(
     data={"index": data.indices("size_of(self.shape, dim)", unique=True)},
     **COPIED,
 )
-FILLED: dict[str, Any] = {**COPIED, "promotes": True, "raw": "index"}
+FILLED: dict[str, Any] = {**COPIED, "tolerance": EXACT}
 op("IndexFill", "self dim:int index value:scalar >out", index_fill, rules=AXIS, data={"index": ALONG_DIM}, **FILLED)
 op(
     "IndexFillTensor",
@@ -306,7 +309,7 @@ for name, combine in (
         combine_rows(combine),
         rules=[*ROWS, AT_ROWS],
         data={"index": ROW_NUMBERS} | ({} if chooses else {"updates": divisors}),
-        tolerance=MOVED._replace(moves=False) if chooses else CLOSE,
+        tolerance=EXACT if chooses else CLOSE,
         styles=data.FINITE if chooses else data.TAME,
     )
 op(
@@ -327,7 +330,7 @@ op(
         "updates.shape == with_size(with_size(self.shape, 0, updates.shape[0]), dim, updates.shape[dim])",
         "updates.shape[0] <= self.shape[0]",
         "updates.shape[dim] <= self.shape[dim]",
-        "starts.shape in ((updates.shape[0],), (updates.shape[0], 2)) or starts.numel == updates.shape[0] == 1",
+        "starts.shape in ((updates.shape[0],), (updates.shape[0], 2)) or (starts.rank == 0 and updates.shape[0] == 1)",
     ],
     data={"starts": window_starts},
     tolerance=MOVED,

@@ -7,6 +7,7 @@ import numpy as np
 from aclprobe.acl.arrays import Array
 from aclprobe.operators import EXACT, ROUNDED, Loose, NamedCall, data, elementwise, op, torch
 from aclprobe.operators.operands import INEXACT
+from aclprobe.operators.tolerance import ROUNDING
 
 ONE = "self >out"
 WITHIN_ONE = data.mostly(data.between(-0.98, 0.98))
@@ -50,13 +51,15 @@ def nan_to_num(x: Array, nan: float, above: float, below: float) -> Array:
     return np.where(x != x, nan, np.where(x == np.inf, above, np.where(x == -np.inf, below, x)))
 
 
-def logit(x: Array, eps: float) -> Loose:
+def logit(x: Array, eps: float, *, call: NamedCall) -> Loose:
     clipped = x if eps < 0 else np.where(x < eps, eps, np.where(x > 1 - eps, 1 - eps, x))
-    # float32 rounds 1 - eps, and the page and its formula differ on values outside [0, 1] and on a large eps.
-    return Loose(
-        np.log(clipped / (1 - clipped)),
-        lambda: np.where((eps >= 0) & ((x < 0) | (x > 1) | (eps > 0.5)), np.inf, 2.0**-23 / np.abs(1 - clipped)),
-    )
+
+    def slack() -> Array:
+        """A device rounds 1 - eps; the page and its formula differ on values outside [0, 1] and on a large eps."""
+        blur = np.where(clipped == x, 0, ROUNDING.get(call.self.dtype, 2.0**-23) / np.abs(1 - clipped))
+        return np.where((blur > 0.5) | (eps >= 0) & ((x < 0) | (x > 1) | (eps > 0.5)), np.inf, blur)
+
+    return Loose(np.log(clipped / (1 - clipped)), slack)
 
 
 def bitwise_not(x: Array, *, call: NamedCall) -> Array:
