@@ -11,20 +11,20 @@ from aclprobe.contract.model import Contract
 MAX_MEMBERS = 10
 
 
-def number_text(value: Any) -> str:
+def number_text(value: Any, digits: int = 9) -> str:
     """A number, also as `call_json.plain` writes it."""
     number = read_number(value)
     if isinstance(number, bool):
         return str(number).lower()
-    return str(number) if isinstance(number, int) else format(number, ".9g")
+    return str(number) if isinstance(number, int) else format(number, f".{digits}g")
 
 
 def _abridged(texts: Iterable[str], length: int) -> str:
     return f"[{','.join(texts)}{f',… ({length})' if length > MAX_MEMBERS else ''}]"
 
 
-def values_text(values: Sequence[Any]) -> str:
-    return _abridged(map(number_text, values[:MAX_MEMBERS]), len(values))
+def values_text(values: Sequence[Any], digits: int = 7) -> str:
+    return _abridged((number_text(value, digits) for value in values[:MAX_MEMBERS]), len(values))
 
 
 def shape_text(shape: Iterable[int]) -> str:

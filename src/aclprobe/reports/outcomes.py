@@ -59,7 +59,9 @@ def _condition(subject: Subject) -> str:
     if len(finding.rules) == 1 and len(finding.rules[0].holds) <= MAX_CONDITION:
         return say("when.broken", expression=finding.rules[0].holds)
     if finding.rules and finding.params:
-        return say("when.illegal", params=say.some(finding.params, 4))
+        return say(
+            "when.illegal" if first and first.verdict == "illegal" else "when.some", params=say.some(finding.params, 4)
+        )
     if first is None:
         return ""
     texts = argument_texts(first.call, subject.contract)
@@ -75,11 +77,13 @@ def _run_title(subject: Subject, first: Row) -> str:
     statuses = dict.fromkeys(s.status for s in subject.symptoms if s.status and s.kind == finding.kind)
     if finding.kind == "late-error" and len(statuses) > 1:
         what = say("did.fail_late", status=say("join.or").join(map(str, statuses)))
-    if first.verdict == "illegal":
+    if finding.kind == "doc-gap" and first.verdict == "illegal":
+        should = say("should.kinder", status=promise(first, say))
+    elif first.verdict == "illegal":
         key = "should.other_status" if first.observed.phase1 else "should.status"
         should = say(key, status=promise(first, say)) if first.promised else say("should.refuse")
     elif first.observed.phase1:
-        should = say("should.accept" if first.verdict == "legal" else "should.document")
+        should = say("should.accept" if subject.is_fault else "should.document")
     elif first.verdict == "unspecified" and finding.kind in ("late-error", "doc-gap"):
         should = say("should.decide")
     elif finding.kind == "wrong-result" and (wrong := subject.mismatch) and not wrong.reason:

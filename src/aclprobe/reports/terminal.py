@@ -20,7 +20,8 @@ MAX_APIS = 20
 MAX_HARMED_APIS = 8  # where there are more APIs than that
 MAX_FINDINGS = 10
 MAX_NOTES = 3
-MAX_LINES = 8  # of gaps, of notices and of findings that are gone
+MAX_LINES = 5  # of notices, and of findings that are gone
+MAX_GAPS = 16
 _STYLES = {"fault": "bold red", "known": "yellow", "note": "cyan", "skipped": "dim", "passed": "green"}
 
 
@@ -110,7 +111,7 @@ class _Summary:
     def gaps(self) -> None:
         say, gaps = self.say, overview.gaps(self.context)
         rows = []
-        for gap in gaps[: MAX_LINES * 2]:
+        for gap in gaps[:MAX_GAPS]:
             head = say("join.pair", name=say("join.aside", text=gap.label, aside=gap.amount), value=gap.why)
             rows.append((Text("-"), Text("\n").join([_text(head), _text(say.some(gap.apis, 3), "dim")])))
         self._section("gaps", rows, len(gaps))

@@ -40,20 +40,23 @@ def _measured_fixes(subject: Subject, first: Row) -> list[str]:
     phase1, invalid = md.code(f"{finding.api}GetWorkspaceSize"), describe_status(PARAM_INVALID)
     if finding.kind == "doc-gap":
         return [say("fix.doc-gap")]
-    if first.verdict == "illegal":
+    if first.verdict != "legal":
         by_status: dict[int, list[str]] = {}
         for rule in finding.rules:
-            by_status.setdefault(rule.status or PARAM_INVALID, []).append(md.code(rule.holds))
+            status = rule.status if rule.status and not is_internal(rule.status) else PARAM_INVALID
+            by_status.setdefault(status, []).append(md.code(rule.holds))
         points = [
             say("fix.check", phase1=phase1, rules=say.some(rules, 8), status=describe_status(status))
             for status, rules in by_status.items()
         ] or [say("fix.guard", phase1=phase1, status=invalid)]
+        if first.verdict == "unspecified" and by_status:
+            points.append(say("fix.state_limit"))
+        if internal := list(filter(is_internal, first.promised)):
+            points.append(say("fix.move_row", status=internal[0]))
         if INNER_TILING_ERROR in _statuses(subject):
             points.append(say("fix.tiling"))
         if finding.kind in ("illegal-accepted", "wrong-status"):
             points.append(say("fix.or_page"))
-    elif first.verdict == "unspecified":
-        points = [say("fix.guard", phase1=phase1, status=invalid)]
     elif say.knows(f"fix.{finding.kind}"):
         points = [say(f"fix.{finding.kind}")]
     else:

@@ -1,14 +1,19 @@
 """What should happen, in the page's own words where they are at hand."""
 
-from aclprobe.acl.statuses import describe_status
+import re
+
+from msgspec.structs import replace
+
+from aclprobe.acl.statuses import PARAM_NULLPTR, describe_status
 from aclprobe.contract.finding import Row
 from aclprobe.contract.model import Rule
 from aclprobe.reports import markdown as md
 from aclprobe.reports.call_text import values_text
 from aclprobe.reports.outcomes import promise
-from aclprobe.reports.subject import Subject, member_name
+from aclprobe.reports.subject import MEMORY_KINDS, VALUE_KINDS, Subject, member_name
 
 MAX_RULES = 12
+_RESULT_KINDS = VALUE_KINDS | MEMORY_KINDS  # the library itself took these calls for legal
 
 
 def expected(subject: Subject) -> str:
@@ -21,6 +26,7 @@ def expected(subject: Subject) -> str:
         say.sentences(_demands(subject, subject.first)) if subject.first else "",
         quotation,
         md.bullets(_rule(subject, rule) for rule in finding.rules[:MAX_RULES]),
+        _kept_rules(subject),
         _page(subject),
     )
     return subject.context.scrub.paths(text)
@@ -39,9 +45,11 @@ def _demands(subject: Subject, first: Row) -> list[str]:
     if say.knows(f"expected.{finding.kind}"):
         demands.append(say(f"expected.{finding.kind}"))
     if first.verdict == "legal" and finding.kind in ("wrong-result", "legal-refused"):
+        wrong = subject.mismatch
+        concerned = [e for e in first.expectations if not wrong or (e.param, e.member) == (wrong.param, wrong.member)]
         demands += [
             say("expected.values", param=md.code(member_name(e.param, e.member)), values=md.code(values_text(e.values)))
-            for e in first.expectations[:3]
+            for e in concerned[:3]
             if e.values and "inf" not in e.tolerances
         ]
     return demands
@@ -70,6 +78,25 @@ def _rule(subject: Subject, rule: Rule) -> str:
     if rule.cite:
         parts.append(say("expected.cite", cite=md.escaped(rule.cite)))
     return md.blocks(*parts)
+
+
+def _kept_rules(subject: Subject) -> str:
+    """For a legal call that fails, all that the page asks of the parameters concerned."""
+    finding = subject.finding
+    if finding.rules or not subject.first or subject.first.verdict != "legal" or finding.kind in _RESULT_KINDS:
+        return ""
+    rules = [
+        replace(rule, status=None, status_line=None, status_text=None, cite=None)
+        for rule in subject.contract.rules
+        if rule.origin in ("page", "overlay", "user")
+        and rule.applies_on(finding.soc)
+        and rule.status != PARAM_NULLPTR
+        and not set(finding.params).isdisjoint(re.findall(r"(?<![.\w])\w+", rule.holds))
+    ]
+    listed = md.bullets(_rule(subject, rule) for rule in rules[:MAX_RULES])
+    return listed and md.blocks(
+        subject.say("expected.kept", params=subject.say.listed(map(md.code, finding.params))), listed
+    )
 
 
 def _page(subject: Subject) -> str:

@@ -67,6 +67,8 @@ def _measured_line(subject: Subject, row: Row) -> str:
     """An observation in the words of the probe."""
     observed = row.observed
     statuses = {"phase1": observed.phase1, "phase2": observed.phase2, "sync": observed.sync}
+    if observed.phase2:  # where a probe stops
+        del statuses["sync"]
     words = [f"{step}={status}" for step, status in statuses.items() if status is not None]
     step = observed.stopped_in or "call"
     if observed.signal:

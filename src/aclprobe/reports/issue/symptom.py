@@ -5,11 +5,12 @@ from math import prod
 from aclprobe.contract.finding import Row
 from aclprobe.contract.trial import Mismatch, Observation
 from aclprobe.reports import markdown as md
-from aclprobe.reports.call_text import argument_texts, assignments, call_text, number_text, shape_text
+from aclprobe.reports.call_text import argument_texts, assignments, call_text, number_text, shape_text, values_text
 from aclprobe.reports.outcomes import damage, happened, promise
 from aclprobe.reports.subject import VALUE_KINDS, Subject, member_name, was_launched
 from aclprobe.reports.wording import Words
 
+MAX_SHOWN_VALUES = 2
 _STEPS = ("phase1", "phase2", "sync")
 
 
@@ -54,11 +55,11 @@ def _claim(subject: Subject) -> str:
 
 
 def _standing(row: Row, say: Words) -> str:
-    if row.verdict != "illegal":
-        return say(f"symptom.{row.verdict}")
     if not row.broken:
-        return say("symptom.illegal_unnamed")
-    return say("symptom.illegal", rules=say.listed(map(md.code, row.broken)))
+        return say(f"symptom.{row.verdict}")
+    return say(
+        "symptom.breaks" if row.verdict == "illegal" else "symptom.doubtful", rules=say.listed(map(md.code, row.broken))
+    )
 
 
 def _index(flat: int, shape: tuple[int, ...]) -> str:
@@ -114,13 +115,17 @@ def _verdict(row: Row, say: Words) -> str:
     unlaunched = say("matrix.unlaunched") if observed.phase1 == 0 and not was_launched(observed) else ""
     if row.symptom:
         kind = say(f"kind.{row.symptom.kind}")
-        shown = f"**{kind}**" if row.symptom.severity == "fault" else kind
-        return say.clauses([shown, *map(md.escaped, damage(observed, say)[1:]), unlaunched])
+        stressed = f"**{kind}**" if row.symptom.severity == "fault" else kind
+        return say.clauses([stressed, *map(md.escaped, damage(observed, say)[1:]), unlaunched])
     if observed.trouble or (observed.phase1 and row.verdict != "illegal"):
         return say("matrix.trouble")
     if observed.phase1:
         return say("matrix.refused")
-    return say.clauses([say("matrix.values_right" if observed.compared else "matrix.passed"), unlaunched])
+    if not observed.compared:
+        return say.clauses([say("matrix.passed"), unlaunched])
+    few = [e for e in row.expectations[:2] if 0 < len(e.values) <= MAX_SHOWN_VALUES and "inf" not in e.tolerances]
+    shown = say.listed(md.code(f"{member_name(e.param, e.member)} ≈ {values_text(e.values, 4)}") for e in few)
+    return say("join.pair", name=say("matrix.values_right"), value=shown) if shown else say("matrix.values_right")
 
 
 def _matrix(subject: Subject, first: Row) -> str:

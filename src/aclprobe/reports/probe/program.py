@@ -65,7 +65,9 @@ class _Program:
         self.judges_values = subject.finding.kind in VALUE_KINDS
         self.twin = twin_of(subject) if self.judges_values else None
         self.control = subject.control
-        self.failing = subject.failing[: 1 if self.twin else MAX_FAILING_ROWS]
+        first, *others = subject.failing
+        faults = [first, *(row for row in others if row.symptom and row.symptom.severity == "fault")]
+        self.failing = faults[: 1 if self.twin else MAX_FAILING_ROWS]
         self.needs = {"guards"} if subject.finding.kind in MEMORY_KINDS else set()
         self.functions: list[Function] = []
         self.apis: list[str] = []
@@ -124,7 +126,9 @@ class _Program:
         writer = self._writer(row.call, name, launch=launch, ample=row.verdict != "legal")
         if twin:
             return self._comparison(name, row.call, writer, twin, twin_writer)
-        if self.judges_values and launch:
+        # Accepting a call that was refused is no repair unless its result is right.
+        was_refused = self.subject.finding.kind == "legal-refused" and row is not self.control
+        if launch and (self.judges_values or was_refused):
             for expectation in golden_values(row, self.context.contract(row.call.api)):
                 writer.write_expectation(expectation)
         return name
