@@ -140,6 +140,9 @@ class Assigner:
     def _assign_if(self, term: Term, args: Args, value: Any) -> Args:
         return self.assign(term.parts[1 if term.parts[0].value(args) else 2], args, value)
 
+    def _assign_or(self, term: Term, args: Args, value: Any) -> Args:
+        return self.assign(term.parts[0], args, value)
+
     def _assign_negative(self, term: Term, args: Args, value: Any) -> Args:
         return self.assign(term.parts[0], args, -value)
 

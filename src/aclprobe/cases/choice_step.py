@@ -73,6 +73,8 @@ class ChoiceStep:
                 value = value[0]
             if value in options:
                 return value
+            if self.likeness == 1:
+                return options[0]
         if draft.turn >= 0:
             distinct = tuple(dict.fromkeys(options))
             if len(distinct) > 2 or draft.turn < 2:

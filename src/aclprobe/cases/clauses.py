@@ -10,7 +10,7 @@ from aclprobe.contract.language import parse
 from aclprobe.contract.model import Param
 
 _OPERATORS = {symbol: operator for operator, symbol in SYMBOLS.items()}
-_TAKE_AXES = ("reduced", "reduced_size", "halved")
+_TAKE_AXES = ("reduced", "reduced_size", "halved", "size_of", "spliced", "with_size", "permuted")
 # Functions whose needs `implications` spells out, or that have none.
 _FORESEEN = frozenset({*_TAKE_AXES, "wrap", "broadcast", "len", "prod", "max", "min", "tuple", "range", "zip"})
 
@@ -22,12 +22,12 @@ class Clause:
         self.escapes = tuple(escapes)
         self.fact = scope.term(fact)
         self.strict = strict
-        self.escape = scope.term(_either(escapes)) if escapes else None
+        self.escape = scope.term(either(escapes)) if escapes else None
         self.reads: frozenset[Atom] = self.fact.reads | self.escape.reads if self.escape else self.fact.reads
 
     @cached_property
     def term(self) -> Term:
-        return self.fact.scope.term(_either([*self.escapes, self.fact.text])) if self.escapes else self.fact
+        return self.fact.scope.term(either([*self.escapes, self.fact.text])) if self.escapes else self.fact
 
     def about(self, fact: str, *escapes: str, strict: bool = False) -> "Clause":
         """Another fact under the same exceptions."""
@@ -38,12 +38,23 @@ class Clause:
         return not self.strict if truth is None else truth
 
 
-def _either(expressions: Sequence[str]) -> str:
+def either(expressions: Sequence[str]) -> str:
     return " or ".join(f"({expression})" for expression in expressions)
 
 
 def clauses_of(scope: Scope, expression: str) -> list[Clause]:
-    return [Clause(scope, escapes, fact) for *escapes, fact in _cut(expression)]
+    clauses = [Clause(scope, escapes, fact) for *escapes, fact in _cut(expression)]
+    return [
+        part for clause in clauses for part in ([clause.about(text) for text in spelt_out(clause.fact)] or [clause])
+    ]
+
+
+def spelt_out(term: Term) -> list[str]:
+    """The plainer conditions that a predicate stands for, if it is one that does."""
+    if term.op != "call" or term.name != "are_axes":
+        return []
+    axes, rank = (part.text for part in term.parts)
+    return [f"all(is_axis(axis_, {rank}) for axis_ in {axes})", f"distinct(wrap(axis_, {rank}) for axis_ in {axes})"]
 
 
 @lru_cache(maxsize=1 << 14)
@@ -103,6 +114,8 @@ def implications(clause: Clause) -> Iterator[Clause]:
             yield from (clause.about(f"{shape.text}[{axis}] == ({size.text})") for axis, size in enumerate(other.parts))
         elif shape.sort == "int_array" and shape.op == "name" and _is_whole_shape(other):
             yield clause.about(f"len({shape.text}) == {other.parts[0].text}.rank")
+        elif shape.op == "or" and _is_whole_shape(shape.parts[0]) and other.op == "call":
+            yield clause.about(f"{shape.parts[0].text} == {other.text}")
     if fact.name == "broadcasts_to" and all(map(_is_whole_shape, fact.parts)):
         yield clause.about(" <= ".join(f"{shape.parts[0].text}.rank" for shape in fact.parts))
     if fact.name == "distinct" and fact.parts[0].op == "loop" and fact.parts[0].body.name == "wrap":
@@ -114,6 +127,8 @@ def implications(clause: Clause) -> Iterator[Clause]:
             yield clause.about(f"broadcastable({', '.join(part.text for part in term.parts)})")
         elif term.op == "call" and term.name in _TAKE_AXES:
             yield from _axes_exist(clause, term.parts[1], f"len({term.parts[0].text})")
+            if term.name == "permuted":
+                yield clause.about(f"len({term.parts[1].text}) == len({term.parts[0].text})")
         elif term.op == "call" and term.name == "wrap":
             yield from _axes_exist(clause, term.parts[0], term.parts[1].text)
         elif term.op == "index" and _is_whole_shape(term.parts[0]) and term.parts[1].sort == "int":

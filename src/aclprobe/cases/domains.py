@@ -32,6 +32,7 @@ class Domains:
         self.defined = defined
         self.clauses: dict[Atom, list[Clause]] = defaultdict(list)
         self.settled: set[Clause] = set()  # these hold for every option
+        self.unspoken: set[Atom] = set()  # dtypes that no rule narrows
         self._twins: dict[Atom, list[Atom]] = defaultdict(list)
         for clause in clauses:
             for atom in clause.reads:
@@ -121,7 +122,10 @@ class Domains:
         if (atom.aspect == "dtype" or param.kind == "dtype") and len(options) > len(REAL_DTYPES) - 3:
             related = any(clause not in self.settled for clause in self.clauses[atom])
             named = [value for value in self.mentioned(atom) if value in options]
-            common = REAL_DTYPES[:10] if related else REAL_DTYPES[:1]
+            if not related:
+                self.unspoken.add(atom)
+                return options
+            common = REAL_DTYPES[:10]
             return tuple([option for option in options if option in named or option in common]) or options
         if atom.aspect == "format":
             ranks = self.options[Atom(atom.position, "rank")]

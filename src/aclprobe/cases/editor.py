@@ -3,12 +3,18 @@
 from typing import Any
 
 from aclprobe.cases.assignment import Stuck
+from aclprobe.cases.clauses import spelt_out
 from aclprobe.cases.mutation import Mutator
 from aclprobe.cases.numbers import pick
 from aclprobe.cases.terms import MIRRORS, OPPOSITES, Args, Term
 from aclprobe.contract.language import NOT_APPLICABLE
 
 _COUNTED = ("size", "numel", "length")  # zero makes something empty, which lets a library skip its checks
+_BLOCKED_FORMATS = {4: ("FRACTAL_NZ", "NC1HWC0", "FRACTAL_Z"), 5: ("FRACTAL_NZ", "NDC1HWC0", "FRACTAL_Z_3D")}  # by rank
+
+
+def _tests_for_empty(term: Term) -> bool:
+    return term.op == "compare" and (term.text.endswith(".numel == 0") or term.text.startswith("0 in "))
 
 
 class Editor(Mutator):
@@ -28,6 +34,8 @@ class Editor(Mutator):
             return self._connect(term, args, want)
         if term.op == "if":
             return self.make(term.parts[1 if term.parts[0].value(args) else 2], args, want)
+        if plainer := spelt_out(term):
+            return self.make(term.scope.term(" and ".join(plainer)), args, want)
         try:
             if term.op == "compare":
                 return self._compare(term, args, term.name if want else OPPOSITES[term.name])
@@ -73,8 +81,9 @@ class Editor(Mutator):
                 args = self.make(part, args, want)
             return args
         # The last alternative is the rule proper; the others are its exceptions.
-        part = parts[-1] if want and not self.bold and parts[-1].slots else pick(self.chance, parts)
-        return self.make(part, args, want)
+        if want:
+            parts = tuple([part for part in parts if part.slots and not _tests_for_empty(part)]) or parts
+        return self.make(parts[-1] if want and not self.bold else pick(self.chance, parts), args, want)
 
     def _compare(self, term: Term, args: Args, relation: str) -> Args:
         left, right = term.parts
@@ -187,6 +196,11 @@ class Editor(Mutator):
             turn, inner = pick(self.chance, turns)
             args = self.leave(loop, turn, inner, self.make(loop.body, inner, more > 0))
         return args
+
+    def _make_private(self, term: Term, args: Args, want: bool) -> Args:
+        tensor = term.parts[0].value(args)
+        format = pick(self.chance, _BLOCKED_FORMATS.get(len(tensor.shape), ("FRACTAL_NZ",))) if want else "ND"
+        return self.assign(term.parts[0], args, self.with_attribute(tensor, "format", format))
 
     def _make_is_axis(self, term: Term, args: Args, want: bool) -> Args:
         rank = term.parts[1].value(args) or 1

@@ -17,6 +17,7 @@ _BUDGETS = (6, 12, 12, 20, 20, 36, 36, 36, 70, 70, 70, 70, 140, 140, 140, 270, 2
 _LARGE_EVERY = 80
 _LARGE_BITS = (13, 20)
 _BY_TURNS = 24  # the first calls take each atom's values in turn
+_CORNER_ROUNDS = 2  # until each corner has had these, every fourth call is at one
 _AT_A_BOUNDARY = 1 << 15  # elements
 _STEPS_INSIDE = {"<=": "", ">=": "", "<": " - 1", ">": " + 1"}
 
@@ -36,11 +37,13 @@ class LegalCalls:
     def call(self, rng: Random, number: int, as_view: bool = False) -> Call | None:
         chance, solver = rng.random, self.solver
         args = None
-        if number % (4 if number < 200 else 16) == 3 and self._corners:
-            args = self._at_corner(chance, number // 4 if number < 200 else number // 16)
+        early = _CORNER_ROUNDS * len(self._corners)
+        period = 4 if number < 4 * early else 24
+        if early and number % period == 3:
+            args = self._at_corner(chance, number // period)
         if args is None:
             budget = _BUDGETS[int(chance() * len(_BUDGETS))] if number % _LARGE_EVERY != 41 else _large_budget(chance)
-            turn = number - (number + 1) // 4 if self._corners else number
+            turn = number - min(number // 4, early)
             empty = number % self._empty_every == 13
             args = solver.legal(Draft(chance, budget, turn if turn < _BY_TURNS else -1, empty)) or self._fallback
             if args is None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from math import inf, lcm
 from typing import Any, Literal, NamedTuple
 
-from aclprobe.cases.clauses import Clause
+from aclprobe.cases.clauses import Clause, either
 from aclprobe.cases.draft import Draft
 from aclprobe.cases.terms import MIRRORS, Atom, Term
 from aclprobe.contract.call import Argument
@@ -21,24 +21,25 @@ class Limit(NamedTuple):
     index: Term | None
     relation: str  # a comparison, or "multiple of", or "axis of"
     other: Term
-    clause: Clause
+    escape: Term | None  # the limit applies where this is false
 
     @property
     def needs(self) -> frozenset[Atom]:
-        terms = (self.other, self.index, self.clause.escape)
+        terms = (self.other, self.index, self.escape)
         return frozenset(atom for term in terms if term for atom in term.reads)
 
     @property
     def constant(self) -> bool:
-        return not self.clause.escape and not self.other.slots and not (self.index and self.index.slots)
+        return not self.escape and not self.other.slots and not (self.index and self.index.slots)
 
     def applies(self, args: Sequence[Argument]) -> bool:
-        return self.clause.escape is None or self.clause.escape.truth(args) is False
+        return self.escape is None or self.escape.truth(args) is False
 
 
 def limits_of(clause: Clause) -> Iterator[Limit]:
     """Each way to read a clause as a limit. One of them is enough to make it true."""
-    fact, outer = clause.fact, len(clause.fact.scope.slots)
+    fact, scope = clause.fact, clause.fact.scope
+    outer = len(scope.slots)
     if fact.name == "all" and fact.parts[0].op == "loop" and not fact.parts[0].conditions:
         if fact.parts[0].parts[0].op not in ("name", "attribute"):
             return
@@ -46,15 +47,18 @@ def limits_of(clause: Clause) -> Iterator[Limit]:
     for subject, relation, other in _readings(fact):
         if subject.atom is None or max(other.slots, default=0) >= outer:
             continue
+        # Keeping to a limit is always safe, so the exceptions that read the atom itself can go.
+        escapes = [text for text in clause.escapes if subject.atom not in scope.term(text).reads]
+        escape = scope.term(either(escapes)) if escapes else None
         if subject.sort in _SEQUENCES:
             if subject.op != "slice" and relation == "==":
-                yield Limit(subject.atom, "whole", None, relation, other, clause)
+                yield Limit(subject.atom, "whole", None, relation, other, escape)
         elif subject.op == "index":
             whole, index = subject.parts
             if subject.sort in _NUMBERS and whole.op != "slice" and max(index.slots, default=0) < outer:
-                yield Limit(subject.atom, "at", index, relation, other, clause)
+                yield Limit(subject.atom, "at", index, relation, other, escape)
         elif subject.sort in _NUMBERS:
-            yield Limit(subject.atom, "numel" if subject.sort == "numel" else "each", None, relation, other, clause)
+            yield Limit(subject.atom, "numel" if subject.sort == "numel" else "each", None, relation, other, escape)
 
 
 def _readings(fact: Term) -> Iterator[tuple[Term, str, Term]]:

@@ -8,13 +8,15 @@ from aclprobe.acl.dtypes import DTYPES
 from aclprobe.cases.draft import Draft
 from aclprobe.cases.numbers import exact
 from aclprobe.cases.solver import SMALL, Solver
-from aclprobe.cases.terms import Args
-from aclprobe.contract.call import Argument, Scalar
+from aclprobe.cases.terms import Args, Atom, Term
+from aclprobe.contract.call import Argument, Call, Scalar
 from aclprobe.contract.kinds import C_TYPES
+from aclprobe.contract.model import Param
 from aclprobe.contract.trial import Case
 
 _INTEGERS = (0, -1, -3, -(1 << 31) - 1, (1 << 31) + 1, 1 << 62)
 _FLOATS = (0.0, -1.0, -3.5, 1e30)
+_HUGE = 1 << 16
 _MOST = 48  # cases of one API
 
 
@@ -28,43 +30,61 @@ def open_ends(solver: Solver, rng: Random) -> list[Case]:
         if control is None:
             continue
         legal = solver.call(control, rng.getrandbits(31))
-        lines.append([])
-        for argument in _ends(control[position], C_TYPES[param.kind].dtype):
-            call = legal.with_argument(position, argument)
-            judgement = solver.judge(call)
-            # A rule that also reads a shape is no bound: it breaks only because the shapes stay as they were.
-            stated = [
-                rule for rule in (*judgement.broken, *judgement.doubts) if rule.origin not in ("definition", "implied")
-            ]
-            if not any(_bounds(solver, rule.holds, position) for rule in stated):
-                lines[-1].append(Case(call, judgement, "open-end", param.name, legal))
+        tries = [
+            (value, legal.with_argument(position, argument)) for value, argument in _ends(control[position], param)
+        ]
+        lines.append(
+            [Case(call, solver.judge(call), "open-end", param.name, legal) for call in _open(solver, position, tries)]
+        )
     share = max(3, _MOST // max(1, sum(map(bool, lines))))
     return [case for line in lines for case in line[:share]]
 
 
-def _bounds(solver: Solver, holds: str, position: int) -> bool:
-    term = solver.scope.term(holds)
-    sizes = any(atom.aspect == "shape" for atom in term.reads)
-    return position in term.slots and not (sizes and any(part.name in ("==", "%") for part in term.walk()))
+def _open(solver: Solver, position: int, tries: list[tuple[Any, Call]]) -> Iterator[Call]:
+    """The calls whose value lies on a side that the page leaves open."""
+    rules, scope = solver.judge.rules, solver.scope
+    failed = [[rules[number] for number in solver.judge.failed(call.args)] for _, call in tries]
+    stated = [
+        [scope.term(rule.holds) for rule in some if rule.origin not in ("definition", "implied")] for some in failed
+    ]
+    closed = {
+        value > 0
+        for (value, _), terms in zip(tries, stated, strict=True)
+        if any(_bounds(term, position) for term in terms)
+    }
+    outputs = {Atom(at, "shape") for at, param in enumerate(solver.params) if param.direction == "out"}
+    for (value, call), some in zip(tries, failed, strict=True):
+        # A library might size its work by a huge value that an output's shape depends on.
+        harmful = abs(value) > _HUGE and any(scope.term(rule.holds).reads & outputs for rule in some)
+        if (value > 0) not in closed and not harmful:
+            yield call
+
+
+def _bounds(rule: Term, position: int) -> bool:
+    """An equation with a size is no bound: it breaks only because the shapes stay as they were."""
+    reads_sizes = any(atom.aspect == "shape" for atom in rule.reads)
+    return position in rule.slots and not (reads_sizes and any(part.name == "==" for part in rule.walk()))
 
 
 def _control(solver: Solver, rng: Random, position: int) -> Args | None:
     """A small call with something in it: a kernel with one element to work on may never use the value."""
     drawn = [solver.legal(Draft(rng.random, 2 * SMALL, present=(position,))) for _ in range(4)]
     usable = [args for args in drawn if args is not None and args[position] not in (None, ())]
-    return max(usable, key=lambda args: min(solver.size(args), SMALL), default=None)
+    return max(usable, key=lambda args: min(solver.size(args)[0], SMALL), default=None)
 
 
-def _ends(old: Argument, dtype: str | None) -> Iterator[Argument]:
+def _ends(old: Argument, param: Param) -> Iterator[tuple[Any, Argument]]:
+    """Each value to try, and the argument that holds it."""
+    dtype = str(C_TYPES[param.kind].dtype)
     if type(old) is Scalar:
-        yield from (Scalar(value, old.dtype) for value in _values(old.value, old.dtype))
+        yield from ((value, Scalar(value, old.dtype)) for value in _values(old.value, old.dtype))
     elif type(old) is tuple:
-        for turn, value in enumerate(_values(None, str(dtype))):
+        for turn, value in enumerate(_values(None, dtype)):
             at = -turn % len(old)
             if old[at] != value:
-                yield (*old[:at], value, *old[at + 1 :])
+                yield value, (*old[:at], value, *old[at + 1 :])
     else:
-        yield from _values(old, str(dtype))
+        yield from ((value, value) for value in _values(old, dtype))
 
 
 def _values(old: Any, dtype: str) -> list[Any]:

@@ -124,7 +124,7 @@ class Plan:
             constant = [limit for limit in self._limits[atom] if limit.constant]
             for link in self._limits[atom]:
                 other = link.other
-                if link.relation != "==" or link.clause.escape or other.atom is None or other.op == "slice":
+                if link.relation != "==" or link.escape or other.atom is None or other.op == "slice":
                     continue
                 if link.part == "whole" and other.atom.aspect == atom.aspect:
                     self._limits[other.atom] += [limit._replace(atom=other.atom) for limit in constant]
@@ -173,6 +173,10 @@ class Plan:
         if models and aspect in _LIKENESS:
             model = min(models, key=self.order.__getitem__)
             step.model, step.likeness = reader(model, self.params[model.position].kind), _LIKENESS[aspect]
+        if atom in self.domains.unspoken:
+            if step.model is None:
+                return None
+            step.likeness = 1.0
         return self._filtered(step, atom)
 
     def _filtered(self, step: ChoiceStep, atom: Atom) -> ChoiceStep:
@@ -186,7 +190,7 @@ class Plan:
     def _is_computed(self, rank: Atom) -> bool:
         """Whether a rule always gives the whole shape, and nothing before it asks for the rank."""
         shape = Atom(rank.position, "shape")
-        definers = [limit for limit in self._limits[shape] if limit.part == "whole" and not limit.clause.escape]
+        definers = [limit for limit in self._limits[shape] if limit.part == "whole" and not limit.escape]
         certain = [
             limit
             for limit in definers

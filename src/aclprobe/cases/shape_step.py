@@ -33,7 +33,7 @@ class ShapeStep:
         first = old[0] if is_list else old
         shape = self.limits.whole(args, draft) if self.limits.definers else None
         if shape is not None:
-            if all([type(size) is int and size >= 0 for size in shape]):
+            if not [size for size in shape if type(size) is not int or size < 0]:
                 tensor = dense(shape, first.dtype, first.format)
                 args[position] = (tensor,) * len(old) if is_list else tensor
                 return
@@ -104,4 +104,7 @@ class ShapeStep:
                 rest = factorize(chance, -(-draw_integer(chance, numel, SMALL) // fixed), len(free))
                 for axis, size in zip(free, rest, strict=True):
                     sizes[axis] = size
+        if (spans or numel) and min(sizes, default=0) < 0:
+            draft.unsure = True
+            return tuple(map(abs, sizes))
         return tuple(sizes)

@@ -41,18 +41,23 @@ def draw_shape(chance: Chance, rank: int, budget: int) -> list[int]:
     sizes = [1] * rank
     if roll > 0.97:
         return sizes
+    if rank > 3 and budget > 8 and chance() < 0.6:
+        budget = max(budget, min(3 << rank - 1, 400))  # room for most axes to be longer than 1
     axis = rank - 1 if roll < 0.5 else int(chance() * rank)
-    size = sizes[axis] = draw_size(chance, budget if roll < 0.7 else budget >> rank - 1 or 2)
+    size = sizes[axis] = draw_size(
+        chance,
+        budget if rank < 3 and chance() < 0.5 else max(budget >> int(chance() * 2 * rank), budget >> rank - 1, 2),
+    )
     budget //= size
-    for _ in range(rank - 1):
+    for left in range(rank - 2, -1, -1):
         if budget < 2:
             break
         axis -= 1
         size = SMALL[int(chance() * 20)]
-        if size > budget or (size > 2 and budget >> rank < 2):
+        if size > budget or (size > 2 and budget < size << left):
             size = 2
-        elif budget > 16 and chance() < 0.25:
-            size = draw_size(chance, budget)
+        elif budget >> left > 8 and chance() < 0.5:
+            size = draw_size(chance, budget >> left)
         sizes[axis] = size
         budget //= size
     return sizes

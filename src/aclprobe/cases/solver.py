@@ -12,7 +12,7 @@ from aclprobe.cases.plan import Plan
 from aclprobe.cases.search import Goals, Outcome, Search
 from aclprobe.cases.tensors import greatest_numel
 from aclprobe.cases.terms import Args, Scope, Term
-from aclprobe.contract.call import Argument, Call, Tensor
+from aclprobe.contract.call import Argument, Call, Tensor, tensors_of
 from aclprobe.contract.judge import ALWAYS, Judge
 from aclprobe.contract.kinds import TENSOR_KINDS
 from aclprobe.contract.language import python_source
@@ -85,8 +85,8 @@ class Solver:
 
     def breaking(self, rule: Rule) -> Term:
         """What is true of a call that breaks a rule; and is illegal for it, if any call can be."""
-        excuse = "" if rule.unspecified_if in (None, ALWAYS) else f" and not ({rule.unspecified_if})"
-        return self.scope.term(f"not ({rule.holds}){excuse}")
+        excuse = "" if rule.unspecified_if in (None, ALWAYS) else f"not ({rule.unspecified_if}) and "
+        return self.scope.term(f"{excuse}not ({rule.holds})")
 
     def edit(
         self,
@@ -105,14 +105,17 @@ class Solver:
     def legal(self, draft: Draft, attempts: int = 8) -> Args | None:
         """Legal arguments, as wished. If outputs come out too large, it draws again with a smaller budget."""
         plan, ceiling = self.plan, 2 * draft.budget + _OVERSHOOT
-        smallest, least, found = None, MOST_ELEMENTS + 1, 0
+        smallest, least, found, may_be_empty = None, MOST_ELEMENTS + 1, 0, draft.empty
         for _ in range(attempts):
             args: Args | None = tuple(plan.draw(draft))
             if draft.unsure or self.judge.failed(args):  # type: ignore[arg-type]
                 outcome = self.edit(draft.chance, args, Goals((), (), plan.requirements), self.effort)  # type: ignore[arg-type]
                 args = outcome.args if outcome and not outcome.failing else None
             if args is not None:
-                size = self.size(args)
+                size, is_empty = self.size(args)
+                if is_empty and not may_be_empty:
+                    # A padding or a count of 0 is an everyday value, unless it leaves nothing to compute.
+                    size, draft.zeros = max(size, ceiling + 1), False
                 if size <= ceiling:
                     return args
                 if size < least:
@@ -126,15 +129,18 @@ class Solver:
             draft.unsure = False
         return smallest
 
-    def size(self, args: Args) -> int:
-        """The elements of the largest tensor."""
-        size = 0
+    def size(self, args: Args) -> tuple[int, bool]:
+        """The elements of the largest tensor, and whether any is empty."""
+        size, is_empty = 0, False
         for position in self._tensors:
             tensor = args[position]
-            numel = (type(tensor) is Tensor and prod(tensor.shape)) or greatest_numel(tensor)
+            numel = type(tensor) is Tensor and prod(tensor.shape)
+            if not numel and tensor:
+                numel = greatest_numel(tensor)
+                is_empty = is_empty or any(0 in member.shape for member in tensors_of(tensor))
             if numel > size:
                 size = numel
-        return size
+        return size, is_empty
 
     def _position(self, name: str) -> int:
         if name not in self.scope.positions:

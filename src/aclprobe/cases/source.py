@@ -8,7 +8,7 @@ from aclprobe.cases.legal import LegalCalls
 from aclprobe.cases.open_ends import open_ends
 from aclprobe.cases.solver import Solver
 from aclprobe.cases.tensors import contiguous_copy
-from aclprobe.cases.violations import Violations, is_hard
+from aclprobe.cases.violations import Violations, is_hard, is_unspoken_null
 from aclprobe.catalog import Catalog
 from aclprobe.contract.call import Call
 from aclprobe.contract.judge import LEGAL
@@ -34,7 +34,7 @@ class CaseSource:
         self._rng = Random(0)
         violations = [Violations(self.solver, number) for number in range(len(judge.rules))]
         self.violations = [one for one in violations if is_hard(one.rule)]
-        self._soft = [one for one in violations if not is_hard(one.rule) and not _is_unspoken_null(one)]
+        self._soft = [one for one in violations if not is_hard(one.rule) and not is_unspoken_null(one.rule)]
         # A null can be passed in one way only, so later rounds leave those rules out three times in four.
         varied = [one for one in self.violations if not one.rule.holds.endswith(" is not None")]
         self._round = self.violations + varied * 3
@@ -112,7 +112,3 @@ class CaseSource:
 def _ordinary(number: int) -> int:
     """The number of a legal call that is neither large nor at a boundary."""
     return 1000 + 2 * number
-
-
-def _is_unspoken_null(violations: Violations) -> bool:
-    return violations.rule.origin != "page" and "is not None" in violations.rule.holds

@@ -9,7 +9,7 @@ from aclprobe.cases import numbers
 from aclprobe.cases.clauses import Clause
 from aclprobe.cases.draft import Chance, Draft
 from aclprobe.cases.limits import Limit, Limits, Span
-from aclprobe.cases.numbers import draw_float, draw_integer, exact
+from aclprobe.cases.numbers import draw_float, draw_integer, exact, pick
 from aclprobe.cases.shapes import draw_size
 from aclprobe.contract.call import Argument, Scalar, Tensor
 from aclprobe.contract.kinds import C_TYPES, INTEGER_KINDS
@@ -63,6 +63,8 @@ class ValueStep:
             usual = self.mentioned
         elif span.low == -inf and not self.defined:
             usual = numbers.COUNTS if self.limits.on_members else _GUESSES
+        elif not draft.zeros:
+            usual = numbers.COUNTS
         elif span.low > 0 and attempt == 0 and chance() < 0.2:
             usual = (draw_size(chance, min(draft.budget, 300)),)
         else:
@@ -83,7 +85,7 @@ class ValueStep:
 
     def _number(self, args: list[Argument], chance: Chance, dtype: str) -> Scalar:
         # A negative scalar has no agreed meaning beside an unsigned tensor.
-        signed = not any([type(argument) is Tensor and argument.dtype in _UNSIGNED for argument in args])
+        signed = not any(type(argument) is Tensor and argument.dtype in _UNSIGNED for argument in args)
         integral = DTYPES[dtype].kind in ("integer", "bool")
         span = self._span(args, integral)
         if not integral:
@@ -120,13 +122,11 @@ class ValueStep:
                 return tuple([axis + common.low if are_axes and chance() < 0.4 else axis for axis in axes])
         usual = _MODEST if attempt or length > 3 or draft.budget < 24 or chance() < 0.4 else numbers.COUNTS
         spans = limits.spans(args, length, Span()) if limits.on_one else {}
-        members = []
+        members, zeros = [], pick(chance, (0, 0.3, 0.6)) if draft.zeros and not are_axes else 0
         for at in range(length):
             span = spans.get(at, common)
-            if span.low <= 0 and span.low != -inf and not are_axes and chance() < 0.3 and 0 in span:
-                members.append(
-                    0 if usual is not _MODEST or attempt or chance() < 0.3 else draw_integer(chance, span, usual)
-                )
+            if zeros and span.low != -inf and chance() < zeros and 0 in span:
+                members.append(0)
             elif usual is not _MODEST and chance() < 0.1:
                 members.append(draw_integer(chance, span, (draw_size(chance, min(draft.budget, 70)),)))
             else:

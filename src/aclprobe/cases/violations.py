@@ -34,21 +34,7 @@ class Violations:
 
     @cached_property
     def _goals(self) -> Goals:
-        # A null that the page does not speak of may well crash, and would prove nothing.
-        rules, scope = self.solver.judge.rules, self.solver.scope
-        nulls = [rule.holds for rule in rules if rule.origin == "implied" and "is not None" in rule.holds]
-        given = [
-            scope.term(holds)
-            for holds in nulls
-            if " is None" in self.rule.holds or ("None" in holds and "None" in self.rule.holds)
-        ]
-        return Goals(
-            {self.number},
-            [
-                self.solver.breaking(self.rule),
-                *[term for term in given if term.text != self.rule.holds and not term.text.startswith("all(")],
-            ],
-        )
+        return Goals({self.number}, [self.solver.breaking(self.rule)])
 
     @cached_property
     def _premises(self) -> list[Goals]:
@@ -65,6 +51,8 @@ class Violations:
             control = self._control(chance, attempt)
             most = _HARMLESS if attempt < 2 or best else MOST_ELEMENTS
             outcome = control and self.solver.edit(chance, control, self._goals, self.solver.effort // 2, (), most)
+            if outcome and any(is_unspoken_null(self.solver.judge.rules[number]) for number in outcome.failing):
+                continue
             if control and outcome and (best is None or len(outcome.failing) < len(best.outcome.failing)):
                 best = Route(control, outcome, most)
             if best and (not best.outcome.failing or attempt >= 2):
@@ -96,12 +84,19 @@ class Violations:
 
     def _control(self, chance: Chance, turn: int) -> Args | None:
         solver = self.solver
-        control = solver.legal(Draft(chance, SMALL, present=solver.scope.term(self.rule.holds).slots))
+        control = solver.legal(
+            Draft(chance, SMALL, 0 if turn == 0 else -1, present=solver.scope.term(self.rule.holds).slots)
+        )
         premise = self._premises[turn % len(self._premises)]
         if control is None or not premise.demands or premise.demands[0].truth(control):
             return control
         outcome = solver.edit(chance, control, premise, solver.effort // 2, (), _HARMLESS)
         return outcome.args if outcome and not outcome.failing else control
+
+
+def is_unspoken_null(rule: Rule) -> bool:
+    """A null that no rule of the page speaks of may well crash, and would prove nothing."""
+    return not is_hard(rule) and rule.origin != "page" and "is not None" in rule.holds and " or " not in rule.holds
 
 
 def is_hard(rule: Rule) -> bool:
