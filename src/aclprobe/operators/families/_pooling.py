@@ -10,6 +10,7 @@ from aclprobe.contract.functions.windows import padding_pairs, per_axis, slid
 from aclprobe.operators.families._taps import Taps
 
 Sizes = Sequence[int]
+SOME_OUTPUT = "all(s >= 1 for s in size)"
 
 
 def sliding_windows(
@@ -95,4 +96,5 @@ def adaptive_gradient_rules(axes: int) -> list[str]:
         "grad.shape[0] == self.shape[0]",
         f"self.rank < {axes + 2} or channels(grad) == channels(self)",
         "channels_last(grad) == channels_last(self)",
+        f"grad.shape == resized(self, spatial(grad, {axes}))",
     ]

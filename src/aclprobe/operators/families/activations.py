@@ -85,6 +85,7 @@ _finite(
     "Hardtanh",
     "self low:scalar high:scalar >out",
     lambda x, low, high: Loose(np.minimum(np.maximum(x, low), high), low > high),
+    usual="low.value <= high.value",
     tolerance=EXACT,
     inplace=True,
 )

@@ -12,6 +12,7 @@ from aclprobe.operators import SUM, NamedCall, data, op
 from aclprobe.operators.families._cube import cube_tolerance
 from aclprobe.operators.families._layers import SCATTERED, mean_over
 from aclprobe.operators.families._pooling import (
+    SOME_OUTPUT,
     adaptive_gradient_rules,
     adaptive_rules,
     adaptive_windows,
@@ -96,7 +97,14 @@ for _forward, _backward, _axes in (
     ("AdaptiveAvgPool2d", "AdaptiveAvgPool2dBackward", 2),
     ("AdaptiveAvgPool3d", "AdaptiveAvgPool3dBackward", 3),
 ):
-    _linear(_forward, "self size:ints >out", _adaptive, rules=adaptive_rules(_axes), shapes="resized(self, size)")
+    _linear(
+        _forward,
+        "self size:ints >out",
+        _adaptive,
+        rules=adaptive_rules(_axes),
+        usual=SOME_OUTPUT,
+        shapes="resized(self, size)",
+    )
     _gradient(_backward, "grad self >out", _adaptive_backward(_axes), rules=adaptive_gradient_rules(_axes))
 
 op(

@@ -116,7 +116,7 @@ def _batch_norm_elements(x: Any, *arguments: Any) -> Any:
 
 def _batch_norm_elements_backward(grad: Any, x: Any, *arguments: Any) -> Any:
     mean, rstd, weight, grad_sum, moment_sum = (along(vector, 1, x.ndim) for vector in arguments[:5])
-    count = arguments[5].sum().astype(x.dtype)
+    count = arguments[5].sum().astype(x.dtype)  # each device gives its own
     centred = grad - grad_sum / count - (x - mean) * rstd * rstd * moment_sum / count
     return if_finite(affine(centred * rstd, weight, None))
 
@@ -149,8 +149,7 @@ composed_norm(
     "grad x mean rstd weight? gradSum momentSum counts >out",
     _batch_norm_elements_backward,
     rules=["x.rank >= 2", "grad.shape == x.shape", *shaped(_ON_SECOND_AXIS, "mean rstd weight gradSum momentSum")],
-    # The formula divides by one count, which torch takes as the sum over all devices.
-    usual="counts.numel == 1",
+    usual=["counts.rank == 1", "counts.numel >= 1"],
     shapes="x.shape",
     data=_SYNCED_STATISTICS | {"counts": data.between(8, 64)},
 )

@@ -92,6 +92,7 @@ op(
         "all(s >= 1 for s in size)",
         "theta.shape == (size[0], len(size) - 2, len(size) - 1)",
     ],
+    usual="not alignCorners or all(s >= 2 for s in size[2:])",
     shapes="size[:1] + size[2:] + (len(size) - 2,)",
     styles=data.TAME,
 )

@@ -9,6 +9,7 @@ from aclprobe.operators import ROUNDED, SUM, Loose, NamedCall, data, op
 from aclprobe.operators.families._cube import FLOAT16_LARGEST, cube_tolerance, dtypes_in
 from aclprobe.operators.families._curves import gelu
 from aclprobe.operators.families._layers import given
+from aclprobe.operators.families._scales import dequantized, product_scales
 from aclprobe.operators.tolerance import least_precise, noise_of
 
 _product = partial(op, tolerance=cube_tolerance, styles=data.TAME)
@@ -101,8 +102,10 @@ _product(
 )
 
 
-def _transposed_batches(a: Any, b: Any, _bias: Any, _scale: Any, perm_a: Any, perm_b: Any, *rest: Any) -> Any:
+def _transposed_batches(a: Any, b: Any, _bias: Any, scale: Any, perm_a: Any, perm_b: Any, *rest: Any) -> Any:
     by_row = (a.transpose(perm_a) @ b.transpose(perm_b)).swapaxes(0, 1)
+    if scale is not None:
+        return dequantized(by_row.reshape(len(by_row), -1), scale, None, None, None, "INT8")
     return by_row.reshape(len(by_row), rest[-1], -1).swapaxes(0, 1)
 
 
@@ -120,10 +123,14 @@ _product(
         "a.shape[2] == b.shape[permB[1]]",
         "parts >= 1",
         f"{_BATCH} % parts == 0",
+        f"scale.shape == ({_BATCH} * {_COLUMNS},)",
+        "(scale is not None) == (out.dtype == INT8)",
     ],
     shapes=f"({_ROWS}, 1, {_BATCH} * {_COLUMNS}) if scale is not None else ({_ROWS}, {_BATCH}, {_COLUMNS})"
     f" if parts == 1 else (parts, {_ROWS}, {_BATCH} * {_COLUMNS} // parts)",
-    computes="bias is None and scale is None",
+    usual="scale is None or parts == 1",
+    computes="bias is None",
+    data={"scale": product_scales},
 )
 
 _EPILOGUES = {

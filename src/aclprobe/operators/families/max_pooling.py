@@ -13,6 +13,7 @@ from aclprobe.contract.functions.layers import spatial
 from aclprobe.operators import EXACT, MOVED, Loose, NamedCall, Tolerance, data, op
 from aclprobe.operators.families._layers import SCATTERED, shaped
 from aclprobe.operators.families._pooling import (
+    SOME_OUTPUT,
     adaptive_gradient_rules,
     adaptive_rules,
     adaptive_windows,
@@ -100,6 +101,7 @@ for _forward, _backward, _axes in (
         "self size:ints >out >indices",
         _with_indices(_adaptive, _axes),
         rules=adaptive_rules(_axes),
+        usual=SOME_OUTPUT,
         shapes="resized(self, size)",
     )
     _define_backward(_backward, "", _adaptive, _axes, adaptive_gradient_rules(_axes))

@@ -71,7 +71,11 @@ for _name, _parameter, _axis in (("AscendQuant", "", "-1"), ("AscendQuantV3", "a
             *_names_the_dtype("code", 2, 3, 29, 34, 35, 36),
             packing_rule("x.shape"),
         ],
-        usual=["scale.rank == 1", "zero.shape == scale.shape"],
+        usual=[
+            "scale.rank in (1, x.rank)",
+            f"scale.rank == 1 or scale.numel == scale.shape[{_axis}]",
+            "zero.shape == scale.shape",
+        ],
         shapes=packed_shape("x.shape"),
     )
 _static(

@@ -1,39 +1,24 @@
-"""Matrix products of quantized operands, and the 64-bit words that carry their scales."""
+"""Matrix products of quantized operands."""
 
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from aclprobe.contract.call import Tensor
-from aclprobe.operators import EXACT, ROUNDED, Loose, NamedCall, data, op
+from aclprobe.operators import EXACT, ROUNDED, Loose, data, op
 from aclprobe.operators.families._layers import given
-from aclprobe.operators.families._quantizing import THROUGH_FLOAT16, quantized, unpacked
+from aclprobe.operators.families._quantizing import THROUGH_FLOAT16, unpacked
+from aclprobe.operators.families._scales import (
+    OFFSET,
+    dequantized,
+    product_result,
+    product_scales,
+    scale_and_offset,
+    scale_words,
+)
 from aclprobe.operators.tolerance import noise_of
 
-_SCALE_BITS = 0xFFFFE000  # of a float32
-_OFFSET_SHIFT, _SIGNED_BIT = 37, 1 << 46
-_OFFSET = 3
 _product = partial(op, styles=data.TAME)
-
-
-def _words(scale: Any, offset: Any) -> Any:
-    words = (np.asarray(scale, np.float32).view(np.uint32) & _SCALE_BITS).astype(np.int64) | _SIGNED_BIT
-    return words | (np.clip(np.rint(given(offset, 0)), -256, 255).astype(np.int64) & 0x1FF) << _OFFSET_SHIFT
-
-
-def _scale_and_offset(scale: Any) -> tuple[Any, Any]:
-    if scale.dtype.kind == "f":
-        return scale, 0
-    words = scale.astype(np.int64)
-    return (words & _SCALE_BITS).astype(np.uint32).view(np.float32), ((words >> _OFFSET_SHIFT & 0x1FF) ^ 256) - 256
-
-
-def _scales(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
-    """The pages scale an INT32 result, and allow an offset both in the word and beside it. Neither matters here."""
-    scales = np.ones(tensor.shape) if call.out.dtype == "INT32" else 0.002 + draw.fractions(tensor.shape) / 50
-    offset = None if getattr(call, "offset", None) is None else _OFFSET
-    return _words(scales, offset) if "INT" in tensor.dtype else scales
 
 
 def _integers(x: Any, transposed: bool) -> Any:
@@ -41,20 +26,8 @@ def _integers(x: Any, transposed: bool) -> Any:
     return (x.swapaxes(-1, -2) if transposed else x).astype(np.float64)
 
 
-def _result(values: Any, error: Any, dtype: str) -> Loose:
-    return quantized(values, error, dtype) if "INT" in dtype else Loose(values, error)
-
-
 def _quant_matmul(a: Any, b: Any, scale: Any, offset: Any, per_row: Any, bias: Any, *flips: bool, call: Any) -> Loose:
-    sums = _integers(a, flips[0]) @ _integers(b, flips[1])
-    if bias is not None and bias.dtype.kind == "i":
-        sums, bias = sums + bias, None
-    factor, carried = _scale_and_offset(scale)
-    scaled = sums * factor[: sums.shape[-1]] * (1 if per_row is None else per_row[:, None])
-    addend = given(bias, 0) + (given(offset, carried) if call.out.dtype == "INT8" else 0)
-    # A scale may be cut to the 19 bits of a word.
-    error = 0 if call.out.dtype == "INT32" else 2 * THROUGH_FLOAT16 * (np.abs(scaled) + np.abs(addend))
-    return _result(scaled + addend, error, call.out.dtype)
+    return dequantized(_integers(a, flips[0]) @ _integers(b, flips[1]), scale, offset, per_row, bias, call.out.dtype)
 
 
 def _unpacked_shape(name: str) -> str:
@@ -82,7 +55,7 @@ _PRODUCT_RULES = [
     f"bias.shape == ({_COLUMNS},) or (out.rank == 3 and bias.shape == (out.shape[0], 1, {_COLUMNS}))",
 ]
 _SCALE_RULES = [*_PRODUCT_RULES, *(f"{name}.shape in ((1,), ({_COLUMNS},))" for name in ("scale", "offset"))]
-_DATA = {"scale": _scales, "offset": data.constant(_OFFSET), "perRow": data.between(0.5, 2)}
+_DATA = {"scale": product_scales, "offset": data.constant(OFFSET), "perRow": data.between(0.5, 2)}
 _product(
     "QuantMatmulV4",
     "a b scale offset? perRow? bias? flipA:bool flipB:bool >out",
@@ -103,7 +76,7 @@ _product(
     "a b bias? scale flipA:bool flipB:bool >out",
     lambda a, b, bias, scale, *flips, call: _quant_matmul(a, b, scale, None, None, bias, *flips, call=call),
     rules=[*_PRODUCT_RULES, f"scale.shape in ((1,), (align({_COLUMNS}, 16),))"],
-    data={"scale": _scales},
+    data={"scale": product_scales},
 )
 _product(
     "QuantMatmul",
@@ -123,9 +96,9 @@ _product(
 op(
     "TransQuantParamV2",
     "scale offset? >out",
-    _words,
+    scale_words,
     rules=["offset is None or broadcastable(scale.shape, offset.shape)"],
-    usual=["offset.shape == scale.shape"],
+    usual="offset.numel in (1, scale.numel)",
     shapes="scale.shape if offset is None or scale.rank > 1 else (max(scale.numel, offset.numel),)",
     tolerance=EXACT,
     # Whole offsets, since the page does not say which way a half is rounded.
@@ -141,14 +114,14 @@ def _weight_quant(a: Any, b: Any, scale: Any, zero: Any, out_scale: Any, offset:
     def per_element(values: Any) -> Any:
         return values[np.arange(len(weight)) // group_size] if group_size else values
 
-    weight = (weight + (0 if zero is None else per_element(zero))) * per_element(_scale_and_offset(scale)[0])
+    weight = (weight + (0 if zero is None else per_element(zero))) * per_element(scale_and_offset(scale)[0])
     values = a @ weight + given(bias, 0)
     # The weight is restored in the dtype of the other operand.
     error = noise_of(ROUNDED, call.a.dtype) * (np.abs(a) @ np.abs(weight) + np.abs(given(bias, 0)))
     if out_scale is not None:
-        factor, carried = _scale_and_offset(out_scale)
+        factor, carried = scale_and_offset(out_scale)
         values, error = values * factor + given(offset, carried), (error + THROUGH_FLOAT16 * np.abs(values)) * factor
-    return _result(values, error, call.out.dtype)
+    return product_result(values, error, call.out.dtype)
 
 
 _PER_COLUMN = f"((1,), (1, 1), ({_COLUMNS},), (1, {_COLUMNS}))"
@@ -174,10 +147,10 @@ _product(
     computes="b.dtype != FLOAT and (b.dtype != INT32 or b.contiguous)",
     data={
         "scale": lambda draw, tensor, call: (
-            _scales(draw, tensor, call) if "INT" in tensor.dtype else 0.02 + draw.fractions(tensor.shape) / 4
+            product_scales(draw, tensor, call) if "INT" in tensor.dtype else 0.02 + draw.fractions(tensor.shape) / 4
         ),
         "zero": data.between(-8, 8),
-        "outScale": _scales,
-        "offset": data.constant(_OFFSET),
+        "outScale": product_scales,
+        "offset": data.constant(OFFSET),
     },
 )

@@ -38,6 +38,10 @@ def _define(
         f"self size:ints {options} >out",
         _resampler(how, count, backward=False),
         rules=[*rules, f"min(spatial(self, {count})) >= 1"],
+        usual=[
+            f"{scale} <= 0 or size[{n}] == floor(spatial(self, {count})[{n}] * {scale})"
+            for n, scale in enumerate(scales)
+        ],
         shapes="resized(self, size)",
         # The weights, and the result of each axis, may be held in the tensor's own dtype.
         tolerance=EXACT if how.picks else SCATTERED,
@@ -56,7 +60,12 @@ def _define(
             "channels_last(self) or inputSize[1] == self.shape[1]",
             f"not channels_last(self) or inputSize[{1 if channels_second else -1}] == self.shape[-1]",
             "all(s >= 0 for s in inputSize)",
+            "channels_last(out) == channels_last(self)",
             f"min(spatial(out, {count})) >= 1",
+        ],
+        usual=[
+            f"{scale} <= 0 or size[{n}] == floor(spatial(out, {count})[{n}] * {scale})"
+            for n, scale in enumerate(scales)
         ],
         shapes=shape,
         tolerance=SCATTERED,

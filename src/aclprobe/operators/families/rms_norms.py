@@ -59,7 +59,7 @@ _fused(
     "grad x rstd gamma >gradInput >gradGamma",
     _backward,
     rules=["grad.shape == x.shape", *trailing("gamma"), "rstd.numel == prod(x.shape[:x.rank - gamma.rank])"],
-    usual="rstd.shape == x.shape[:x.rank - gamma.rank]",
+    usual="rstd.shape in (x.shape[:x.rank - gamma.rank], per_row(x.shape, gamma.rank))",
     shapes={"gradInput": "x.shape", "gradGamma": "gamma.shape"},
     data={"rstd": lambda draw, _, call: _rstd(rows(draw.inputs["x"].astype(float), call.gamma.numel), 0.01)},
 )

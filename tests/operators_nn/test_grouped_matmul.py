@@ -1,0 +1,95 @@
+"""No bundled page has the grouped products, so the contract here is their bare prototype."""
+
+import numpy as np
+import pytest
+
+from aclprobe.contract.call import Call, Tensor
+from aclprobe.contract.judge import Judge
+from aclprobe.contract.model import Contract
+from aclprobe.operators import Definitions
+
+API = "aclnnGroupedMatmulV4"
+ENDS = Tensor((3,), "INT64", "ND", data=(2, 2, 5))
+EXPERT_OF_ROW = [0, 0, 2, 2, 2]
+
+
+def tensors(dtype, *shapes):
+    return tuple(Tensor(shape, dtype, "ND") for shape in shapes)
+
+
+def run(**given):
+    """The inputs in float64 by name, and a test of a list of outputs."""
+    definitions = Definitions()
+    contract = definitions.complete(Contract(API, definitions.spec(API).params))
+    arguments = {"split": 3, "groupType": 0, "areSizes": 0, "activation": 0} | given
+    call = Call(API, "A2", tuple(map(arguments.get, contract.names)), 5)
+    assert not [rule.holds for rule in Judge(contract, "A2")(call).doubts if rule.origin == "definition"]
+    definition = definitions.for_contract(contract)
+    assert definition.can_compute(call)
+    inputs = definition.make_inputs(call)
+    golden, results = definition.expect(call, inputs), definition.compute(call, inputs)
+    at = contract.position("out")
+    made = {
+        name: [x.astype(float) for x in xs] for name, xs in zip(contract.names, inputs, strict=True) if type(xs) is list
+    }
+
+    def passes(outputs):
+        outputs = [y.astype(like.dtype) for y, like in zip(outputs, results[at], strict=True)]
+        return golden.compare([*results[:at], outputs, None, None]) is None
+
+    assert golden.compare(results) is None
+    return made, passes
+
+
+def test_each_row_meets_its_own_expert():
+    made, passes = run(
+        x=tensors("FLOAT16", (5, 8)),
+        weight=tensors("FLOAT16", (3, 8, 4)),
+        bias=tensors("FLOAT16", (3, 4)),
+        groups=ENDS,
+        out=tensors("FLOAT16", (5, 4)),
+    )
+
+    def routed(experts):
+        return [np.einsum("mk,mkn->mn", made["x"][0], made["weight"][0][experts]) + made["bias"][0][experts]]
+
+    assert passes(routed(EXPERT_OF_ROW))
+    assert not passes(routed([0, 0, 1, 2, 2]))
+
+
+def test_quantized_rows_are_scaled_by_expert_and_by_token():
+    made, passes = run(
+        x=tensors("INT8", (5, 8)),
+        weight=tensors("INT8", (3, 8, 4)),
+        scale=tensors("FLOAT", (3, 4)),
+        perRow=tensors("FLOAT", (5,)),
+        groups=Tensor((3,), "INT64", "ND", data=(2, 0, 3)),
+        areSizes=1,
+        out=tensors("FLOAT16", (5, 4)),
+    )
+    sums = np.einsum("mk,mkn->mn", made["x"][0], made["weight"][0][EXPERT_OF_ROW]) * made["scale"][0][EXPERT_OF_ROW]
+    assert passes([sums * made["perRow"][0][:, None]])
+    assert not passes([sums])
+
+
+def test_a_split_of_the_summed_axis_gives_one_matrix_for_each_group():
+    made, passes = run(
+        x=tensors("FLOAT", (3, 5)),
+        weight=tensors("FLOAT", (5, 4)),
+        groups=ENDS,
+        groupType=2,
+        out=tensors("FLOAT", (3, 3, 4)),
+    )
+    assert passes([np.einsum("mk,kn,kg->gmn", made["x"][0], made["weight"][0], np.eye(3)[EXPERT_OF_ROW])])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_unsplit_lists_are_multiplied_pair_by_pair(order):
+    made, passes = run(
+        x=tensors("FLOAT", (2, 3), (2, 6)),
+        weight=tensors("FLOAT", (3, 4), (6, 4)),
+        groupType=-1,
+        split=0,
+        out=tensors("FLOAT", (2, 4), (2, 4)),
+    )
+    assert passes([x @ w for x, w in zip(made["x"], made["weight"], strict=True)][::order]) == (order == 1)
