@@ -6,7 +6,7 @@ import traceback
 
 import typer
 
-from aclprobe.cli import cases, check, contracts, doctor, saved, sdk
+from aclprobe.cli import audit, cases, check, contracts, doctor, saved, sdk
 from aclprobe.errors import AclprobeError
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ app.command()(saved.report)
 app.command()(saved.compare)
 app.command()(contracts.contracts)
 app.command()(cases.cases)
+app.command()(audit.audit)
 app.command()(sdk.sdk)
 
 

@@ -1,0 +1,131 @@
+"""Audits one API."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from aclprobe.acl.socs import SOCS
+from aclprobe.audit.compare.claims import Claim
+from aclprobe.audit.compare.messages import message_claims
+from aclprobe.audit.compare.prototypes import can_be_compared, page_prototypes, prototype_claims
+from aclprobe.audit.compare.witnesses import Comparison
+from aclprobe.audit.cpp.modules import Class, Function, Project
+from aclprobe.audit.cpp.tree import Tree
+from aclprobe.audit.entries import Entries
+from aclprobe.audit.findings import merge
+from aclprobe.audit.symbolic import terms
+from aclprobe.audit.symbolic.program import Program, recover
+from aclprobe.audit.symbolic.values import Site
+from aclprobe.catalog import Catalog, Sources
+from aclprobe.contract.finding import ApiSummary, Finding, Tally
+from aclprobe.contract.judge import Judge
+from aclprobe.contract.model import Contract
+from aclprobe.errors import InputError
+
+
+class Audited(NamedTuple):
+    summary: ApiSummary
+    findings: list[Finding]
+    contract: Contract | None
+    notices: list[str]
+
+
+class Auditor:
+    def __init__(self, tree: Tree, sources: Sources, soc: str | None, commit: str | None) -> None:
+        self.tree = tree
+        self.project = Project(tree)
+        self.entries = Entries(self.project)
+        self.sources = sources
+        self.soc = soc
+        self.commit = commit
+
+    @cached_property
+    def _catalog(self) -> Catalog:
+        return Catalog(self.sources)
+
+    def audit(self, api: str, page: str) -> Audited:
+        terms.forget_terms()
+        summary = ApiSummary(api)
+        entry = self.entries.find(api, page)
+        header = self.entries.declared(api, page, entry)
+        stated = page_prototypes(self.tree.text(page)).get(api)
+        contract = self._contract(api, page)
+        socs = tuple(soc for soc in (contract.socs if contract else SOCS) if self.soc in (None, soc))
+        claims = list(prototype_claims(stated, header)) if stated and header else []
+        for each in contract.contradictions if contract else ():
+            line = each.lines[0] if each.lines else None
+            expected = "the parts of the page agree" + "".join(f"; see line {other}" for other in each.lines[1:])
+            claims.append(
+                Claim(
+                    "page-contradicts-itself",
+                    True,
+                    each.params,
+                    expected,
+                    each.what,
+                    "page",
+                    "+".join(each.params),
+                    page_line=line,
+                )
+            )
+        for claim in claims:
+            claim.socs = socs or SOCS
+        if not socs:
+            summary.skipped, claims = f"its page lists no support for {self.soc or 'any known SoC'}", []
+        elif contract is None:
+            summary.skipped = "its page could not be read"
+        elif entry is None:
+            summary.skipped = "neither its phase 1 nor a def file is in the tree"
+        elif len(contract.params) > terms.MAX_PARAMS:
+            summary.skipped = f"it has more than {terms.MAX_PARAMS} parameters"
+        elif isinstance(entry, Function) and not (stated and can_be_compared(stated, entry)):
+            summary.skipped = "the page's prototype does not fit the code"
+        else:
+            claims += self._compare(contract, entry, socs, summary)
+        if summary.skipped and contract and socs:
+            summary.not_analysed = len(contract.rules)
+        findings = merge(api, page, claims, self.tree, self.commit)
+        absent = [f"{file}: the header {name} is absent" for name, file in self.project.absent.items()]
+        return Audited(summary, findings, contract if findings else None, [*self.tree.notices, *absent])
+
+    def _contract(self, api: str, page: str) -> Contract | None:
+        sources = self.sources
+        try:
+            catalog = Catalog(Sources((self.tree.root / page, *sources.docs), sources.contracts, sources.definitions))
+            catalog.definitions = self._catalog.definitions
+            if not catalog.is_bundled(api):
+                return catalog.contract(api)
+            problems = catalog.pages.problems if catalog.pages else []
+        except InputError as error:
+            problems = [str(error)]
+        for problem in problems:
+            self.tree.notice(problem.replace(f"{self.tree.root}/", ""))
+        return None
+
+    def _compare(
+        self, contract: Contract, entry: Function | Class, socs: tuple[str, ...], summary: ApiSummary
+    ) -> Iterator[Claim]:
+        programs = recover(self.project, entry, contract, socs)
+        if not any(program.followed for program in programs):
+            summary.skipped = "its phase 1 could not be followed"
+        open_rules: set[str] = set()
+        for program in programs:
+            for alike in _by_rules(contract, program):
+                judge = Judge(contract, alike[0])
+                comparison = Comparison(judge, program, Site(entry.module.file, entry.line))
+                if program.followed:
+                    comparison.run()
+                open_rules |= comparison.not_analysed
+                summary.calls += comparison.calls
+                summary.rules |= {rule.holds: Tally(run=1) for rule in comparison.settled}
+                checks = [*(each.check for each in program.exits), *program.ignored]
+                for claim in (*comparison.claims.values(), *message_claims(checks, contract.params)):
+                    claim.socs = tuple(alike)
+                    yield claim
+        summary.not_analysed = len(open_rules)
+
+
+def _by_rules(contract: Contract, program: Program) -> list[list[str]]:
+    groups: dict[tuple[bool, ...], list[str]] = {}
+    for soc in program.socs:
+        groups.setdefault(tuple([rule.applies_on(soc) for rule in contract.rules]), []).append(soc)
+    return list(groups.values())

@@ -1,0 +1,1 @@
+"""Sets a page beside the checks that were recovered, and finds calls on which they disagree."""

@@ -1,0 +1,41 @@
+"""A disagreement, before those of one API that share a cause are merged into a finding."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from aclprobe.audit.symbolic.values import Site
+from aclprobe.contract.call import Call
+from aclprobe.contract.model import Rule
+
+Kind = Literal[
+    "null-not-checked",
+    "wrong-status",
+    "undocumented-dtype-accepted",
+    "documented-dtype-refused",
+    "shape-not-checked",
+    "value-not-checked",
+    "format-not-checked",
+    "undocumented-limit",
+    "ineffective-check",
+    "message-contradicts-condition",
+    "prototype-mismatch",
+    "page-contradicts-itself",
+]
+
+
+@dataclass
+class Claim:
+    kind: Kind
+    fault: bool
+    params: tuple[str, ...]
+    expected: str
+    observed: str
+    change: Literal["code", "page", "either"]
+    cause: str = ""  # tells apart two findings of one kind; a part of the id
+    socs: tuple[str, ...] = ()
+    call: Call | None = None
+    rules: tuple[Rule, ...] = ()
+    page_line: int | None = None
+    sites: tuple[Site, ...] = ()
+    trigger: str | None = None
+    dtypes: dict[str, list[str]] = field(default_factory=dict)  # by parameter, to be listed in `observed`

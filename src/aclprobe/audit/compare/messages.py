@@ -1,0 +1,109 @@
+"""Error messages that say something other than what their condition tests."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from aclprobe.audit.compare.claims import Claim
+from aclprobe.audit.symbolic import terms
+from aclprobe.audit.symbolic.arithmetic import is_natural, is_real
+from aclprobe.audit.symbolic.operations import OPERATIONS
+from aclprobe.audit.symbolic.terms import Term, Value, is_op
+from aclprobe.audit.symbolic.values import Check
+from aclprobe.audit.symbolic.wording import wording
+from aclprobe.contract.model import Param
+
+_BOUND = re.compile(
+    r"(?P<relation>[<>]=?|(?:less|smaller|lower|fewer|greater|larger|bigger|more|higher) th[ae]n(?: or equal(?: to)?)?"
+    r"|exceeds?|at (?:most|least))\s*\[?(?P<number>-?\d+)(?![\w*^/]|\.\d|\s*[-+*^])",
+    re.I,
+)
+_RANK = re.compile(r"(?<![\w%.])(\d)[- ]?(?:d\b|dim(?:ension(?:al|s)?|s)?\b)", re.I)
+_EXACTLY = re.compile(r"expected|should be|must be|only support", re.I)
+_VAGUE = re.compile(r"between|range|max|min|\d\s*(?:to|[-~/,]|or|and)\s*\d|\bnot\b|or (?:more|less|higher)|up to", re.I)
+# Parameter names that are also words of any message.
+_WORDS = frozenset({"dim", "dims", "size", "shape", "dtype", "input", "output", "tensor", "tensors", "value", "a", "A"})
+_Comparison = tuple[Value, str, float]
+
+
+def _comparisons(test: Value) -> list[_Comparison] | None:
+    """The parts of a condition that only compares with numbers."""
+    parts = test.args if is_op(test, "and") or is_op(test, "or") else (test,)
+    simple = all(
+        type(part) is Term and part.op in ("<", "<=", ">", ">=", "==", "!=") and type(part.args[1]) in (int, float)
+        for part in parts
+    )
+    return [(part.args[0], part.op, part.args[1]) for part in parts] if simple else None
+
+
+def _cut(above: bool, number: float, real: bool) -> float:
+    """Where a bound divides the numbers, whichever side of it is allowed."""
+    return number + (0.5 if above else -0.5) * (1e-6 if real else 1)
+
+
+def _wrong_bound(message: str, comparisons: list[_Comparison]) -> str | None:
+    bounds = list(_BOUND.finditer(message))
+    real = is_real(comparisons[0][0])
+    orderings = [
+        (op, number) for subject, op, number in comparisons if op[0] in "<>" or (is_natural(subject) and not number)
+    ]
+    if len(bounds) != 1 or len(orderings) != len(comparisons):
+        return None
+    relation = bounds[0]["relation"].lower()
+    upward = relation.startswith((">", "greater", "larger", "bigger", "more", "higher", "exceed", "at least"))
+    inclusive = relation.endswith(("=", "equal", "to")) or relation.startswith("at ")
+    if re.search(r"equal", message, re.I) and not inclusive:
+        return None
+    stated = _cut(upward != inclusive, int(bounds[0]["number"]), real)
+    cuts = [_cut(op not in ("<", ">="), number, real) for op, number in orderings]
+    return None if stated in cuts else bounds[0][0]
+
+
+def _wrong_rank(message: str, test: Term, comparisons: list[_Comparison]) -> str | None:
+    subject = comparisons[0][0]
+    ranks = {int(rank) for rank in _RANK.findall(message)}
+    if not (is_op(subject, "len") and is_op(subject.args[0], "shape") and ranks and _EXACTLY.search(message)):
+        return None
+    if _BOUND.search(message) or _VAGUE.search(message):
+        return None
+    join = all if test.op == "and" else any
+    allowed = {rank for rank in range(9) if not join(OPERATIONS[op].apply(rank, n) for _, op, n in comparisons)}
+    return None if allowed == ranks else ", ".join(found[0] for found in _RANK.finditer(message))
+
+
+def _wrong_name(check: Check, params: Sequence[Param], tested: set[str]) -> str | None:
+    """The message relates two arguments, and the condition relates one of them to a third."""
+    named = {}
+    for word in set(re.findall(r"(?<![%\w])\w+", check.message or "")) - _WORDS:
+        meant = [p.name for at, p in enumerate(params) if check.names.get(word) == terms.param_mask(at)]
+        meant += [p.name for p in params if p.name == word]
+        if meant:
+            named[word] = set(meant)
+    strangers = [word for word, meant in named.items() if not meant & tested]
+    mentioned = tested & set().union(*named.values())
+    is_relation = type(check.own) is Term and check.own.op in ("==", "!=") and len(tested) == 2
+    return strangers[0] if is_relation and len(strangers) == len(mentioned) == 1 else None
+
+
+def message_claims(checks: Sequence[Check], params: Sequence[Param]) -> Iterator[Claim]:
+    for check in checks:
+        if not check.message or type(check.own) is not Term:
+            continue
+        tested = [param.name for at, param in enumerate(params) if check.own.reads & terms.param_mask(at)]
+        comparisons = _comparisons(check.own)
+        if comparisons and len({subject for subject, _, _ in comparisons}) == 1:
+            said = _wrong_bound(check.message, comparisons) or _wrong_rank(check.message, check.own, comparisons)
+        else:
+            said = _wrong_name(check, params, set(tested))
+        if said and tested and (condition := wording(check.own)):
+            yield Claim(
+                "message-contradicts-condition",
+                True,
+                tuple(tested),
+                f'the message describes its condition, and says "{said}": "{check.message[:200]}"',
+                f"it is logged when `{condition}`",
+                "code",
+                "+".join(tested),
+                page_line=next(param.line for param in params if param.name == tested[0]),
+                sites=(check.site,),
+                trigger=condition,
+            )

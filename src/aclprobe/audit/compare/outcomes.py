@@ -1,0 +1,90 @@
+"""What the recovered checks do with one call."""
+
+from typing import NamedTuple
+
+from aclprobe.audit.symbolic import terms
+from aclprobe.audit.symbolic.evaluation import UNKNOWN, Evaluation
+from aclprobe.audit.symbolic.program import Exit, Program
+from aclprobe.audit.symbolic.terms import Value
+from aclprobe.audit.symbolic.values import Check
+from aclprobe.contract.call import Argument, Call, Scalar, Tensor
+
+
+class Outcome(NamedTuple):
+    exit: Exit | None  # the first that is surely taken
+    status: int | None  # None after a crash, or where the status is not known
+    doubts: list[Exit]  # before it: not understood, and touched by what the call changes
+    changed: int
+    evaluation: Evaluation
+
+    @property
+    def accepted(self) -> bool:
+        return self.status == 0
+
+    @property
+    def crashed(self) -> bool:
+        return self.exit is not None and self.exit.check.crash
+
+
+def holds(check: Check, evaluation: Evaluation) -> Value:
+    result = True
+    for test in reversed(check.when):
+        value = evaluation(test)
+        if value is UNKNOWN:
+            result = UNKNOWN
+        elif not value:
+            return False
+    return result
+
+
+def _difference(position: int, old: Argument, new: Argument) -> int:
+    if type(old) is Tensor and type(new) is Tensor:
+        aspects = [name for name in ("dtype", "format", "shape") if getattr(old, name) != getattr(new, name)]
+        return sum(terms.param_mask(position, aspect) for aspect in aspects or ["shape"])
+    if type(old) is Scalar and type(new) is Scalar:
+        return terms.param_mask(position, "value") | terms.param_mask(position, "dtype") * (old.dtype != new.dtype)
+    if old is None or new is None:
+        return terms.param_mask(position)
+    if type(old) is tuple and len(old) == len(new) and any(type(each) is Tensor for each in old):
+        mask = 0
+        for pair in zip(old, new, strict=True):
+            mask |= _difference(position, *pair) if pair[0] != pair[1] else 0
+        return mask
+    return terms.param_mask(position) ^ terms.param_mask(position, "null")
+
+
+class Control:
+    """One call, against which its variations are evaluated."""
+
+    def __init__(self, program: Program, call: Call) -> None:
+        self.program = program
+        self.call = call
+        self.evaluation = Evaluation(call.args)
+        self._answers = [holds(each.check, self.evaluation) for each in program.exits]
+        self._relevant: dict[int, list[tuple[Exit, Value]]] = {}
+        self.outcome = self.vary(call)
+
+    def taken(self) -> list[Exit]:
+        """Every check that this call fails, and not only the first."""
+        return [each for each, answer in zip(self.program.exits, self._answers, strict=True) if answer is True]
+
+    def vary(self, call: Call) -> Outcome:
+        changed = 0
+        for position, (old, new) in enumerate(zip(self.call.args, call.args, strict=True)):
+            if old is not new and old != new:
+                changed |= _difference(position, old, new)
+        if changed not in self._relevant:
+            pairs = zip(self.program.exits, self._answers, strict=True)
+            self._relevant[changed] = [pair for pair in pairs if pair[0].reads & changed or pair[1] is True]
+        evaluation = Evaluation(call.args, self.evaluation, changed)
+        doubts = []
+        for each, before in self._relevant[changed]:
+            answer = holds(each.check, evaluation)
+            if answer is True:
+                status = None if each.check.crash else evaluation(each.status)
+                return Outcome(each, int(status) if isinstance(status, int) else None, doubts, changed, evaluation)
+            if answer is UNKNOWN and not each.check.crash:
+                touched = (test for test in each.check.when if terms.reads(test) & changed)
+                if before is False or any(evaluation(test) is UNKNOWN for test in touched):
+                    doubts.append(each)
+        return Outcome(None, 0, doubts, changed, evaluation)

@@ -1,0 +1,91 @@
+"""A page's prototype against the header's. The page is read as text, since a wrong prototype may give no contract."""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from aclprobe.audit.compare.claims import Claim
+from aclprobe.audit.cpp.modules import Function
+from aclprobe.audit.cpp.syntax import text_of
+from aclprobe.audit.symbolic.values import Site
+
+_PROTOTYPE = re.compile(r"aclnnStatus\s+(aclnn\w+?)GetWorkspaceSize\s*[(（]([^()（）`]*)[)）]", re.A)
+_SAME_TYPE = {"int": "int32_t", "op::DataType": "aclDataType", "size_t*": "uint64_t*"}
+
+
+class Declared(NamedTuple):
+    type: str
+    name: str
+    line: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+
+def _declared(listed: str, line: int) -> list[Declared]:
+    found = []
+    listed = re.sub(r"//[^\n]*|/\*.{0,400}?\*/|\[\[\w+\]\]|\\", "", listed)
+    for part in re.split("[,，]", listed):
+        words = [word for word in re.findall(r"[\w:]+|\*", part.partition("=")[0]) if word != "const"]
+        if words:
+            spelling = "".join(words[:-1])
+            leading = part[: len(part) - len(part.lstrip())]
+            found.append(Declared(_SAME_TYPE.get(spelling, spelling), words[-1], line + leading.count("\n")))
+        line += part.count("\n")
+    return found
+
+
+def page_prototypes(text: str) -> dict[str, list[Declared]]:
+    found: dict[str, list[Declared]] = {}
+    line, counted = 1, 0
+    for match in _PROTOTYPE.finditer(text):
+        line, counted = line + text.count("\n", counted, match.start(2)), match.start(2)
+        if "<<<<" not in match[2] and (declared := _declared(match[2], line)):
+            found.setdefault(match[1], declared)
+    return found
+
+
+def header_prototype(function: Function) -> list[Declared]:
+    return _declared(text_of(function.declarator.child_by_field_name("parameters"))[1:-1], 0)
+
+
+def prototype_claims(page: list[Declared], function: Function) -> Iterator[Claim]:
+    header = header_prototype(function)
+
+    def claim(fault: bool, stated: list[Declared], actual: list[Declared], cause: str) -> Claim:
+        return Claim(
+            "prototype-mismatch",
+            fault,
+            tuple(dict.fromkeys(each.name for each in stated or actual)),
+            f"the page declares {', '.join(f'`{each}`' for each in stated) or 'nothing there'}",
+            f"the header declares {', '.join(f'`{each}`' for each in actual) or 'no such parameter'}",
+            "page",
+            cause,
+            page_line=(stated or page)[0].line,
+            sites=(Site(function.module.file, function.line),),
+        )
+
+    if len(page) != len(header):
+        names = ([each.name.lower() for each in side] for side in (page, header))
+        edits = [edit for edit in SequenceMatcher(None, *names).get_opcodes() if edit[2] - edit[1] != edit[4] - edit[3]]
+        stated = [each for _, start, stop, _, _ in edits for each in page[start:stop]]
+        yield claim(True, stated, [each for _, _, _, start, stop in edits for each in header[start:stop]], "presence")
+        return
+    pairs = list(zip(page, header, strict=True))
+    renamed = [pair for pair in pairs[:-2] if pair[0].name != pair[1].name]
+    moved = [pair for pair in renamed if any(pair[0].name == other[1].name for other in renamed)]
+    swapped = len(moved) > 1 and {pair[0].name for pair in moved} == {pair[1].name for pair in moved}
+    retyped = [pair for pair in pairs if pair[0].type != pair[1].type]
+    for fault, differing, cause in ((True, retyped, "type"), (swapped, renamed, "order" if swapped else "name")):
+        if differing := moved if cause == "order" else differing:
+            yield claim(fault, [pair[0] for pair in differing], [pair[1] for pair in differing], cause)
+
+
+def can_be_compared(page: list[Declared], function: Function) -> bool:
+    """Whether the page's parameters line up with the code's, so that its rules are about the same arguments."""
+    header = header_prototype(function)
+    pairs = zip(page[:-2], header, strict=False)
+    return len(page) == len(header) and all(
+        ("*" in a.type, "*" in a.type and a.type) == ("*" in b.type, "*" in b.type and b.type) for a, b in pairs
+    )

@@ -1,0 +1,248 @@
+"""What each file declares, and which declaration a name means from where it is used."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib.resources import files
+from os.path import splitext
+
+import tree_sitter_cpp
+from tree_sitter import Language, Node, Parser
+
+from aclprobe.audit.cpp import syntax
+from aclprobe.audit.cpp.macros import Expander, Macro, TooComplex, read_directives
+from aclprobe.audit.cpp.syntax import Syntax, Type, Variable, line_of, split_name, text_of
+from aclprobe.audit.cpp.tree import SOURCE_SUFFIXES, Tree, is_under, operator_folder
+
+TOOLKIT = "<toolkit>"
+# Clones carry copies and stubs of some of these. The audit has its own model of them, and reads neither.
+_TOOLKIT_HEADER = re.compile(
+    r"(.*/)?(opdev|aclnn|acl|aclnn_kernels|aclnnop|log|register|graph|exe_graph|tiling|platform|util|runtime|hccl|base"
+    r"|op_common|atvoss|err|toolchain|external|ascendc|adv_api|kernel_tiling|nlohmann)/.*"
+    r"|(securec|aclnn_util|kernel_operator|platform_info|op_log|dlog_pub|aclnnInner_\w+)\.h|\w+"
+)
+_CONTAINERS = frozenset({"namespace_definition", "linkage_specification", "declaration_list", "template_declaration"})
+_FIXED_MACROS = frozenset({"IMPL_OP_OPTILING", "REGISTER_TILING_TEMPLATE", "REGISTER_OPS_TILING_TEMPLATE", "ACLNN_API"})
+_PARSER = Parser(Language(tree_sitter_cpp.language()))
+
+
+@dataclass(eq=False)
+class Function:
+    name: str
+    owner: str  # its class or namespace
+    node: Node
+    declarator: Node
+    returns: Type
+    module: "Module"
+
+    @property
+    def line(self) -> int:
+        return line_of(self.declarator)
+
+    @cached_property
+    def params(self) -> tuple[Variable, ...]:
+        return syntax.parameters(self.declarator)
+
+    @cached_property
+    def body(self) -> Syntax:
+        return syntax.statement(self.node.child_by_field_name("body"))
+
+    @cached_property
+    def initializers(self) -> list[tuple[str, tuple[Syntax, ...]]]:
+        lists = [child for child in self.node.children if child.type == "field_initializer_list"]
+        return [
+            (
+                split_name(text_of(entry.children[0]))[1],
+                tuple(map(syntax.expression, entry.children[-1].named_children)),
+            )
+            for listed in lists
+            for entry in listed.named_children
+        ]
+
+
+@dataclass(eq=False)
+class Class:
+    name: str
+    bases: list[str]
+    module: "Module"
+    line: int
+    members: list[tuple[Node, Node]] = field(default_factory=list)
+
+    @cached_property
+    def fields(self) -> list[Variable]:
+        return [syntax.variable(*member) for member in self.members]
+
+
+class Module:
+    """One file, preprocessed with the macros of its own includes."""
+
+    def __init__(self, project: "Project", file: str, text: str) -> None:
+        self.project = project
+        self.file = file
+        self.includes: list[Module] = []
+        self.macros: dict[str, Macro] = {}
+        self._text = text
+        self.words: frozenset[str] = frozenset()
+        self.constants: dict[str, object] = {}  # the values of `variables`, once known
+
+    def read(self) -> None:
+        self._text, self.macros = read_directives(self._text, self._include)
+        self.words = frozenset(re.findall(r"\w+", self._text))
+
+    def _include(self, name: str) -> dict[str, Macro]:
+        if _TOOLKIT_HEADER.fullmatch(name) and "op_api/" not in name and not name.startswith("."):
+            return {}
+        file = self.project.tree.resolve(name, self.file)
+        if file is None:
+            if "op_kernel" not in name and not re.search(r"tiling_(key|data|struct)|_struct\.h|_dag\.h", name):
+                self.project.absent.setdefault(name, self.file)
+            return {}
+        self.includes.append(self.project.module(file))
+        return self.includes[-1].macros
+
+    @cached_property
+    def closure(self) -> list["Module"]:
+        """Itself and all that it includes, the nearest first."""
+        found = [self]
+        for module in found:
+            found += [included for included in dict.fromkeys(module.includes) if included not in found]
+        return found
+
+    @cached_property
+    def declarations(self) -> "Declarations":
+        own = {name: macro for name, macro in self.macros.items() if name not in _FIXED_MACROS}
+        try:
+            code = Expander(self.project.toolkit.macros | own).expand(self._text)
+        except TooComplex:
+            self.project.tree.notice(f"{self.file}: not read: a macro is unclosed, or nests or grows past the limits")
+            code = ""
+        # A macro that ends in a brace leaves its semicolon before an `else`.
+        code = re.sub(r"\}([ \n]*);(?=\s*else\b)", r"}\1", code)
+        root = _PARSER.parse(code.replace("->operator[](", "->at(").encode()).root_node
+        if root.has_error:
+            self.project.tree.notice(f"{self.file}:{_first_error(root)}: does not parse; the rest of the file was read")
+        return Declarations(self, root)
+
+
+def _first_error(node: Node) -> int:
+    while not node.is_error and (broken := [child for child in node.children if child.has_error]):
+        node = broken[0]
+    return line_of(node)
+
+
+class Declarations:
+    def __init__(self, module: Module, root: Node) -> None:
+        self.module = module
+        self.functions: dict[str, list[Function]] = {}
+        self.prototypes: dict[str, list[Function]] = {}
+        self.classes: dict[str, Class] = {}
+        self.variables: dict[str, tuple[Node, Node]] = {}
+        self.enumerators: dict[str, tuple[Node | None, int]] = {}  # the last value written, and how far past it
+        self.aliases: dict[str, Type] = {}
+        self._collect(root, "", None)
+
+    def _collect(self, parent: Node, owner: str, within: Class | None) -> None:
+        for node in parent.named_children:
+            kind = node.type
+            if kind in _CONTAINERS or kind == "ERROR":
+                name = text_of(node.child_by_field_name("name")) if kind == "namespace_definition" else ""
+                self._collect(node, split_name(name)[1] or owner, within)
+            elif kind in ("function_definition", "declaration", "field_declaration"):
+                self._type(node.child_by_field_name("type"), "")
+                for declarator in node.children_by_field_name("declarator"):
+                    self._declare(node, declarator, owner, within)
+            elif kind in ("alias_declaration", "type_definition"):
+                name = text_of(node.child_by_field_name("name") or node.child_by_field_name("declarator"))
+                if not self._type(node.child_by_field_name("type"), name):
+                    self.aliases[name] = syntax.type_named(text_of(node.child_by_field_name("type")))
+            else:
+                self._type(node, "")
+
+    def _type(self, node: Node | None, alias: str) -> bool:
+        body = node and node.type.endswith("_specifier") and node.child_by_field_name("body")
+        if not (node and body):
+            return False
+        name = alias or split_name(text_of(node.child_by_field_name("name")))[1]
+        if node.type == "enum_specifier":
+            written, offset = None, 0
+            for member in body.named_children:
+                if value := member.child_by_field_name("value"):
+                    written, offset = value, 0
+                label = text_of(member.child_by_field_name("name"))
+                self.enumerators[f"{name}::{label}"] = self.enumerators[label] = written, offset
+                offset += 1
+            self.aliases[name] = Type("int64_t")
+        else:
+            clauses = [child for child in node.children if child.type == "base_class_clause"]
+            bases = [base for clause in clauses for base in clause.named_children if base.type != "access_specifier"]
+            self.classes[name] = Class(
+                name, [split_name(text_of(base))[1] for base in bases], self.module, line_of(node)
+            )
+            self._collect(body, name, self.classes[name])
+        return True
+
+    def _declare(self, node: Node, declarator: Node, owner: str, within: Class | None) -> None:
+        returns, inner = syntax.declared(node, declarator)
+        if inner is not None and inner.type == "function_declarator":
+            scope, name, _ = split_name(text_of(inner.child_by_field_name("declarator")))
+            table = self.functions if node.child_by_field_name("body") else self.prototypes
+            table.setdefault(name, []).append(Function(name, scope or owner, node, inner, returns, self.module))
+        elif within is not None and not text_of(node).startswith(("static", "const static", "constexpr")):
+            within.members.append((node, declarator))
+        elif not text_of(node).startswith("extern"):
+            named = re.search(r"[\w:]+", re.sub(r"^[\s*&]*const\b", "", text_of(declarator)))
+            name = split_name(named[0])[1] if named else ""
+            self.variables[f"{owner}::{name}"] = self.variables[name] = node, declarator
+
+
+class Project:
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.absent: dict[str, str] = {}  # a header that was not found, and a file that includes it
+        self._modules: dict[str, Module] = {}
+        self._visible: dict[tuple[Module, str], list[Declarations]] = {}
+        self._functions: dict[tuple[Module, str], list[Function]] = {}
+        self.toolkit = Module(self, TOOLKIT, files(__package__).joinpath("toolkit.h").read_text(encoding="utf-8"))
+        self.toolkit.read()
+
+    def module(self, file: str) -> Module:
+        if file not in self._modules:
+            self._modules[file] = Module(self, file, self.tree.text(file))
+            self._modules[file].read()
+        return self._modules[file]
+
+    def visible(self, name: str, module: Module) -> list[Declarations]:
+        """The files that `module` sees and that may declare the name. No other is parsed."""
+        key = module, name
+        if key not in self._visible:
+            seen = (*module.closure, self.toolkit)
+            self._visible[key] = [other.declarations for other in seen if name in other.words or other is module]
+        return self._visible[key]
+
+    def functions(self, name: str, module: Module) -> list[Function]:
+        """Definitions in view, and those in the source files behind the prototypes in view."""
+        key = module, name
+        if key not in self._functions:
+            found = []
+            for declarations in self.visible(name, module):
+                found += declarations.functions.get(name, ())
+                if name in declarations.prototypes:
+                    found += self._linked(name, declarations.module.file)
+            self._functions[key] = list(dict.fromkeys(found))
+        return self._functions[key]
+
+    def _linked(self, name: str, header: str) -> list[Function]:
+        folder = operator_folder(header)
+        stem = splitext(header.rpartition("/")[2])[0]
+        twins = [file for suffix in SOURCE_SUFFIXES for file in self.tree.named(stem + suffix)]
+        twins = [file for file in twins if is_under(file, folder.partition("/inc")[0])]
+        for candidates in (twins, self.tree.of_operator(folder)):
+            mentioning = [file for file in candidates if "stub" not in file and f"{name}(" in self.tree.text(file)]
+            found = [each for file in mentioning for each in self.module(file).declarations.functions.get(name, ())]
+            if found:
+                return [each for each in found if each.module.file == header or not _is_private(each)]
+        return []
+
+
+def _is_private(function: Function) -> bool:
+    return any(text_of(child) == "static" for child in function.node.children[:3])

@@ -1,0 +1,120 @@
+"""The files of a clone or project, and where an #include leads."""
+
+import os
+import re
+from functools import cached_property
+from os.path import basename, commonprefix, dirname, normpath
+from pathlib import Path
+
+MAX_FILE_BYTES = 4 << 20
+SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx")
+HEADER_SUFFIXES = (".h", ".hpp", ".inc")
+_SKIPPED = frozenset({"tests", "test", "examples", "op_kernel", "op_kernel_aicpu", "third_party", "build", "build_out"})
+_SKIPPED |= {"experimental", "scripts"}
+_INNER_FOLDERS = frozenset({"docs", "doc", "op_api", "op_host", "op_tiling"})
+_ARCH_FOLDER = re.compile(r"arch\d+")
+
+
+def clone_root(path: Path) -> Path:
+    """The folder that holds the shared headers, which is above `path` when that is one operator's folder."""
+    for folder in (path, *path.parents):
+        if (folder / ".git").exists() or ((folder / "common" / "inc").is_dir() and (folder / "build.sh").exists()):
+            return folder
+    return path
+
+
+def operator_folder(file: str) -> str:
+    """The operator that a page or a source file belongs to; "" is the root."""
+    parts = file.split("/")[:-1]
+    for depth, part in enumerate(parts):
+        if part in _INNER_FOLDERS or _ARCH_FOLDER.fullmatch(part):
+            return "/".join(parts[:depth])
+    return "/".join(parts)
+
+
+def is_under(file: str, folder: str) -> bool:
+    return not folder or file.startswith(folder + "/")
+
+
+class Tree:
+    """Files are named by their POSIX path from the root."""
+
+    def __init__(self, path: Path) -> None:
+        path = path.resolve()
+        self.root = clone_root(path)
+        self.scope = "" if path == self.root else path.relative_to(self.root).as_posix()
+        self.files: list[str] = []
+        self.notices: dict[str, None] = {}
+        self._walk("")
+        self.files.sort()
+        self._by_name: dict[str, list[str]] = {}
+        self._by_operator: dict[str, list[str]] = {}
+        for file in self.files:
+            self._by_name.setdefault(file.rpartition("/")[2], []).append(file)
+            self._by_operator.setdefault(operator_folder(file), []).append(file)
+        self._texts: dict[str, str] = {}
+
+    def _walk(self, folder: str) -> None:
+        try:
+            entries = list(os.scandir(f"{self.root}/{folder}"))
+        except OSError as error:
+            self.notice(f"{folder or self.root}: not read: {error.strerror}")
+            return
+        for entry in entries:
+            name = entry.name
+            if not entry.is_dir(follow_symlinks=False):
+                if name.endswith(SOURCE_SUFFIXES + HEADER_SUFFIXES) or name.lower().endswith(".md"):
+                    self.files.append(folder + name)
+            elif not self.is_skipped(f"{folder}{name}/"):
+                self._walk(f"{folder}{name}/")
+
+    def is_skipped(self, file: str) -> bool:
+        """Tests, examples and kernels are left out, unless the path that was given is inside them."""
+        asked = commonprefix([file.split("/"), self.scope.split("/")])
+        return any(name in _SKIPPED or name.startswith(".") for name in file.split("/")[len(asked) : -1])
+
+    def notice(self, text: str) -> None:
+        self.notices[text] = None
+
+    @cached_property
+    def pages(self) -> list[str]:
+        names = ((file, basename(file).lower()) for file in self.files if is_under(file, self.scope))
+        return [file for file, name in names if name.startswith("aclnn") and name.endswith(".md")]
+
+    def named(self, name: str) -> list[str]:
+        return self._by_name.get(name, [])
+
+    def of_operator(self, folder: str, suffixes: tuple[str, ...] = SOURCE_SUFFIXES) -> list[str]:
+        return [file for file in self._by_operator.get(folder, ()) if file.endswith(suffixes)]
+
+    def text(self, file: str) -> str:
+        if file not in self._texts:
+            self._texts[file] = self._read(file)
+        return self._texts[file]
+
+    def _read(self, file: str) -> str:
+        path = self.root / file
+        try:
+            if path.is_symlink() and not path.resolve().is_relative_to(self.root):
+                self.notice(f"{file}: not read: it links outside the tree")
+            elif not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
+                self.notice(f"{file}: not read: it is not a plain file of at most {MAX_FILE_BYTES >> 20} MiB")
+            else:
+                return path.read_text(encoding="utf-8-sig", errors="replace")
+        except OSError as error:
+            self.notice(f"{file}: not read: {error.strerror}")
+        return ""
+
+    def line(self, file: str, number: int) -> str | None:
+        lines = self.text(file).split("\n", number)
+        return lines[number - 1].strip()[:300] if 0 < number <= len(lines) else None
+
+    def resolve(self, include: str, includer: str) -> str | None:
+        """Include paths come from the build, so of several headers with the name the nearest is taken."""
+        candidates = self.named(basename(include))
+        beside = normpath(f"{dirname(includer) or '.'}/{include}")
+        if beside in candidates:
+            return beside
+        tail = "/" + re.sub(r"^(\.\.?/)+", "", include)
+        fitting = [file for file in candidates if f"/{file}".endswith(tail)]
+        return max(fitting, key=lambda file: (len(commonprefix([file, includer])), "/inc/" in file), default=None)

@@ -1,0 +1,76 @@
+"""Points a measured finding at the source that explains it."""
+
+import re
+from collections.abc import Iterator
+from os.path import basename
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from aclprobe.audit.compare.outcomes import Control
+from aclprobe.audit.compare.witnesses import nearest_check
+from aclprobe.audit.cpp.modules import Project
+from aclprobe.audit.cpp.tree import Tree, is_under, operator_folder
+from aclprobe.audit.entries import Entries
+from aclprobe.audit.findings import MAX_PLACES
+from aclprobe.audit.history import head_commit
+from aclprobe.audit.run import deep_analysis, open_tree
+from aclprobe.audit.selection import select
+from aclprobe.audit.symbolic import terms
+from aclprobe.audit.symbolic.program import recover
+from aclprobe.audit.symbolic.values import Site
+from aclprobe.contract.finding import Finding, Place, Result
+from aclprobe.contract.model import Contract
+from aclprobe.errors import InputError
+
+_LOGGED = re.compile(r"\[([\w./-]+\.(?:cpp|cc|h)):(\d{1,7})\]|\[FILE:([\w./-]+)\]\[LINE:(\d{1,7})\]")
+
+
+def add_root_causes(result: Result, clone: Path | str) -> Result:
+    """Fills `source` of each finding whose API is in the clone. The others are named in a notice."""
+    tree = open_tree(Path(clone))
+    pages, commit = select(tree, ()), head_commit(tree.root)
+    if not pages:
+        raise InputError(f"--source {clone}: no aclnn page is there, so it is not an operator repository")
+    entries = Entries(Project(tree))
+    findings, unexplained = [], []
+    for finding in result.findings:
+        sites: list[Site] = []
+        if finding.api in pages and not finding.socs:
+            sites += _logged(finding, tree, operator_folder(pages[finding.api]))
+            with deep_analysis():
+                sites += _followed(finding, result.contracts.get(finding.api), entries, pages[finding.api])
+        places = tuple(Place(*site, tree.line(*site), commit) for site in list(dict.fromkeys(sites))[:MAX_PLACES])
+        findings.append(replace(finding, source=places or finding.source))
+        unexplained += [] if findings[-1].source or finding.socs else [finding.api]
+    notices = [notice for notice in result.notices if not notice.startswith("no source was found")]
+    notices += [f"no source was found for {', '.join(dict.fromkeys(unexplained))}"] if unexplained else []
+    return replace(result, findings=findings, notices=notices)
+
+
+def _logged(finding: Finding, tree: Tree, folder: str) -> Iterator[Site]:
+    """A log names files without their folder. One that is not clearly this operator's is left out."""
+    for row in finding.rows[:1]:
+        for found in _LOGGED.finditer("\n".join([*row.observed.log, row.observed.message or ""])):
+            files = tree.named(basename(found[1] or found[3]))
+            files = [file for file in files if is_under(file, folder)] or files
+            line = int(found[2] or found[4])
+            if len(files) == 1 and tree.line(files[0], line):
+                yield Site(files[0], line)
+
+
+def _followed(finding: Finding, contract: Contract | None, entries: Entries, page: str) -> Iterator[Site]:
+    entry = entries.find(finding.api, page)
+    if entry is None:
+        return
+    if contract and finding.call and entries.fits(entry, contract):
+        terms.forget_terms()
+        [program] = recover(entries.project, entry, contract, [finding.call.soc])
+        outcome = Control(program, finding.call).outcome
+        observed = finding.rows[0].observed if finding.rows else None
+        if outcome.exit and (observed is None or outcome.crashed or outcome.status == observed.phase1):
+            yield from (outcome.exit.check.site, outcome.exit.decided, *outcome.exit.check.callers[-1:])
+        else:
+            for rule in finding.rules:
+                yield from nearest_check(program, contract, rule)
+    yield Site(entry.module.file, entry.line)

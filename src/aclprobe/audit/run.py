@@ -1,0 +1,101 @@
+"""An audit from start to end."""
+
+import gc
+import multiprocessing
+import os
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from aclprobe.acl.socs import DEFAULT_SOC, soc_named
+from aclprobe.audit.auditor import Audited, Auditor
+from aclprobe.audit.cpp.tree import Tree
+from aclprobe.audit.history import changed_files, head_commit
+from aclprobe.audit.selection import affected, select
+from aclprobe.catalog import Catalog, Sources
+from aclprobe.contract.finding import Environment, Result
+from aclprobe.errors import InputError
+
+BATCH = 8  # APIs; neighbours share headers
+MAX_WORKERS = 8
+RECURSION_LIMIT = 4000
+
+_auditor: list[Auditor] = []  # what forked workers inherit
+
+
+def audit(
+    path: Path | str,
+    apis: Sequence[str] = (),
+    *,
+    soc: str | None = None,
+    since: str | None = None,
+    sources: Sources | None = None,
+) -> Result:
+    """Compares the pages under `path` with their source, on `soc` or on every SoC that a page lists."""
+    started = time.perf_counter()
+    tree = open_tree(Path(path))
+    soc = soc and soc_named(soc)
+    sources = sources or Sources()
+    Catalog(sources)  # a mistake in the user's own files is reported before anything else
+    pages = select(tree, apis)
+    if not pages:
+        raise InputError(f"nothing was checked: no aclnn*.md page with a prototype is under {path}")
+    commit = head_commit(tree.root)
+    result = Result(command="audit", environment=Environment("source", soc or DEFAULT_SOC, commit=commit))
+    if since is not None:
+        pages = affected(tree, pages, changed_files(tree.root, since))
+        result.settings["since"] = since
+        result.notices += [] if pages else [f"no operator has changed since {since}"]
+    for audited in _audit_all(Auditor(tree, sources, soc, commit), list(pages.items())):
+        result.apis.append(audited.summary)
+        result.findings += audited.findings
+        result.calls += audited.summary.calls
+        result.notices += audited.notices
+        if audited.contract:
+            result.contracts[audited.summary.api] = audited.contract
+    if since is None and not result.findings and all(summary.skipped for summary in result.apis):
+        reasons = [f"{each.api}: {each.skipped}" for each in result.apis[:3]] + result.notices[:3]
+        raise InputError(f"nothing was checked: {'; '.join(reasons)}")
+    result.notices = sorted(set(result.notices))
+    result.seconds = time.perf_counter() - started
+    return result
+
+
+def open_tree(path: Path) -> Tree:
+    if not path.is_dir():
+        raise InputError(f"{path}: {'not a folder' if path.exists() else 'no such folder'}")
+    return Tree(path)
+
+
+@contextmanager
+def deep_analysis() -> Iterator[None]:
+    """Terms nest deeply, and are many and long-lived: looking among them for cycles would double the time."""
+    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
+    sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
+    gc.set_threshold(200_000, 10, 1000)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+        gc.set_threshold(*thresholds)
+
+
+def _audit_batch(batch: list[tuple[str, str]]) -> list[Audited]:
+    with deep_analysis():
+        return [_auditor[0].audit(api, page) for api, page in batch]
+
+
+def _audit_all(auditor: Auditor, pages: list[tuple[str, str]]) -> list[Audited]:
+    batches = [pages[start : start + BATCH] for start in range(0, len(pages), BATCH)]
+    workers = min(len(os.sched_getaffinity(0)), len(batches), MAX_WORKERS)
+    _auditor[:] = [auditor]
+    try:
+        if workers < 2:
+            return _audit_batch(pages)
+        with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
+            return [audited for batch in pool.map(_audit_batch, batches) for audited in batch]
+    finally:
+        _auditor.clear()

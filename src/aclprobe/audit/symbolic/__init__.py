@@ -1,0 +1,1 @@
+"""Follows an entry point over symbolic arguments, and recovers its checks."""

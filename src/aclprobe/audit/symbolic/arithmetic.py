@@ -1,0 +1,144 @@
+"""C++'s operators and conversions on terms. Unsigned types matter: they turn `axis < rank` into a lower bound too."""
+
+import re
+
+from aclprobe.audit.symbolic.platform import Enumerator
+from aclprobe.audit.symbolic.terms import (
+    Term,
+    Value,
+    choose,
+    intern,
+    is_known,
+    is_null,
+    is_op,
+    length,
+    make,
+    negate,
+    opaque,
+    reads,
+    truth,
+)
+from aclprobe.audit.symbolic.values import Position
+
+WORD = 1 << 64
+_ORDERINGS = frozenset({"<", "<=", ">", ">="})
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+_SIGNED = re.compile(r"int(\d+_t)?|long(long)?(int)?|short|ssize_t")
+_UNSIGNED = {"size_t": WORD, "uint64_t": WORD, "uint32_t": 1 << 32, "unsigned": 1 << 32, "unsignedint": 1 << 32}
+_NEVER_NEGATIVE = frozenset({"len", "prod", "abs", "unsigned", "bytes", "dtype", "format"})
+
+
+class Size(int):
+    """A constant of a 64-bit unsigned type."""
+
+
+def is_natural(value: Value, depth: int = 3) -> bool:
+    if type(value) is not Term:
+        return isinstance(value, int) and value >= 0
+    if value.op == "index":
+        return is_op(value.args[0], "shape")
+    if value.op == "variable":
+        return bool(value.args[1])
+    if value.op in ("+", "*", "/"):
+        return depth > 0 and is_natural(value.args[0], depth - 1) and is_natural(value.args[1], depth - 1)
+    return value.op in _NEVER_NEGATIVE
+
+
+def unsigned(value: Value, modulus: int = WORD) -> Value:
+    value = signed(value)
+    if type(value) is int and modulus == WORD:
+        return Size(value % WORD)
+    return make("unsigned", value, modulus)
+
+
+def signed(value: Value) -> Value:
+    if type(value) is not Term:
+        return int(value) - (WORD if value >= WORD // 2 else 0) if type(value) is Size else value
+    if value.op == "if" and (_is_size(value.args[1]) or _is_size(value.args[2])):
+        return choose(value.args[0], *map(signed, value.args[1:]))
+    return value.args[0] if value.op == "unsigned" and value.args[1] == WORD else value
+
+
+def size(members: Value) -> Value:
+    return unsigned(length(members))
+
+
+def _is_size(value: Value) -> bool:
+    return type(value) is Size or (is_op(value, "unsigned") and value.args[1] == WORD)
+
+
+def is_real(value: Value, depth: int = 3) -> bool:
+    if type(value) is not Term:
+        return type(value) is float
+    if value.op == "param":
+        return value.args[2] in ("float", "double")
+    if value.op in ("+", "-", "*", "/", "if", "min", "max", "abs"):
+        return depth > 0 and any(is_real(arg, depth - 1) for arg in value.args)
+    return value.op in ("float", "floor", "ceil")
+
+
+def convert(value: Value, type_name: str) -> Value:
+    """Only what changes a number is modelled."""
+    if type_name == "bool":
+        return truth(value)
+    if isinstance(value, tuple | str | Position | None) or type(value) is Enumerator:
+        return value
+    if type_name in ("float", "double"):
+        return value if is_real(value) else make("float", signed(value))
+    if type_name in _UNSIGNED:
+        return unsigned(value, _UNSIGNED[type_name])
+    if _SIGNED.fullmatch(type_name):
+        return make("trunc", value) if is_real(value) else signed(value)
+    return value
+
+
+def _bare(value: Value) -> Value:
+    """Without a conversion that cannot change it."""
+    if is_op(value, "unsigned") and is_natural(value.args[0]):
+        return value.args[0]
+    return int(value) if type(value) is Size else value
+
+
+def _compare(op: str, left: Value, right: Value) -> Value:
+    if left is None or right is None:
+        missing = is_null(right if left is None else left)
+        return missing if op == "==" else negate(missing)
+    if type(left) is Position and type(right) is Position and op in ("==", "!="):
+        found = left.found if left.found is not None else right.found
+        if found is not None and (left.at_end or right.at_end):
+            return negate(found) if op == "==" else found
+    if left is right and is_op(left, "dtype"):
+        return op in ("==", "<=", ">=")
+    if is_known(left) and not is_known(right):
+        op, left, right = _MIRRORED[op], right, left
+    if is_op(left, "if") and is_known(right) and is_known(left.args[1:]):
+        return choose(left.args[0], *(_compare(op, arm, right) for arm in left.args[1:]))
+    if is_op(left, "strcmp") and right == 0 and op in ("==", "!="):
+        return make(op, *left.args)
+    if op not in _ORDERINGS:
+        left, right = signed(left), signed(right)
+    elif (_is_size(left) or _is_size(right)) and not (is_real(left) or is_real(right)):
+        left, right = unsigned(left), unsigned(right)
+    return make(op, _bare(left), _bare(right))
+
+
+def compare_strings(left: Value, right: Value) -> Value:
+    return int(left != right) if is_known((left, right)) else intern("strcmp", (left, right))
+
+
+def binary(op: str, left: Value, right: Value) -> Value:
+    if op in _MIRRORED:
+        return _compare(op, left, right)
+    if op not in "+-*/%&|^<<>>" or isinstance(left, tuple) or (is_op(left, "param") and left.args[2].endswith("array")):
+        return opaque(reads((left, right)))
+    if (_is_size(left) or _is_size(right)) and not (is_real(left) or is_real(right)):
+        return unsigned(make(op, signed(left), signed(right)))
+    return make(op, _bare(left), _bare(right))
+
+
+def unary(op: str, value: Value) -> Value:
+    if op == "!":
+        return negate(binary("!=", value, 0) if is_op(value, "strcmp") else truth(value))
+    if op == "~":
+        return binary("-", -1, value)
+    return binary("-", 0, value) if op == "-" else value

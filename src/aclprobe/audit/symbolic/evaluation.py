@@ -1,0 +1,86 @@
+"""The value of a term on one call. What was not followed is UNKNOWN, and so is all that it decides."""
+
+from typing import Any
+
+from aclprobe.audit.symbolic.operations import MAX_SEQUENCE, OPERATIONS
+from aclprobe.audit.symbolic.terms import LOOP, Term, Value
+from aclprobe.contract.call import Argument
+from aclprobe.contract.language import NOT_APPLICABLE
+
+UNKNOWN: Any = type("Unknown", (), {})()
+_ABSENT = object()
+_APPLY = {op: operation.apply for op, operation in OPERATIONS.items()} | {"strcmp": lambda a, b: int(a != b)}
+
+
+class Evaluation:
+    def __init__(self, args: tuple[Argument, ...], base: "Evaluation | None" = None, changed: int = 0) -> None:
+        """Terms that read nothing of `changed` have the value that they have in `base`."""
+        self.args = args
+        self.base = base
+        self.changed = changed | -LOOP
+        self.values: dict[Term, Value] = {}
+        self.variables: dict[int, int] = {}
+
+    def __call__(self, term: Value) -> Value:
+        if type(term) is not Term:
+            return self._members(term) if type(term) is tuple else term
+        value = self.values.get(term, _ABSENT)
+        if value is _ABSENT:
+            if self.base is not None and not term.reads & self.changed:
+                return self.base(term)
+            value = self._compute(term)
+            if term.reads < LOOP:
+                self.values[term] = value
+        return value
+
+    def _members(self, members: tuple[Value, ...]) -> Value:
+        if Term not in map(type, members):
+            return members
+        values = tuple(map(self, members))
+        return UNKNOWN if UNKNOWN in values else values
+
+    def _compute(self, term: Term) -> Value:
+        op, args = term.op, term.args
+        apply = _APPLY.get(op)
+        if apply is not None:
+            values = list(map(self, args))
+            if UNKNOWN in values:
+                return UNKNOWN
+            try:
+                return apply(*values)
+            except NOT_APPLICABLE:
+                return UNKNOWN
+        if op == "param":
+            return self.args[args[0]]
+        if op in ("and", "or"):
+            return _junction(map(self, args), op == "or")
+        if op == "if":
+            test = self(args[0])
+            if test is not UNKNOWN:
+                return self(args[1] if test else args[2])
+            first = self(args[1])
+            return first if first is UNKNOWN or first == self(args[2]) else UNKNOWN
+        if op == "any":
+            return self._any(*args)
+        return self.variables.get(args[0], UNKNOWN) if op == "variable" else UNKNOWN
+
+    def _any(self, variable: Term, first: Value, stop: Value, test: Value) -> Value:
+        first, stop = self(first), self(stop)
+        if not (isinstance(first, int) and isinstance(stop, int)) or stop - first > MAX_SEQUENCE:
+            return UNKNOWN
+
+        def at(index: int) -> Value:
+            self.variables[variable.args[0]] = index
+            return self(test)
+
+        return _junction(map(at, range(first, stop)), True)
+
+
+def _junction(values: Any, decisive: bool) -> Value:
+    result = not decisive
+    for value in values:
+        if value is UNKNOWN:
+            result = UNKNOWN
+        elif bool(value) is decisive:
+            return decisive
+    return result

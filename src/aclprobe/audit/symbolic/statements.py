@@ -1,0 +1,344 @@
+"""Follows statements. Each handler says whether control can reach what comes after it."""
+
+from collections.abc import Callable, Sequence
+
+from aclprobe.audit.cpp.syntax import Syntax, Variable
+from aclprobe.audit.symbolic import terms
+from aclprobe.audit.symbolic.arithmetic import binary, is_natural, signed
+from aclprobe.audit.symbolic.platform import is_error_status
+from aclprobe.audit.symbolic.state import MAX_STEPS, Exhausted, Jump, NotSummarisable, State
+from aclprobe.audit.symbolic.terms import Term, Value, all_of, any_of, conjuncts, is_known, negate, truth
+from aclprobe.audit.symbolic.values import Cell, Failure, Fallible, Path, beyond, lift
+
+MAX_TURNS = 9  # of a loop whose length depends on the call: one past the usual limit on rank
+MAX_KNOWN_TURNS = 64
+MAX_SUMMARISED = 2
+
+
+class Statements(State):
+    def value(self, node: Syntax) -> Value:
+        raise NotImplementedError
+
+    def declare(self, variable: Variable) -> None:
+        raise NotImplementedError
+
+    def bind(self, variable: Variable, value: Value) -> None:
+        raise NotImplementedError
+
+    def run(self, node: Syntax) -> bool:
+        self.steps += 1
+        if self.steps > 10 * MAX_STEPS:
+            raise Exhausted
+        self.frame.line = node[-1] or self.frame.line
+        return _HANDLERS[node[0]](self, *node[1:-1])
+
+    def _sequence(self, nodes: Sequence[Syntax]) -> bool:
+        return all(map(self.run, nodes))
+
+    def _block(self, nodes: Sequence[Syntax]) -> bool:
+        self.frame.scopes.append({})
+        reached = self._sequence(nodes)
+        self.frame.scopes.pop()
+        return reached
+
+    def _do(self, node: Syntax) -> bool:
+        self.value(node)
+        return True
+
+    def _declare(self, variables: Sequence[Variable]) -> bool:
+        for variable in variables:
+            self.declare(variable)
+        return True
+
+    def _unread(self) -> bool:
+        self.give_up()
+        return True
+
+    def _jump(self, kind: str) -> bool:
+        self.frame.jumps.append(Jump(kind, self.path))
+        return False
+
+    def _return(self, node: Syntax) -> bool:
+        frame = self.frame
+        result = self.returned(self.value(node))
+        if type(result) is Fallible:
+            frame.failures += [self._pass_on(failure, failure.value) for failure in self._pending(result)]
+            result = result.otherwise
+        complaint = self.complaint if self.complaint and self.complaint.when == self.path else None
+        is_null = result is None and (frame.returns.pointer or frame.returns.name == "auto")
+        if complaint or result is False or is_null or is_error_status(result):
+            frame.failures.append(Failure(complaint or self.new_check(self.path), result, frame.site))
+            self.complaint = None
+        else:
+            frame.jumps.append(Jump("return", self.path, result))
+        return False
+
+    def returned(self, value: Value) -> Value:
+        return self.as_type(value, self.frame.returns)
+
+    def _pending(self, result: Fallible) -> list[Failure]:
+        return [failure for failure in result.failures if not failure.handled[0]]
+
+    def _pass_on(self, failure: Failure, value: Value) -> Failure:
+        failure.handled[0] = True
+        return Failure(failure.check, value, failure.decided)
+
+    def _if(self, condition: Syntax, then: Syntax, otherwise: Syntax) -> bool:
+        test = lift(truth, self.value(condition))
+        if type(test) is Fallible:
+            test = self._propagate(test, {True: _way_out(then), False: _way_out(otherwise)})
+        return self.branch(test, lambda: self.run(then), lambda: self.run(otherwise))
+
+    def _propagate(self, test: Fallible, ways_out: dict[bool, Syntax | None]) -> Value:
+        """Lets the failures whose arm only returns leave this function too. What is left is a plain test."""
+        staying: list[Failure] = []
+        returned: dict[bool, tuple[Value, dict[int, Failure]]] = {}
+        for failure in self._pending(test):
+            way_out = ways_out[failure.value] if type(failure.value) is bool else None
+            if way_out is None:
+                staying.append(failure)
+                continue
+            if failure.value not in returned:
+                result = self.returned(self.value(way_out[1]))
+                sources = {id(each.handled): each for each in result.failures} if type(result) is Fallible else {}
+                returned[failure.value] = result, sources
+            result, sources = returned[failure.value]
+            check = failure.check
+            check.when += tuple(part for part in self.path if part not in check.when)
+            for earlier in staying:
+                check.when += (negate(beyond(earlier.check.when, self.path)),)
+            failure.handled[0] = True
+            source = sources.get(id(failure.handled))
+            if source is None:
+                self.frame.failures.append(
+                    Failure(check, self.plain(result), self.frame.site._replace(line=way_out[2]))
+                )
+            else:
+                self.frame.failures.append(Failure(check, source.value, source.decided))
+            self.passed += conjuncts(negate(beyond(check.when, self.path)))[:4] if len(check.when) < 3 else ()
+        return Fallible(staying, test.otherwise).flat(self.path)
+
+    def branch(self, test: Value, then: Callable[[], bool], otherwise: Callable[[], bool]) -> bool:
+        test = self.decide(test)
+        if type(test) is not Term:
+            return then() if test else otherwise()
+        base, passed, outer, jumps = self.path, self.passed, self.test, len(self.frame.jumps)
+        reached = []
+        for self.test, arm in ((test, then), (negate(test), otherwise)):
+            holds = self.test
+            self.path, self.passed = base + conjuncts(holds), passed
+            if arm():
+                reached.append(self.passed + conjuncts(holds))
+        self.passed, self.test = reached[0] if len(reached) == 1 else passed, outer
+        return self._resume(base, self.frame.jumps[jumps:]) and bool(reached)
+
+    def _resume(self, base: Path, jumps: Sequence[Jump]) -> bool:
+        """Goes on where none of these jumps was taken."""
+        rest = all_of([negate(all_of(jump.when[len(base) :])) for jump in jumps]) if jumps else True
+        self.path = base if rest is False else base + conjuncts(rest)
+        return rest is not False
+
+    def _land(self, base: Path, start: int, *kinds: str) -> bool:
+        jumps = self.frame.jumps
+        jumps[start:] = [jump for jump in jumps[start:] if jump.kind not in kinds]
+        return self._resume(base, jumps[start:])
+
+    def _breakable(self, body: Callable[[], bool], *kinds: str) -> bool:
+        base, start = self.path, len(self.frame.jumps)
+        reached = body() or any(jump.kind in kinds for jump in self.frame.jumps[start:])
+        return self._land(base, start, *kinds) and reached
+
+    def _once(self, body: Syntax) -> bool:
+        return self._breakable(lambda: self.run(body), "break", "continue")
+
+    def _switch(self, subject: Syntax, cases: Sequence[tuple[Syntax | None, Syntax]]) -> bool:
+        chosen = self.plain(self.value(subject))
+        labels = [None if label is None else self.plain(self.value(label)) for label, _ in cases]
+        groups: list[tuple[list[Value], int]] = []
+        for at, label in enumerate(labels):
+            shared = groups.pop()[0] if at and not cases[at - 1][1][1] else []
+            groups.append(([*shared, label], at))
+        groups.sort(key=lambda group: None in group[0])
+
+        def enter(rest: Sequence[tuple[list[Value], int]]) -> bool:
+            if not rest:
+                return True
+            wanted, at = rest[0]
+            test = None in wanted or (
+                terms.make("in", signed(chosen), tuple(wanted)) if len(wanted) > 1 else binary("==", chosen, wanted[0])
+            )
+            bodies = [body for _, body in cases[at:]]
+            return self.branch(
+                test, lambda: self._breakable(lambda: self._block(bodies), "break"), lambda: enter(rest[1:])
+            )
+
+        return enter(groups)
+
+    def _for(self, start: Syntax, condition: Syntax, step: Syntax | None, body: Syntax) -> bool:
+        scope = self.frame.scopes
+        scope.append({})
+        reached = self.run(start)
+        summary = self._counted(start, condition, step, body) if reached else False
+        if summary is None:
+
+            def advance() -> None:
+                if step is not None:
+                    # The counter has its next value wherever the loop goes on, so it needs no condition.
+                    for cell in scope[-1].values():
+                        cell.depth = len(self.path)
+                    self.value(step)
+
+            summary = self._unroll(
+                lambda _: truth(self.plain(self.value(condition))), lambda _: self.run(body), advance
+            )
+        scope.pop()
+        return summary
+
+    def _counted(self, start: Syntax, condition: Syntax, step: Syntax | None, body: Syntax) -> bool | None:
+        if not (start[0] == "declare" and step and step[:2] == ("step", "+") and condition[:2] == ("binary", "<")):
+            return None
+        counter = start[1][0]
+        name = ("name", "", counter.name, "")
+        stop = signed(self.plain(self.value(condition[3]))) if step[2] == name == condition[2] else None
+        first = signed(self.plain(self.value(name)))
+        if stop is None or is_known((first, stop)):
+            return None
+        return self._summarise(first, stop, lambda index: self._turn(counter, index, body))
+
+    def _each(self, variable: Variable, source: Syntax, body: Syntax) -> bool:
+        members = self.plain(self.value(source))
+        count = terms.length(members)
+
+        def turn(index: Value) -> bool:
+            return self._turn(variable, terms.member(members, index), body)
+
+        summary = None if is_known(count) else self._summarise(0, count, turn)
+        if summary is None:
+            summary = self._unroll(lambda index: terms.make("<", index, count), turn, lambda: None)
+        if variable.type.reference and not variable.type.const and _assigns(body, variable.name):
+            self.value(("assign", "", source, ("unread",)))
+        return summary
+
+    def _turn(self, variable: Variable, value: Value, body: Syntax) -> bool:
+        self.frame.scopes.append({})
+        self.bind(variable, value)
+        reached = self.run(body)
+        self.frame.scopes.pop()
+        return reached
+
+    def _summarise(self, first: Value, stop: Value, turn: Callable[[Value], bool]) -> bool | None:
+        """Follows one turn for any index, if the turns are independent. Each check then holds for some index."""
+        if self.loops == MAX_SUMMARISED:
+            return None
+        frame, base = self.frame, self.path
+        saved = frame.scopes[:], self.passed, self.test, self.depth, self.loops
+        lists = self.checks, self.fatal, frame.failures, frame.jumps
+        marks = [len(each) for each in lists]
+        crashes = {pointer: paths[:] for pointer, paths in self.crashes.items()}
+        index = terms.intern("variable", (self.loops, is_natural(first)), terms.LOOP << self.loops)
+        self.loops += 1
+        try:
+            turn(index)
+            jumps = [jump for jump in frame.jumps[marks[3] :] if jump.kind != "continue"]
+            results = [each.value for each in (*jumps, *frame.failures[marks[2] :])]
+            if any(jump.kind == "break" for jump in jumps) or terms.reads(tuple(results)) & index.reads:
+                raise NotSummarisable
+        except NotSummarisable:
+            for each, mark in zip(lists, marks, strict=True):
+                del each[mark:]
+            return None
+        finally:
+            self.frame, self.path, self.complaint, self.crashes = frame, base, None, crashes
+            frame.scopes[:], self.passed, self.test, self.depth, self.loops = saved
+
+        def for_some(when: Path) -> Path:
+            return (*base, terms.for_some(index, first, stop, all_of(when[len(base) :])))
+
+        for check in self.checks[marks[0] :]:
+            check.when = for_some(check.when)
+        frame.jumps[marks[3] :] = [jump._replace(when=for_some(jump.when)) for jump in jumps]
+        return self._resume(base, frame.jumps[marks[3] :])
+
+    def _unroll(self, holds: Callable[[int], Value], turn: Callable[[int], bool], advance: Callable[[], None]) -> bool:
+        base, passed, start = self.path, self.passed, len(self.frame.jumps)
+        failures, writes, open_turns = len(self.frame.failures), len(self.written), 0
+        for index in range(MAX_KNOWN_TURNS + 1):
+            test = self.decide(holds(index))
+            if test is False:
+                break
+            open_turns += MAX_TURNS if self.weary else 0 if test is True else 1 if _counts_members(test) else MAX_TURNS
+            self.path += conjuncts(test)
+            if open_turns > MAX_TURNS or index == MAX_KNOWN_TURNS:
+                leaves = self.frame.failures[failures:] or any(j.kind == "return" for j in self.frame.jumps[start:])
+                self._cut_short(
+                    self.path[len(base) :], self.written[writes:], self.frame.failures[failures:], bool(leaves)
+                )
+                break
+            if not self._breakable(lambda index=index: turn(index), "continue"):  # type: ignore[misc]
+                break
+            advance()
+        self.passed = passed
+        return self._land(base, start, "break")
+
+    def _cut_short(self, tests: Path, written: list[Cell], failures: list[Failure], leaves: bool) -> None:
+        """Where the loop goes on past the turns that were followed, nothing that it computes or checks is known."""
+        mask = terms.reads((tests, *[failure.check.own for failure in failures])) & terms.EVERYTHING
+        for cell in dict.fromkeys(written):
+            if type(cell.value) is not Fallible and cell.depth <= len(self.path) - len(tests):
+                self.store(cell, terms.opaque(mask | terms.reads(cell.value)))
+        if leaves:
+            self.give_up(mask)
+
+    def flatten(self, results: Sequence[Jump], base: Path) -> Value:
+        """The value of a function that did not fail."""
+        value = results[-1].value
+        for jump in reversed(results[:-1]):
+            value = terms.choose(all_of(jump.when[len(base) :]), jump.value, value)
+        return value
+
+    def either(self, conjunction: bool, left: Syntax, right: Syntax) -> Value:
+        """`&&` or `||`. A failure on either side that settles the answer stays a failure."""
+        failures: list[Failure] = []
+        parts = []
+        base = self.path
+        for node in (left, right):
+            test = lift(truth, self.value(node))
+            if type(test) is Fallible and all(each.value is not conjunction for each in self._pending(test)):
+                failures += self._pending(test)
+                test = test.otherwise
+            test = self.decide(self.plain(test))
+            parts.append(test)
+            if test is (not conjunction):
+                break
+            self.path += conjuncts(test if conjunction else negate(test))
+        self.path = base
+        result = all_of(parts) if conjunction else any_of(parts)
+        return Fallible(failures, result) if failures else result
+
+
+def _way_out(arm: Syntax) -> Syntax | None:
+    """The return statement of an arm that does nothing else of consequence."""
+    if arm[0] != "block" or not arm[1]:
+        return arm if arm[0] == "return" and arm[1][0] != "call" else None
+    return _way_out(arm[1][-1]) if all(each[0] in ("do", "declare") for each in arm[1][:-1]) else None
+
+
+def _counts_members(test: Value, depth: int = 4) -> bool:
+    """Whether a loop's bound is a rank or a length, and so is small enough to unroll."""
+    if type(test) is not Term or not depth:
+        return False
+    return test.op == "len" or any(_counts_members(arg, depth - 1) for arg in test.args)
+
+
+def _assigns(node: object, name: object) -> bool:
+    if type(node) is not tuple:
+        return False
+    if node[:1] in (("assign",), ("step",)) and node[2][:3] == ("name", "", name):
+        return True
+    return any(_assigns(child, name) for child in node)
+
+
+_HANDLERS: dict[str, Callable[..., bool]] = {
+    kind: getattr(Statements, f"_{kind}")
+    for kind in ("block", "do", "declare", "unread", "jump", "return", "if", "once", "switch", "for", "each")
+}

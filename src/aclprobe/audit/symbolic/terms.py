@@ -1,0 +1,255 @@
+"""Symbolic values. A known value is a plain number, string, None or tuple; anything else about a call is a Term.
+
+Equal terms are one object. Each knows which aspects of which parameters it depends on, as a mask of bits.
+"""
+
+from collections.abc import Iterable
+from itertools import count
+from typing import Any
+
+from aclprobe.audit.symbolic.operations import OPERATIONS
+from aclprobe.contract.language import NOT_APPLICABLE
+
+Value = Any
+MAX_PARAMS = 96
+ASPECTS = ("null", "dtype", "format", "shape", "value")
+_EVERY = {name: sum(1 << at * len(ASPECTS) + bit for at in range(MAX_PARAMS)) for bit, name in enumerate(ASPECTS)}
+EVERYTHING = sum(_EVERY.values())
+LOOP = EVERYTHING + 1  # and the bits above it, for the variables of nested loops
+
+_KNOWN = (int, float, str, type(None))
+_OPPOSITE = {"==": "!=", "<": ">=", ">": "<=", "in": "not in", "null": "not null"}
+_OPPOSITE |= {second: first for first, second in _OPPOSITE.items()}
+_BOOLEAN = frozenset({*_OPPOSITE, "not", "and", "or", "any", "can_cast", "broadcastable", "contiguous", "finite"})
+_ASPECT_OF = {"strides": "shape", "offset": "shape", "contiguous": "shape"}
+
+
+class Term:
+    __slots__ = ("args", "negation", "op", "reads")
+
+    def __init__(self, op: str, args: tuple[Value, ...], reads: int) -> None:
+        self.op = op
+        self.args = args
+        self.reads = reads
+        self.negation: Value = None
+
+
+class Composite:
+    """A value that only exists while the code is followed, such as an object."""
+
+    def reads(self) -> int:
+        return 0
+
+
+_terms: dict[tuple[Any, ...], Term] = {}
+_serial = count()
+
+
+def forget_terms() -> None:
+    _terms.clear()
+
+
+def param_mask(position: int, aspect: str | None = None) -> int:
+    every = (1 << len(ASPECTS)) - 1 << position * len(ASPECTS)
+    return every & _EVERY[aspect] if aspect else every
+
+
+def aspects_mask(*aspects: str) -> int:
+    return sum(_EVERY[aspect] for aspect in aspects)
+
+
+def reads(value: Value) -> int:
+    if type(value) is Term:
+        return value.reads
+    mask = 0
+    if isinstance(value, tuple):
+        for member in value:
+            if type(member) is not int:
+                mask |= member.reads if type(member) is Term else reads(member)
+    return value.reads() if isinstance(value, Composite) else mask
+
+
+def is_known(value: Value) -> bool:
+    return isinstance(value, _KNOWN) or (isinstance(value, tuple) and all(map(is_known, value)))
+
+
+def is_op(value: Value, op: str) -> bool:
+    return type(value) is Term and value.op == op
+
+
+def intern(op: str, args: tuple[Value, ...], mask: int | None = None) -> Term:
+    key = (op, args, *map(type, args))
+    term = _terms.get(key)
+    if term is None:
+        term = _terms[key] = Term(op, args, reads(args) if mask is None else mask)
+    return term
+
+
+def opaque(mask: int = 0) -> Term:
+    """What came out of code that was not followed, into which `mask` went."""
+    return intern("opaque", (mask,), mask)
+
+
+def param(position: int, name: str, kind: str) -> Term:
+    return intern("param", (position, name, kind), param_mask(position))
+
+
+def tensor(shape: Value, dtype: Value, format_: Value, missing: Value = False) -> Term:
+    """A tensor that phase 1 made. Each is distinct, because it may be changed later."""
+    return intern("tensor", (shape, dtype, format_, missing, next(_serial)))
+
+
+def make(op: str, *args: Value) -> Value:
+    known = True
+    for arg in args:
+        if arg.op == "opaque" if type(arg) is Term else isinstance(arg, Composite):
+            return opaque(reads(args))
+        known = known and type(arg) is not Term and is_known(arg)
+    if not known:
+        return intern(op, args)
+    try:
+        return OPERATIONS[op].apply(*args)
+    except NOT_APPLICABLE:
+        return opaque()
+
+
+def _root(value: Value) -> Term | None:
+    while is_op(value, "index"):
+        value = value.args[0]
+    return value if is_op(value, "param") else None
+
+
+def _narrowed(op: str, owner: Value, aspect: str) -> Value:
+    """An operation that reads one aspect of a parameter or of a member of one."""
+    root = _root(owner)
+    if root is None:
+        return opaque(reads(owner) & ~(0 if aspect == "null" else EVERYTHING ^ aspects_mask(aspect, "value")))
+    return intern(op, (owner,), owner.reads & ~root.reads | root.reads & _EVERY[aspect])
+
+
+def attribute(owner: Value, name: str) -> Value:
+    if is_op(owner, "if"):
+        test, first, second = owner.args
+        if first is None or second is None:
+            return attribute(first or second, name)
+        return choose(test, attribute(first, name), attribute(second, name))
+    if is_op(owner, "tensor") and name in ("shape", "dtype", "format"):
+        return owner.args[("shape", "dtype", "format").index(name)]
+    if is_op(owner, "tensor") and name == "contiguous":
+        return True
+    return _narrowed(name, owner, _ASPECT_OF.get(name, name))
+
+
+def length(members: Value) -> Value:
+    if isinstance(members, tuple | str):
+        return len(members)
+    return _narrowed("len", members, "value") if is_op(members, "param") else make("len", members)
+
+
+def member(members: Value, position: Value) -> Value:
+    if isinstance(members, tuple) and isinstance(position, int):
+        return members[position] if 0 <= position < len(members) else opaque(reads(members))
+    if is_op(members, "if") and isinstance(position, int) and any(isinstance(arm, tuple) for arm in members.args):
+        return choose(members.args[0], *(member(arm, position) for arm in members.args[1:]))
+    return make("index", members, position)
+
+
+def is_null(pointer: Value) -> Value:
+    if type(pointer) is not Term:
+        return pointer is None
+    if pointer.op == "if":
+        return choose(pointer.args[0], is_null(pointer.args[1]), is_null(pointer.args[2]))
+    if pointer.op == "tensor":
+        return pointer.args[3]
+    if pointer.op == "param" and not is_pointer(pointer):
+        return False
+    if _root(pointer) or pointer.op in ("opaque", "index"):
+        return _narrowed("null", pointer, "null")
+    return False
+
+
+def is_pointer(term: Term) -> bool:
+    if term.op == "if":
+        return any(arm is None or (type(arm) is Term and is_pointer(arm)) for arm in term.args[1:])
+    root = _root(term)
+    if root is None:
+        return term.op in ("tensor", "pointer")
+    kind: str = root.args[2]
+    return kind.endswith("_list") or (root is term and kind.endswith(("tensor", "scalar", "_array", "string")))
+
+
+def truth(value: Value) -> Value:
+    if type(value) is not Term:
+        return bool(value) if isinstance(value, int | float) else value is not None
+    if value.op in _BOOLEAN or value.op == "opaque" or (value.op == "param" and value.args[2] == "bool"):
+        return value
+    if value.op == "if":
+        return choose(value.args[0], truth(value.args[1]), truth(value.args[2]))
+    return negate(is_null(value)) if is_pointer(value) else make("!=", value, 0)
+
+
+def negate(test: Value) -> Value:
+    if type(test) is not Term:
+        return not test
+    if test.negation is None:
+        if test.op in _OPPOSITE:
+            test.negation = intern(_OPPOSITE[test.op], test.args, test.reads)
+        elif test.op in ("and", "or"):
+            test.negation = intern("or" if test.op == "and" else "and", tuple(map(negate, test.args)), test.reads)
+        else:
+            # Two opaque values may be one object without being equal, so neither is the other's opposite.
+            test.negation = test if test.op == "opaque" else intern("not", (test,))
+        test.negation.negation = test
+    return test.negation
+
+
+def _junction(op: str, decisive: bool, tests: Iterable[Value]) -> Value:
+    members: dict[Term, None] = {}
+    for test in tests:
+        if type(test) is not Term:
+            if bool(test) is decisive:
+                return decisive
+        elif test.op == op:
+            members |= dict.fromkeys(test.args)
+        else:
+            members[test] = None
+    if len(members) < 2:
+        return next(iter(members), not decisive)
+    if any(test.negation in members and test.op in _OPPOSITE for test in members):
+        return decisive
+    return intern(op, tuple(members))
+
+
+def all_of(tests: Iterable[Value]) -> Value:
+    return _junction("and", False, tests)
+
+
+def any_of(tests: Iterable[Value]) -> Value:
+    return _junction("or", True, tests)
+
+
+def conjuncts(test: Value) -> tuple[Value, ...]:
+    return test.args if is_op(test, "and") else () if test is True else (test,)
+
+
+def choose(test: Value, first: Value, second: Value) -> Value:
+    if type(test) is not Term:
+        return first if test else second
+    if is_op(second, "if") and second.args[0].op != "opaque" and second.args[0] in (test, test.negation):
+        second = second.args[2 if second.args[0] is test else 1]
+    if first is second or (is_known(first) and type(first) is type(second) and first == second):
+        return first
+    if type(first) is bool and (type(second) is bool or (type(second) is Term and second.op in _BOOLEAN)):
+        return any_of((test, second)) if first else all_of((negate(test), second))
+    if type(second) is bool and type(first) is Term and first.op in _BOOLEAN:
+        return choose(negate(test), second, first)
+    if isinstance(first, Composite) or isinstance(second, Composite):
+        # Code goes on to use the object, and not the null that stands for a failure or for "not yet".
+        return first or second if first is None or second is None else opaque(reads((test, first, second)))
+    if type(first) is type(second) is tuple and len(first) == len(second) and not is_known((first, second)):
+        return tuple([choose(test, *pair) for pair in zip(first, second, strict=True)])
+    return intern("if", (test, first, second))
+
+
+def for_some(index: Term, first: Value, stop: Value, test: Value) -> Term:
+    return intern("any", (index, first, stop, test), reads((first, stop, test)) & ~index.reads)

@@ -1,0 +1,109 @@
+"""Finds an operator's tiling function, and models the context from which it reads the call."""
+
+import re
+from dataclasses import dataclass
+
+from aclprobe.audit.cpp.modules import Module
+from aclprobe.audit.cpp.syntax import Type
+from aclprobe.audit.symbolic import terms
+from aclprobe.audit.symbolic.arithmetic import signed
+from aclprobe.audit.symbolic.machine import Machine
+from aclprobe.audit.symbolic.objects import best_overload
+from aclprobe.audit.symbolic.state import Frame
+from aclprobe.audit.symbolic.terms import Value, choose, is_null, is_op, opaque, reads
+from aclprobe.audit.symbolic.values import Instance, Native
+
+_SLOT_METHOD = re.compile(r"Get(Required|Optional|Dynamic)?(Input|Output)(Shape|Desc|Tensor)")
+_ATTR_METHODS = ("GetAttrPointer", "GetInt", "GetFloat", "GetBool", "GetStr", "GetListInt", "GetListFloat")
+
+
+@dataclass(eq=False)
+class Context(Native):
+    """gert::TilingContext, and its attributes. A shape, a description and a tensor are all the argument itself."""
+
+    inputs: list[tuple[Value, Value]]  # each with its ParamType
+    outputs: list[tuple[Value, Value]]
+    attrs: list[Value]
+
+    def reads(self) -> int:
+        return reads((*self.inputs, *self.outputs, *self.attrs))
+
+    def method(self, name: str, args: list[Value]) -> Value:
+        position = signed(args[0]) if args else None
+        if name == "GetAttrs":
+            return self
+        if name in _ATTR_METHODS:
+            known = isinstance(position, int) and 0 <= position < len(self.attrs)
+            return terms.intern("pointer", (self.attrs[position],)) if known else opaque(reads(tuple(self.attrs)))  # type: ignore[index]
+        if found := _SLOT_METHOD.fullmatch(name):
+            slots = self.inputs if found[2] == "Input" else self.outputs
+            return self._slot(slots, position, found[1], args[1:])
+        return opaque(self.reads() if "Instance" in name or "Num" in name or "ComputeNode" in name else 0)
+
+    def _slot(
+        self, slots: list[tuple[Value, Value]], position: Value, addressing: str | None, rest: list[Value]
+    ) -> Value:
+        unknown = opaque(reads(tuple(slots)))
+        if not (isinstance(position, int) and 0 <= position < len(slots)):
+            return unknown
+        value, _ = slots[position]
+        if addressing == "Dynamic":
+            return terms.member(value, signed(rest[0])) if rest and is_op(value, "param") else unknown
+        # Without Required or Optional, tensors are counted as they were given.
+        before = [] if addressing else slots[:position]
+        if any(presence == "DYNAMIC" for _, presence in before):
+            return unknown
+        if is_op(value, "param") and value.args[2] != "tensor":
+            return terms.member(value, 0) if value.args[2] == "tensor_list" else opaque(reads(value))
+        shifted = terms.any_of([is_null(earlier) for earlier, presence in before if presence == "OPTIONAL"])
+        return choose(shifted, unknown, value)
+
+
+class Registry(Native):
+    """TilingRegistry, for an operator with one tiling class on the SoC."""
+
+    def __init__(self, machine: Machine, classes: list[tuple[Module, str]]) -> None:
+        self.machine = machine
+        self.classes = classes
+
+    def method(self, name: str, args: list[Value]) -> Value:
+        machine = self.machine
+        if name != "DoTilingImpl" or not self.classes:
+            return opaque(reads(tuple(args)))
+        module, class_name = self.classes[0]
+        with machine.entering(Frame(module)):
+            tiler = machine.construct(Type(class_name), args[:1], ())
+            if type(tiler) is not Instance:
+                return opaque(reads(tuple(args)))
+            tiler.fields.setdefault("context_", machine.cell(args[0]))
+            # With several classes, only the first steps of the first are sure to be taken.
+            driver = "aclprobe_tile" if len(self.classes) == 1 else "aclprobe_start_tiling"
+            return machine.invoke(machine.project.functions(driver, module)[0], [tiler, args[0]], (), None)
+
+
+def _serves(file: str, soc: str) -> bool:
+    """Tiling for the 950 is kept apart by its folder or its name."""
+    return soc == "A5" or not re.search(r"arch35|regbase", file)
+
+
+def follow_tiling(machine: Machine, operator: str, folder: str, context: Context) -> Value:
+    tree, soc = machine.project.tree, machine.socs[0]
+    files = [file for file in tree.of_operator(folder) if _serves(file, soc)]
+    files.sort(key=lambda file: "arch35" not in file)
+    registration = re.compile(
+        rf"(?:IMPL_OP_OPTILING\(\s*{operator}\s*\)[^;]*?\.Tiling|AICore\(\)\s*\.SetTiling)\(\s*([\w:]+)"
+    )
+    template = re.compile(
+        rf'^\s*REGISTER_(?:OPS_)?TILING_TEMPLATE\w*\(\s*"?{operator}"?\s*,\s*(\w+)[^;]*?(\d+)\s*\)', re.M
+    )
+    ranked = sorted((int(rank), file, name) for file in files for name, rank in template.findall(tree.text(file)))
+    registry = Registry(machine, [(machine.project.module(file), name) for _, file, name in ranked])
+    for file in files:
+        if found := registration.search(tree.text(file)):
+            functions = machine.project.functions(found[1].rpartition("::")[2], machine.project.module(file))
+            if function := best_overload(functions, [context]):
+                machine.natives["GetInstance"] = lambda _: registry
+                result = machine.invoke(function, [context], (), None)
+                machine.natives.clear()
+                return result
+    return opaque(context.reads())

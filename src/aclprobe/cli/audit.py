@@ -1,0 +1,39 @@
+"""`audit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from aclprobe.cli import options
+
+
+def audit(
+    path: Annotated[Path, Argument(metavar="PATH", help="A clone, an operator's folder or a custom operator project.")],
+    apis: options.Apis = None,
+    since: Annotated[str | None, Option(metavar="REV", help="Only the operators changed since this revision.")] = None,
+    baseline: options.Baseline = None,
+    lang: options.Language = None,
+    out: options.Out = None,
+    soc: options.Soc = None,
+    docs: options.Docs = None,
+    contracts: options.Contracts = None,
+    definitions: options.DefinitionFiles = None,
+) -> None:
+    """Find where operator source breaks its pages. Needs no NPU."""
+    from aclprobe.audit import audit as audit_source
+    from aclprobe.campaign.folder import choose_folder, claimed
+    from aclprobe.campaign.publishing import publish
+    from aclprobe.reports import default_language
+    from aclprobe.reports.terminal import print_summary
+    from aclprobe.triage import read_baseline
+
+    folder = choose_folder(out)
+    if baseline is not None:
+        read_baseline(baseline)  # a bad file is reported before the work, and not after it
+    lang = lang or default_language()
+    result = audit_source(path, apis or (), soc=soc, since=since, sources=options.sources(docs, contracts, definitions))
+    with claimed(folder) as written:
+        result = publish(result, written, baseline, lang)
+    print_summary(result, written, lang)
+    raise Exit(bool(result.new_faults))
