@@ -117,3 +117,13 @@ def test_a_function_that_changes_its_argument_cannot_spoil_the_inputs(tmp_path):
     inputs = definition.make_inputs(call)
     assert definition.compute(call, inputs)[3] == 6
     assert inputs[0] == 5
+
+
+def test_the_in_place_form_computes_and_is_a_sibling(tmp_path, example):
+    definitions = load(tmp_path, example)
+    inplace = Contract("aclnnInplaceMyGate", (Param("xRef", "tensor"), Param("beta", "float")))
+    base = Contract("aclnnMyGate", (*inplace.params, Param("y", "tensor")))
+    assert definitions.complete(inplace).params[0].direction == "inout"
+    definition, call = definitions.for_contract(inplace), Call(inplace.api, "A2", (holding([3]), 0.0))
+    assert definition.compute(call, definition.make_inputs(call))[0] == 1.5
+    assert definition.siblings(call, {base.api: base}.get) == [Call(base.api, "A2", (*call.args, call.args[0]))]

@@ -82,12 +82,13 @@ def distance(first: Array, second: Array) -> Array:
 def out_of_range(values: Array, margin: Array, dtype: str) -> Array:
     """Where a value, give or take the margin, overflows the dtype or has no defined cast to it."""
     result: Array
-    if DTYPES[dtype].kind == "bool":
+    if DTYPES[dtype].kind == "bool" or values.dtype == bool:
         return np.zeros(values.shape, bool)
     if DTYPES[dtype].kind == "integer":
         least, greatest = integer_range(dtype)
         if values.dtype.kind in "iub":
-            result = (values < least) | (values > greatest)
+            held = np.iinfo(values.dtype)
+            result = (values < max(least, held.min)) | (values > min(greatest, held.max))
         else:
             result = ~((values.real - margin > least - 1) & (values.real + margin < greatest + 1))
         return result

@@ -96,7 +96,7 @@ def clamp(x: Array, low: Array | None, high: Array | None) -> Any:
     """With crossed bounds, the pages' formula gives the lower one and torch the upper one."""
     if low is None or high is None:
         return np.maximum(x, low) if low is not None else x if high is None else np.minimum(x, high)
-    return Loose(np.maximum(np.minimum(x, high), low), lambda: ~(low <= high))
+    return Loose(np.maximum(np.minimum(x, high), low), lambda: np.maximum(low * 1.0 - high, 0) * 1.01)
 
 
 def scale_axes(x: Array, factor: Array, bias: Array | None, axis: int, *_: Any) -> Array:

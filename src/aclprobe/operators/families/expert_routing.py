@@ -74,7 +74,7 @@ def gating_backward(scores: Array, grad: Array, experts: Array, _: int, __: int,
         np.add.at(spread, (rows, experts), per_choice)
         return scores * (1 - scores) * spread
 
-    def rounding() -> Array:
+    def rounding() -> Any:
         terms = np.abs(scaled) + np.abs(chosen * scaled / total).sum(1, keepdims=True)
         return through_sigmoid(terms / np.abs(total)) * FLOAT32_NOISE
 

@@ -26,7 +26,7 @@ def positive_definite(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Array
     return symmetric
 
 
-def any_sign(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Array:
+def any_sign(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
     """In half of the calls with its rows turned, so that a device must pivot."""
     return np.roll(well_conditioned(draw, tensor, call), draw.seed % 2, -2)
 

@@ -10,7 +10,7 @@ from aclprobe.acl.dtypes import DTYPES
 from aclprobe.contract.call import Tensor
 from aclprobe.operators import EXACT, SUM, Loose, NamedCall, converted, data, op
 from aclprobe.operators.families._axes import AXES, AXIS, FILLED, ONE_ELEMENT, REDUCED, axes, count
-from aclprobe.operators.tolerance import distance
+from aclprobe.operators.tolerance import STANDARD, distance, out_of_range
 
 ALONG = "self dim?:ints keepdim:bool"
 # With `noop`, no axes means none and not all.
@@ -19,11 +19,18 @@ SUMMED: dict[str, Any] = {"tolerance": SUM, "styles": data.STYLES}
 
 
 def in_dtype(function: Callable[[Array], Any], x: Array, call: NamedCall) -> Any:
-    """Of the values cast to the call's dtype. A device may also cast the result instead."""
+    """Of the values cast to the call's dtype."""
     dtype = vars(call).get("dtype", "DT_UNDEFINED")
-    cast = x if dtype in ("DT_UNDEFINED", call.self.dtype) else converted(x, dtype)
-    result = function(cast)
-    return result if cast is x else Loose(result, lambda: 2 * distance(np.asarray(function(x)), np.asarray(result)))
+    if dtype in ("DT_UNDEFINED", call.self.dtype):
+        return function(x)
+    result = np.asarray(function(converted(x, dtype)))
+
+    def slack() -> Any:
+        if dtype in STANDARD:  # a device may also round the result instead
+            return 2 * distance(np.asarray(function(x)), result)
+        return out_of_range(x, np.zeros(()), dtype).any()
+
+    return Loose(result, slack)
 
 
 def total(x: Array, dim: Any) -> Array:

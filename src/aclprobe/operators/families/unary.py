@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from aclprobe.acl.arrays import Array
+from aclprobe.acl.dtypes import integer_range
 from aclprobe.operators import EXACT, ROUNDED, Loose, NamedCall, data, elementwise, op, torch
 from aclprobe.operators.operands import INEXACT
 from aclprobe.operators.tolerance import ROUNDING
@@ -62,8 +63,10 @@ def logit(x: Array, eps: float, *, call: NamedCall) -> Loose:
     return Loose(np.log(clipped / (1 - clipped)), slack)
 
 
-def bitwise_not(x: Array, *, call: NamedCall) -> Array:
-    return x == 0 if call.self.dtype == "BOOL" else ~x
+def bitwise_not(x: Array, *, call: NamedCall) -> Any:
+    """An unsigned number may arrive in a wider dtype."""
+    least, greatest = integer_range(call.self.dtype)
+    return ~x if least else x ^ x.dtype.type(greatest)
 
 
 def gamma_function(values: Any, x: Any) -> Loose:
