@@ -83,7 +83,7 @@ def test_contracts_are_shown_counted_and_exported(tmp_path):
         (["check", "aclnnVar", "--target", "reference", "--devices", "x"], "--devices takes"),
         (["check", "--target", "reference", "--docs", "aclnnEmpty.md"], "prototype"),
         (["contracts", "--docs", "aclnnEmpty.md"], "prototype"),
-        (["contracts", "--contracts", "code.toml"], "code.toml: aclnnVar: rule"),
+        (["contracts", "--contracts", "code.toml"], "code.toml: rule 'exec(dim)'"),
         (["replay", "absent"], "does not exist"),
     ],
 )

@@ -11,7 +11,7 @@ def outcome(out):
     return {key: saved(out)[key] for key in ("findings", "apis", "calls")}
 
 
-def test_a_resumed_run_ends_as_an_unbroken_one(toy, switch, tmp_path):
+def test_a_resumed_run_ends_as_an_unbroken_one(toy, switch, tmp_path, monkeypatch):
     switch("tail status no-limit")
     command = ["check", COPY, CLONE, *toy.flags, "--cases", 6000, "--out"]
     assert aclprobe(*command, tmp_path / "whole").returncode == 1
@@ -23,7 +23,9 @@ def test_a_resumed_run_ends_as_an_unbroken_one(toy, switch, tmp_path):
     def limit_file_size():  # fails a write as a full disk does
         resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
 
-    full = aclprobe(*command, out, preexec_fn=limit_file_size)
+    with monkeypatch.context() as patch:
+        patch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+        full = aclprobe(*command, out, preexec_fn=limit_file_size)
     assert full.returncode == 2 and "--resume" in full.stderr
     for how in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
         before, run = states(), start(*command, out, "--resume")

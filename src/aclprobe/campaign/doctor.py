@@ -1,6 +1,7 @@
 """Checks an installation step by step, and says how to mend the first thing that is wrong with each."""
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -84,16 +85,16 @@ def _version(inventory: Inventory) -> Diagnosis:
 
 def _known_good_call(catalog: Catalog, runner: PoolRunner, soc: str) -> Diagnosis:
     """One operator may be faulty in a sound installation, so a few are tried."""
-    failure = "no API of this target has a definition that runs without torch"
-    for number, case in enumerate(_plain_cases(catalog, runner, soc), 1):
+    failure = None
+    for case in islice(_plain_cases(catalog, runner, soc), _MOST_TRIES):
         (trial,) = runner.run([case], patient=True)
         if trial.symptom is None and trial.observed.compared:
             return Diagnosis("call", "ok", f"{case.call.api} ran and gave the right values")
         failure = f"{case.call.api}: {_what_happened(trial)}"
-        if number == _MOST_TRIES:
-            remedy = "check that the operator package matches this chip and release, and that ASCEND_OPP_PATH names it"
-            return Diagnosis("call", "failed", failure, remedy)
-    return Diagnosis("call", "warning", failure, "add one with --definitions")
+    if failure is None:
+        return Diagnosis("call", "warning", "no API here has a NumPy definition", "add one with --definitions")
+    remedy = "check that the operator package matches this chip and release, and that ASCEND_OPP_PATH names it"
+    return Diagnosis("call", "failed", failure, remedy)
 
 
 def _plain_cases(catalog: Catalog, runner: PoolRunner, soc: str) -> Iterator[Case]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from aclprobe.contract.call import Call
 from aclprobe.contract.call_json import call_from_data, plain
 from aclprobe.contract.finding import FORMAT, Finding, Result
-from aclprobe.contract.model import Contract
+from aclprobe.contract.model import Contract, Rule
 from aclprobe.contract.overlay import validated
 from aclprobe.errors import InputError
 
@@ -29,7 +29,9 @@ def _map_calls(findings: Iterable[Finding], convert: Callable[[Call], Call]) -> 
 
 
 def encodable(findings: Iterable[Finding]) -> list[Finding]:
-    return _map_calls(findings, plain)
+    # msgspec omits a default only if it is the same object, which it is not in a rule that came from a worker.
+    alike = (replace(f, rules=msgspec.convert(msgspec.to_builtins(f.rules), tuple[Rule, ...])) for f in findings)
+    return _map_calls(alike, plain)
 
 
 def revived(findings: Iterable[Finding], contracts: Mapping[str, Contract]) -> list[Finding]:
