@@ -65,7 +65,7 @@ def test_the_page_is_quoted_where_it_is_at_hand_and_else_the_rule():
     assert "line 58:\n\n  > times is below 0." in quoting
     assert "ab" * 32 in quoting
     bare = replace(FINDINGS["status"], rules=(replace(samples.TIMES, text=None, status_text=None),))
-    assert "Rule `times >= 0`, else 161002 (ACLNN_ERR_PARAM_INVALID) (line 31, 58 of the page)" in issue(bare)
+    assert "Rule `times >= 0`, else 161002 (ACLNN_ERR_PARAM_INVALID) (lines 31, 58 of the page)" in issue(bare)
 
 
 def test_a_trigger_is_called_exact_only_if_it_is():
@@ -146,6 +146,32 @@ def test_an_audit_finding_has_both_lines_its_socs_a_side_and_a_witness(lang):
         worded = [phrases()[f"{table}.{kind}"][lang] for table in ("impact", "remedy")]
         for part in ("aclnnEcho.md", "31", "echo api.cpp:40", "0123abcd", "A3", '"api":"aclnnEcho"', side, *worded):
             assert part in text
+
+
+def test_a_replayed_audit_keeps_its_claim_and_no_longer_says_that_nothing_ran():
+    audit = samples.audit()
+    audit.findings[0] = found = replace(audit.findings[0], evidence="reproduced", rows=FINDINGS["accept"].rows)
+    reports = render_reports(audit, "en")
+    text = reports[f"findings/{found.id}/issue.md"]
+    assert "Nothing was built or run" not in text
+    for part in ("is not refused before it is used", "| A failing |", "Hardware: unknown", "Test the pointer"):
+        assert part in text
+    assert f"findings/{found.id}/probe.cpp" in reports
+
+
+def test_a_legal_call_is_shown_the_rules_that_it_keeps_and_a_sentence_is_quoted_once():
+    rules = tuple(replace(samples.TIMES, holds=holds) for holds in ("x.rank >= 1", "x.rank <= 8", "y.x > 0"))
+    text = issue(
+        FINDINGS["refuse"],
+        contracts={"aclnnEcho": replace(samples.ECHO, rules=rules), "aclnnEchoOnce": samples.ECHO_ONCE},
+    )
+    assert "keeps each rule on `x`:\n\n- Rule `x.rank >= 1`" in text
+    assert "- Rule `x.rank <= 8` (line 31 of the page)" in text
+    assert (text.count("negative"), "y.x" in text) == (1, False)
+
+
+def test_backticks_in_an_audits_words_mark_code():
+    assert md.prose("breaks `a * b < c` on *A2*") == r"breaks `a * b < c` on \*A2\*"
 
 
 markup = st.text(st.sampled_from("ab1 \n\\`*_~[]()<>!#&;|-+.:=/$@中"), min_size=1).filter(str.strip)

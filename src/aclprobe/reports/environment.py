@@ -25,6 +25,8 @@ def environment_facts(context: Context, finding: Finding | None = None) -> dict[
     facts: dict[str, str | None]
     if context.is_audit:
         facts = {"commit": next(filter(None, commits), None)} | ({"soc": socs} if finding else {})
+        if finding and finding.rows:  # a replay does not record where it ran
+            facts |= dict.fromkeys(("hardware", "toolkit", "driver"))
     elif context.on_cpu:
         facts = {"hardware": CPU_REFERENCE, "rules_of": say("environment.rules_for", soc=socs)}
         facts["system"] = environment.system

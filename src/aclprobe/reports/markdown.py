@@ -27,6 +27,16 @@ def code(text: str) -> str:
     return f"{ticks}{space}{one_line(text) or ' '}{space}{ticks}"
 
 
+def prose(text: str) -> str:
+    """Text in which backticks mark code, and nothing else is markup."""
+    if text.count("`") % 2:
+        return escaped(text)
+    pieces = one_line(text).split("`")
+    return "".join(
+        code(piece) if at % 2 else piece.replace(piece.strip(), escaped(piece), 1) for at, piece in enumerate(pieces)
+    )
+
+
 def fenced(text: str, language: str = "text") -> str:
     fence = "`" * max(3, _longest_backticks(text) + 1)
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"

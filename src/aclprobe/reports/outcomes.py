@@ -98,14 +98,16 @@ def _run_title(subject: Subject, first: Row) -> str:
 def title(subject: Subject) -> str:
     """One line of plain text that states the trigger and the statuses."""
     finding, say = subject.finding, subject.say
-    if subject.first:
+    if subject.first and not subject.context.is_audit:
         return _run_title(subject, subject.first)
     if not say.knows(f"claim.{finding.kind}"):
         return say("title.other", api=finding.api, kind=say.named("kind", finding.kind), observed=finding.observed)
     claim = say(f"claim.{finding.kind}", params=say.some(finding.params, 4) or say("title.arguments"))
     line = say("title.claim", api=finding.api, claim=claim)
     rule = finding.trigger or (finding.rules[0].holds if finding.rules else "")
-    if not rule or len(rule) > MAX_CONDITION:
-        return line
-    condition = say("when.holds" if finding.trigger else "when.rule", expression=rule)
-    return say("join.aside", text=line, aside=condition)
+    is_short = 0 < len(rule) <= MAX_CONDITION // 2  # the claim has taken the rest
+    condition = say("when.holds" if finding.trigger else "when.rule", expression=rule) if is_short else ""
+    contract = subject.context.result.contracts.get(finding.api)
+    only_some = finding.socs and contract and set(finding.socs) < set(contract.socs)
+    aside = say.clauses([condition, say("when.socs", socs=say.listed(finding.socs)) if only_some else ""])
+    return say("join.aside", text=line, aside=aside) if aside else line

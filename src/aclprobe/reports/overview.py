@@ -67,7 +67,7 @@ def verdict(context: Context) -> str:
 def effort(context: Context) -> str:
     result, say = context.result, context.say
     apis = say("count.apis", n=sum(not summary.skipped for summary in result.apis))
-    calls = say("count.calls", n=result.calls) if result.calls else ""
+    calls = say("count.calls", n=result.calls) if result.calls and not context.is_audit else ""
     return " · ".join(filter(None, [apis, calls, say("count.seconds", n=result.seconds)]))
 
 

@@ -53,11 +53,11 @@ class Context:
         environment = self.result.environment
         return environment.target == "reference" or environment.hardware == CPU_REFERENCE
 
-    @property
+    @cached_property
     def caveat(self) -> str:
         """What the reader must know where nothing ran on an NPU."""
         if self.is_audit:
-            return self.say("caveat.source")
+            return self.say("caveat.replayed" if any(f.rows for f in self.result.findings) else "caveat.source")
         if self.result.environment.seeded_faults or self.result.command == "demo":
             return self.say("caveat.seeded")
         return self.say("caveat.reference") if self.on_cpu else ""

@@ -1,7 +1,7 @@
 """The summary at the end of a run. Its length hardly depends on how many APIs were checked."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rich.console import Console
@@ -139,10 +139,15 @@ class _Summary:
         indent = max(label.cell_len for label, _ in rows) + 1
         for label, text in rows:
             label.truncate(indent, pad=True)
-            for number, line in enumerate(text.wrap(self.console, max(self.console.width - indent, 20))):
+            for number, line in enumerate(self._wrapped(text, max(self.console.width - indent, 20))):
                 line.rstrip()
-                self.console.print(Text.assemble(" " * indent if number else label, line))
+                self.console.print(Text.assemble(" " * indent if number else label, line), soft_wrap=True)
         self._more(total - len(rows))
+
+    def _wrapped(self, text: Text, width: int) -> Iterator[Text]:
+        """An id or a path stays in one piece, to be copied or clicked."""
+        for line in text.split():
+            yield from [line] if line.plain.isascii() and " " not in line.plain else line.wrap(self.console, width)
 
     def _more(self, count: int) -> None:
         if count > 0:

@@ -28,7 +28,7 @@ def impact(subject: Subject) -> str:
 
 def fix(subject: Subject) -> str:
     finding, say = subject.finding, subject.say
-    if subject.first:
+    if subject.first and not subject.context.is_audit:
         points = _measured_fixes(subject, subject.first)
     else:
         points = [say(f"remedy.{finding.kind}")] if say.knows(f"remedy.{finding.kind}") else []

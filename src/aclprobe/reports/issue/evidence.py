@@ -1,6 +1,5 @@
 """Where the finding was made, what the library said, and where its source goes wrong."""
 
-from aclprobe.contract.finding import Place
 from aclprobe.reports import markdown as md
 from aclprobe.reports.environment import environment_facts
 from aclprobe.reports.subject import Subject
@@ -29,14 +28,16 @@ def log(subject: Subject) -> str:
     return md.fenced("\n".join(lines)) if lines else subject.say("steps.no_log")
 
 
-def _place(subject: Subject, place: Place) -> str:
-    say, scrub = subject.say, subject.context.scrub
-    where = md.code(scrub.paths(f"{place.file}:{place.line}"))
-    if place.commit:
-        where = say("join.aside", text=where, aside=say("cause.commit", commit=md.code(place.commit)))
-    return md.blocks(where, md.fenced(scrub.paths(place.text), "cpp") if place.text else "")
-
-
 def cause(subject: Subject) -> str:
-    places = [_place(subject, place) for place in subject.finding.source]
-    return md.blocks(subject.say("cause.read"), *places) if places else ""
+    say, scrub, places = subject.say, subject.context.scrub, subject.finding.source
+    if not places:
+        return ""
+    commits = dict.fromkeys(md.code(place.commit[:12]) for place in places if place.commit)
+    demanded = [md.code(rule.holds) for rule in subject.finding.rules if rule.origin == "source"]
+    lead = [
+        say("cause.demands", rules=say.some(demanded, 4)) if demanded else "",
+        say("cause.read"),
+        say("cause.commit", commit=say.listed(commits)) if commits else "",
+    ]
+    lines = (f"// {place.file}:{place.line}\n{place.text or ''}".rstrip() for place in places)
+    return md.blocks(say.sentences(lead), md.fenced(scrub.paths("\n\n".join(lines)), "cpp"))

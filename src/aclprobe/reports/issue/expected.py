@@ -1,6 +1,7 @@
 """What should happen, in the page's own words where they are at hand."""
 
 import re
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -13,19 +14,23 @@ from aclprobe.reports.outcomes import promise
 from aclprobe.reports.subject import MEMORY_KINDS, VALUE_KINDS, Subject, member_name
 
 MAX_RULES = 12
+_CELL_TAG = re.compile(r"</?t[dh]\b[^>]*>")
 _RESULT_KINDS = VALUE_KINDS | MEMORY_KINDS  # the library itself took these calls for legal
 
 
 def expected(subject: Subject) -> str:
     finding, say = subject.finding, subject.say
     page = finding.page
+    rules = [rule for rule in finding.rules if rule.origin != "source"][:MAX_RULES]
+    quoted = {rule.line for rule in rules if rule.text} | {rule.status_line for rule in rules if rule.status_text}
     quotation = ""
-    if page and all(not rule.text or rule.line != page.line for rule in finding.rules):
-        quotation = md.blocks(md.code(f"{page.file}:{page.line}"), md.quoted(page.text) if page.text else "")
+    if page and page.line not in quoted:
+        words = _CELL_TAG.sub("", page.text or "").strip()
+        quotation = md.blocks(say("expected.line", line=page.line), md.quoted(words)) if words else ""
     text = md.blocks(
         say.sentences(_demands(subject, subject.first)) if subject.first else "",
         quotation,
-        md.bullets(_rule(subject, rule) for rule in finding.rules[:MAX_RULES]),
+        md.bullets(_rule(subject, rule) for rule in _each_quoted_once(rules)),
         _kept_rules(subject),
         _page(subject),
     )
@@ -55,6 +60,17 @@ def _demands(subject: Subject, first: Row) -> list[str]:
     return demands
 
 
+def _each_quoted_once(rules: Iterable[Rule]) -> Iterator[Rule]:
+    """One sentence often states several rules; the later ones give its line alone."""
+    seen: set[tuple[int | None, str | None]] = set()
+    for rule in rules:
+        stated, promised = (rule.line, rule.text), (rule.status_line, rule.status_text)
+        yield replace(
+            rule, text=None if stated in seen else rule.text, status_text=None if promised in seen else rule.status_text
+        )
+        seen |= {stated, promised}
+
+
 def _rule(subject: Subject, rule: Rule) -> str:
     say = subject.say
     key = "expected.rule_status" if rule.status else "expected.rule"
@@ -64,12 +80,13 @@ def _rule(subject: Subject, rule: Rule) -> str:
     ]
     asides = [
         say(f"origin.{rule.origin}") if rule.origin != "page" else "",
-        say("expected.lines", lines=say.listed(map(str, unquoted))) if unquoted and rule.origin != "source" else "",
+        say("expected.lines", n=len(set(unquoted)), lines=say.listed(map(str, dict.fromkeys(unquoted))))
+        if unquoted
+        else "",
     ]
     parts = [say("join.aside", text=head, aside=aside) if (aside := say.clauses(asides)) else head]
     if rule.text:
-        introduced = rule.line and rule.origin != "source"
-        parts += [say("expected.line", line=rule.line) if introduced else "", md.quoted(rule.text)]
+        parts += [say("expected.line", line=rule.line) if rule.line else "", md.quoted(rule.text)]
     if rule.status_text and rule.status_text != rule.text:
         parts += [
             say("expected.error_row", line=rule.status_line) if rule.status_line else "",
@@ -93,7 +110,7 @@ def _kept_rules(subject: Subject) -> str:
         and rule.status != PARAM_NULLPTR
         and not set(finding.params).isdisjoint(re.findall(r"(?<![.\w])\w+", rule.holds))
     ]
-    listed = md.bullets(_rule(subject, rule) for rule in rules[:MAX_RULES])
+    listed = md.bullets(_rule(subject, rule) for rule in _each_quoted_once(rules[:MAX_RULES]))
     return listed and md.blocks(
         subject.say("expected.kept", params=subject.say.listed(map(md.code, finding.params))), listed
     )
@@ -103,9 +120,9 @@ def _page(subject: Subject) -> str:
     """Which page the line numbers belong to, and what to read there where no rule is broken."""
     finding, say = subject.finding, subject.say
     contract = subject.context.result.contracts.get(finding.api)
-    if contract is None or not contract.page:
+    if contract is None or not (contract.page or finding.page):
         return ""
-    name = md.code(finding.page.file if finding.page else contract.page)
+    name = md.code(f"{finding.page.file}:{finding.page.line}" if finding.page else str(contract.page))
     if contract.sha256:
         name = say("join.aside", text=name, aside=f"sha256 {md.code(contract.sha256)}")
     parts = []

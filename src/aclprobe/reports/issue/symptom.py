@@ -29,6 +29,7 @@ def symptom(subject: Subject) -> str:
         say("symptom.ways", n=len(subject.failing)) if len(subject.failing) > 1 else "",
     ]
     return md.blocks(
+        _claim(subject) if subject.context.is_audit else "",
         say("symptom.lead", api=md.code(subject.finding.api), what=md.escaped(what)),
         md.fenced(call_text(first.call, subject.contract, with_values=subject.finding.kind in VALUE_KINDS)),
         say.sentences(details),
@@ -46,11 +47,13 @@ def _claim(subject: Subject) -> str:
     return md.blocks(
         claim and say("symptom.claim", api=md.code(finding.api), claim=claim),
         md.bullets(
-            say("join.pair", name=say(f"symptom.{name}"), value=md.escaped(scrub.paths(text)))
+            say("join.pair", name=say(f"symptom.{name}"), value=md.prose(scrub.paths(text)))
             for name, text in facts.items()
             if text
         ),
-        md.blocks(say("symptom.witness"), md.fenced(call_text(finding.call, subject.contract))) if finding.call else "",
+        md.blocks(say("symptom.witness"), md.fenced(call_text(finding.call, subject.contract)))
+        if finding.call and not subject.first
+        else "",
     )
 
 
@@ -158,7 +161,7 @@ def _reading(subject: Subject) -> str:
 def trigger(subject: Subject) -> str:
     finding, say, test = subject.finding, subject.say, subject.finding.trigger_test
     expression = md.fenced(finding.trigger, "python") if finding.trigger else ""
-    if subject.first is None:
+    if subject.first is None or subject.context.is_audit:
         return expression and md.blocks(say("trigger.source"), expression)
     fit = "none" if not expression else "untested" if test is None else "exact" if test.exact else "inexact"
     counts = ""
