@@ -15,6 +15,7 @@ from aclprobe.cases.shapes import factorize, with_rank
 from aclprobe.cases.tensors import dense, greatest_numel, viewed
 from aclprobe.cases.terms import Args, Atom, Term
 from aclprobe.contract.call import Argument, Scalar, Tensor
+from aclprobe.contract.functions import FUNCTIONS
 from aclprobe.contract.kinds import C_TYPES, LIST_KINDS, POINTER_KINDS, TENSOR_KINDS
 
 MAX_MEMBERS = 1100
@@ -189,6 +190,12 @@ class Assigner:
             return self.assign(first, args, value - (self.chance() < 0.5) * (term.parts[1].value(args) or 1))
         if name == "prod":
             return self.assign(first, args, self._with_numel(first.value(args), int(value)))
+        if name == "size_of":
+            shape = first.value(args) or (1,)
+            return self.assign(first, args, FUNCTIONS["with_size"](shape, term.parts[1].value(args), value))
+        if name == "spatial":
+            tensor = first.value(args)
+            return self.assign(first, args, self.with_attribute(tensor, "shape", FUNCTIONS["resized"](tensor, value)))
         if name == "ceil_div":
             return self.assign(first, args, value * term.parts[1].value(args))
         if name == "sum" or (name in ("min", "max") and len(term.parts) == 1):
@@ -201,7 +208,7 @@ class Assigner:
             if operand.sort in ("tensor", "scalar"):
                 value = self.with_attribute(operand.value(args), "dtype", value)
             return self.assign(operand, args, value)
-        if name in ("tuple", "abs", "align", "ceil", "floor", "trunc"):
+        if name in ("tuple", "per_axis", "abs", "align", "ceil", "floor", "trunc"):
             return self.assign(first, args, value)
         raise Stuck
 

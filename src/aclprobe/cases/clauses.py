@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import permutations
+from itertools import combinations, permutations
 
 from aclprobe.cases.terms import OPPOSITES, SYMBOLS, Atom, Scope, Term
 from aclprobe.contract.language import parse
@@ -32,6 +32,11 @@ class Clause:
     def about(self, fact: str, *escapes: str, strict: bool = False) -> "Clause":
         """Another fact under the same exceptions."""
         return Clause(self.fact.scope, (*escapes, *self.escapes), fact, strict)
+
+    def even_if_empty(self) -> "Clause":
+        """Without the exceptions for empty tensors, which are known too late to draw by."""
+        escapes = [escape for escape in self.escapes if not tests_for_empty(escape)]
+        return self if len(escapes) == len(self.escapes) else Clause(self.fact.scope, escapes, self.fact.text)
 
     def holds(self, args: Sequence[object]) -> bool:
         truth = self.term.truth(args)
@@ -103,28 +108,47 @@ def _is_whole_shape(term: Term) -> bool:
     return term.op == "attribute" and term.name == "shape"
 
 
+def _length(term: Term) -> str | None:
+    """An expression for the length of a sequence, where that is known before its members are."""
+    if _is_whole_shape(term):
+        return f"{term.parts[0].text}.rank"
+    if term.sort in ("shape", "int_array"):
+        return f"len({term.text})"
+    if term.op == "tuple":
+        return str(len(term.parts))
+    lengths = [_length(part) for part in term.parts] if term.name == "+" else [None]
+    return None if None in lengths else " + ".join(map(str, lengths))
+
+
+def tests_for_empty(expression: str) -> bool:
+    return expression.endswith(".numel == 0") or expression.startswith("0 in ")
+
+
 def implications(clause: Clause) -> Iterator[Clause]:
     """Consequences that let an atom be narrowed before the rest of the clause is known."""
     fact = clause.fact
     for shape, other in sides(fact, "=="):
-        if _is_whole_shape(shape) and _is_whole_shape(other) and shape is fact.parts[0]:
-            yield clause.about(f"{shape.parts[0].text}.rank == {other.parts[0].text}.rank")
-        elif shape.sort == "shape" and other.op == "tuple" and _is_whole_shape(shape):
-            yield clause.about(f"{shape.parts[0].text}.rank == {len(other.parts)}")
+        if shape is fact.parts[0] and (first := _length(shape)) and (second := _length(other)):
+            yield clause.about(f"{first} == {second}")
+        if _is_whole_shape(shape) and other.op == "tuple":
             yield from (clause.about(f"{shape.text}[{axis}] == ({size.text})") for axis, size in enumerate(other.parts))
-        elif shape.sort == "int_array" and shape.op == "name" and _is_whole_shape(other):
-            yield clause.about(f"len({shape.text}) == {other.parts[0].text}.rank")
         elif shape.op == "or" and _is_whole_shape(shape.parts[0]) and other.op == "call":
             yield clause.about(f"{shape.parts[0].text} == {other.text}")
     if fact.name == "broadcasts_to" and all(map(_is_whole_shape, fact.parts)):
         yield clause.about(" <= ".join(f"{shape.parts[0].text}.rank" for shape in fact.parts))
+    if fact.name == "broadcastable" and len(fact.parts) > 2:
+        yield from (clause.about(f"broadcastable({a.text}, {b.text})") for a, b in combinations(fact.parts, 2))
+    if fact.name == "in" and fact.parts[0].sort == "int_array" and fact.parts[1].op == "tuple":
+        lengths = [_length(row) for row in fact.parts[1].parts]
+        if None not in lengths:
+            yield clause.about(f"{_length(fact.parts[0])} in ({', '.join(map(str, lengths))},)")
     if fact.name == "distinct" and fact.parts[0].op == "loop" and fact.parts[0].body.name == "wrap":
         loop = fact.parts[0]
         if loop.body.parts[1].slots <= loop.slots:
             yield clause.about(f"len({loop.parts[0].text}) <= max({loop.body.parts[1].text}, 1)")
     for term in _evaluated(fact):
         if term.op == "call" and term.name == "broadcast":
-            yield clause.about(f"broadcastable({', '.join(part.text for part in term.parts)})")
+            yield from (clause.about(f"broadcastable({a.text}, {b.text})") for a, b in combinations(term.parts, 2))
         elif term.op == "call" and term.name in _TAKE_AXES:
             yield from _axes_exist(clause, term.parts[1], f"len({term.parts[0].text})")
             if term.name == "permuted":

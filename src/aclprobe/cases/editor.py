@@ -3,7 +3,7 @@
 from typing import Any
 
 from aclprobe.cases.assignment import Stuck
-from aclprobe.cases.clauses import spelt_out
+from aclprobe.cases.clauses import spelt_out, tests_for_empty
 from aclprobe.cases.mutation import Mutator
 from aclprobe.cases.numbers import pick
 from aclprobe.cases.terms import MIRRORS, OPPOSITES, Args, Term
@@ -11,10 +11,6 @@ from aclprobe.contract.language import NOT_APPLICABLE
 
 _COUNTED = ("size", "numel", "length")  # zero makes something empty, which lets a library skip its checks
 _BLOCKED_FORMATS = {4: ("FRACTAL_NZ", "NC1HWC0", "FRACTAL_Z"), 5: ("FRACTAL_NZ", "NDC1HWC0", "FRACTAL_Z_3D")}  # by rank
-
-
-def _tests_for_empty(term: Term) -> bool:
-    return term.op == "compare" and (term.text.endswith(".numel == 0") or term.text.startswith("0 in "))
 
 
 class Editor(Mutator):
@@ -82,7 +78,7 @@ class Editor(Mutator):
             return args
         # The last alternative is the rule proper; the others are its exceptions.
         if want:
-            parts = tuple([part for part in parts if part.slots and not _tests_for_empty(part)]) or parts
+            parts = tuple([part for part in parts if part.slots and not tests_for_empty(part.text)]) or parts
         return self.make(parts[-1] if want and not self.bold else pick(self.chance, parts), args, want)
 
     def _compare(self, term: Term, args: Args, relation: str) -> Args:

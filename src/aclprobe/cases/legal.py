@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from random import Random
 
-from aclprobe.cases.clauses import Clause
+from aclprobe.cases.clauses import Clause, tests_for_empty
 from aclprobe.cases.draft import Chance, Draft
 from aclprobe.cases.search import Goals
 from aclprobe.cases.solver import SMALL, Solver
@@ -103,7 +103,10 @@ def _large_budget(chance: Chance) -> int:
 
 
 def _corners_of(clause: Clause) -> Iterator[str]:
-    """The clause's condition met; and if it is an inequality, the last value inside it."""
+    """Each other shape that the clause allows; its condition met; and the last value inside an inequality."""
+    sizes = {atom for atom in clause.fact.reads if atom.aspect == "shape"}
+    alternatives = [clause.fact.scope.term(text) for text in clause.escapes if not tests_for_empty(text)]
+    yield from (other.text for other in alternatives if other.reads & sizes)
     premise = f"not ({clause.escape.text})" if clause.escape else None
     fact, wrapping = clause.fact, "{}"
     if fact.name == "all" and fact.parts[0].op == "loop" and not fact.parts[0].unpacks:

@@ -17,7 +17,7 @@ _FLOAT_MARGIN = 2.0**-10
 
 class Limit(NamedTuple):
     atom: Atom
-    part: Literal["whole", "each", "at", "numel"]  # a lone number is "each"
+    part: Literal["whole", "each", "at", "slice", "numel"]  # a lone number is "each"
     index: Term | None
     relation: str  # a comparison, or "multiple of", or "axis of"
     other: Term
@@ -51,8 +51,12 @@ def limits_of(clause: Clause) -> Iterator[Limit]:
         escapes = [text for text in clause.escapes if subject.atom not in scope.term(text).reads]
         escape = scope.term(either(escapes)) if escapes else None
         if subject.sort in _SEQUENCES:
-            if subject.op != "slice" and relation == "==":
+            if subject.op != "slice" and relation in ("==", "in", "broadcasts to"):
                 yield Limit(subject.atom, "whole", None, relation, other, escape)
+            elif relation == "==" and subject.parts[0].op != "slice":
+                bounds = ", ".join(part.text for part in subject.parts[1:])
+                if max((slot for part in subject.parts[1:] for slot in part.slots), default=0) < outer:
+                    yield Limit(subject.atom, "slice", scope.term(f"({bounds})"), relation, other, escape)
         elif subject.op == "index":
             whole, index = subject.parts
             if subject.sort in _NUMBERS and whole.op != "slice" and max(index.slots, default=0) < outer:
@@ -64,6 +68,8 @@ def limits_of(clause: Clause) -> Iterator[Limit]:
 def _readings(fact: Term) -> Iterator[tuple[Term, str, Term]]:
     if fact.op == "call" and fact.name == "is_axis":
         yield fact.parts[0], "axis of", fact.parts[1]
+    elif fact.op == "call" and fact.name == "broadcasts_to":
+        yield fact.parts[0], "broadcasts to", fact.parts[1]
     elif fact.op == "compare":
         left, right = fact.parts
         if left.name == "%" and fact.name == "==" and right.op == "constant" and right.value(()) == 0:
@@ -138,18 +144,27 @@ class Limits:
     """All the limits on one atom."""
 
     def __init__(self, limits: Sequence[Limit]) -> None:
-        self.definers = [limit for limit in limits if limit.part == "whole"]
+        self.definers = sorted(
+            [limit for limit in limits if limit.part == "whole"], key=lambda one: one.relation != "=="
+        )
         self.on_each = [limit for limit in limits if limit.part == "each"]
-        self.on_one = [limit for limit in limits if limit.part == "at"]
+        self.on_one = [limit for limit in limits if limit.part in ("at", "slice")]
         self.on_members = self.on_each + self.on_one
         self.on_numel = [limit for limit in limits if limit.part == "numel"]
 
-    def whole(self, args: Sequence[Argument], draft: Draft) -> tuple[Any, ...] | None:
-        """The sequence that a rule gives outright."""
+    def whole(self, args: Sequence[Argument], draft: Draft, length: int) -> tuple[Any, ...] | None:
+        """The sequence that a rule gives outright. Where it leaves a choice, one of the length drawn."""
         for limit in self.definers:
             try:
-                if limit.applies(args):
-                    return tuple(limit.other.value(args))
+                if limit.escape is None or limit.applies(args):
+                    value = limit.other.value(args)
+                    if limit.relation == "in":
+                        choices = [one for one in value if len(one) == length] or value
+                        value = choices[int(draft.chance() * len(choices))]
+                    elif limit.relation == "broadcasts to":
+                        ones = 0.4 * (draft.chance() < 0.5)
+                        value = [1 if draft.chance() < ones else size for size in value[max(0, len(value) - length) :]]
+                    return tuple(value)
             except NOT_APPLICABLE:
                 draft.unsure = True
         return None
@@ -168,6 +183,12 @@ class Limits:
             spans = {at: widest.copy() for at in range(length)}
         for limit in self.on_one:
             at = limit.index and limit.index.value_or_none(args)
-            if type(at) is int and -length <= at < length and limit.applies(args):
+            if limit.part == "slice":
+                if at and limit.applies(args):
+                    for one, value in zip(
+                        range(length)[slice(*at)], limit.other.value_or_none(args) or (), strict=False
+                    ):
+                        spans.setdefault(one, widest.copy()).narrow("==", value)
+            elif type(at) is int and -length <= at < length and limit.applies(args):
                 spans.setdefault(at % length, widest.copy()).apply(limit, args)
         return spans

@@ -62,10 +62,10 @@ def order_atoms(
 
 def _computes(limit: Limit, params: Sequence[Param]) -> bool:
     """Whether the limit can be read in one direction only."""
-    if limit.relation == "multiple of" or (
-        limit.index and limit.index.slots and params[limit.atom.position].kind not in LIST_KINDS
-    ):
+    other = limit.other
+    if limit.relation == "multiple of":
         return True
-    return (
-        limit.relation == "==" and bool(limit.other.slots) and (limit.other.atom is None or limit.other.op == "slice")
-    )
+    if limit.part == "at" and limit.index and limit.index.slots and params[limit.atom.position].kind not in LIST_KINDS:
+        return True
+    gives = limit.relation == "==" or limit.part == "whole"
+    return gives and bool(other.slots) and (other.atom is None or (other.op == "slice" and limit.part != "slice"))

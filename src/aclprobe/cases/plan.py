@@ -35,8 +35,9 @@ class Plan:
         ]
         self.clauses = [clause for rule in rules for clause in clauses_of(scope, rule.holds)]
         needs = _distinct(need for clause in self.clauses for need in requirements(clause, params))
-        implied = [implication for clause in self.clauses for implication in implications(clause)]
-        clauses = _distinct([*self.clauses, *implied, *(need for need in needs if not is_foreseen(need))])
+        stated = [clause.even_if_empty() for clause in self.clauses]
+        implied = [implication for clause in stated for implication in implications(clause)]
+        clauses = _distinct([*stated, *implied, *(need for need in needs if not is_foreseen(need))])
         unordered: dict[Atom, int] = defaultdict(int)
         columns = [
             column
@@ -190,7 +191,11 @@ class Plan:
     def _is_computed(self, rank: Atom) -> bool:
         """Whether a rule always gives the whole shape, and nothing before it asks for the rank."""
         shape = Atom(rank.position, "shape")
-        definers = [limit for limit in self._limits[shape] if limit.part == "whole" and not limit.escape]
+        definers = [
+            limit
+            for limit in self._limits[shape]
+            if limit.part == "whole" and limit.relation == "==" and not limit.escape
+        ]
         certain = [
             limit
             for limit in definers

@@ -31,7 +31,7 @@ class ShapeStep:
             return
         is_list = type(old) is tuple
         first = old[0] if is_list else old
-        shape = self.limits.whole(args, draft) if self.limits.definers else None
+        shape = self.limits.whole(args, draft, len(first.shape)) if self.limits.definers else None
         if shape is not None:
             if not [size for size in shape if type(size) is not int or size < 0]:
                 tensor = dense(shape, first.dtype, first.format)

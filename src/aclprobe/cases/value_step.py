@@ -42,7 +42,7 @@ class ValueStep:
         position = self.position
         if args[position] is None:
             return
-        members = self.limits.whole(args, draft) if self.limits.definers else None
+        members = self.limits.whole(args, draft, len(args[position])) if self.limits.definers else None
         if members is not None:
             args[position] = tuple([exact(member, self.dtype) for member in members])
             return
