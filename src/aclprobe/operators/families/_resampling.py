@@ -46,26 +46,26 @@ CUBIC_ANTIALIASED = Filter(_cubic(-0.5), 2, 0.5, antialias=True)
 
 class Axis(NamedTuple):
     size: int
-    count: int  # the size after resampling
-    scale: float  # count / size as the caller gives it; 0 or less where the sizes decide
+    new_size: int
+    scale: float  # new_size / size as the caller gives it; 0 or less where the sizes decide
     aligned: bool  # the corner elements coincide
 
     @property
     def step(self) -> float:
         if self.aligned:
-            return (self.size - 1) / (self.count - 1) if self.count > 1 else 0
-        return 1 / self.scale if self.scale > 0 else self.size / self.count
+            return (self.size - 1) / (self.new_size - 1) if self.new_size > 1 else 0
+        return 1 / self.scale if self.scale > 0 else self.size / self.new_size
 
     @property
     def consistent(self) -> bool:
         """Whether the scale gives the size, as the pages require; a scale in float32 may just fall short of it."""
         products = (self.size * self.scale * (1 + error) for error in (0, _COORDINATE_ERROR))
-        return self.scale <= 0 or any(self.count <= product < self.count + 1 for product in products)
+        return self.scale <= 0 or any(self.new_size <= product < self.new_size + 1 for product in products)
 
 
 def _taps(how: Filter, axis: Axis, error: float = 0, spare: int = 0) -> Taps:
     step = axis.step
-    places = np.arange(axis.count)[:, None]
+    places = np.arange(axis.new_size)[:, None]
     if axis.aligned and not how.antialias:
         centres = places * step
     else:
@@ -106,7 +106,7 @@ def resample(x: Any, positions: Sequence[int], how: Filter, axes: Sequence[Axis]
         if not all(axis.consistent for axis in axes):
             return True
         # The formulas of the picking filters use the sizes, and torch the scale; torch copies an axis of equal sizes.
-        others = [a._replace(scale=0) if how.picks or a.size == a.count else a for a in axes]
+        others = [a._replace(scale=0) if how.picks or a.size == a.new_size else a for a in axes]
         doubt = _doubt(apply, x, how, axes)
         if [axis.step for axis in others] == [axis.step for axis in axes]:
             return doubt

@@ -160,7 +160,9 @@ _finite(
 _finite(
     "HardtanhBackward",
     "grad self low:scalar high:scalar >out",
-    lambda grad, x, low, high: np.where((x < low) | (x > high), 0, grad),
+    # On a bound the page passes the gradient on, and torch does not.
+    lambda grad, x, low, high: Loose(np.where((x < low) | (x > high), 0, grad), grad * ((x == low) | (x == high))),
+    usual="low.value <= high.value",
 )
 _finite(
     "ThresholdBackward",

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from aclprobe.operators import ROUNDED, Leading, NamedCall, data, op
+from aclprobe.operators import ROUNDED, Leading, Loose, NamedCall, data, op
 from aclprobe.operators.families._curves import gelu, gelu_slope, sigmoid, swish, swish_slope
 from aclprobe.operators.families._layers import shaped
+from aclprobe.operators.tolerance import noise_of
 
 _HALF = "halved(self.shape, dim)"
 _EVEN = ["self.rank >= 1", "is_axis(dim, self.rank)", "self.shape[dim] % 2 == 0"]
@@ -29,9 +30,13 @@ def _glu(x: Any, dim: int) -> Any:
     return value * sigmoid(gate)
 
 
-def _glu_backward(grad: Any, x: Any, dim: int) -> Any:
+def _glu_backward(grad: Any, x: Any, dim: int, *, call: NamedCall) -> Loose:
     value, gate = _halves(x, dim)
-    return np.concatenate([grad * sigmoid(gate), grad * value * sigmoid(gate) * sigmoid(-gate)], dim)
+    of_value = grad * sigmoid(gate)
+    # The page takes value - value * sigmoid(gate), of which little is left where the gate is open.
+    terms = np.concatenate([of_value, of_value * value], dim)
+    result = np.concatenate([of_value, of_value * value * sigmoid(-gate)], dim)
+    return Loose(result, terms * noise_of(ROUNDED, call.self.dtype))
 
 
 def _swiglu(x: Any, dim: int) -> Any:

@@ -66,7 +66,7 @@ _grouped(
 _grouped(
     "GroupNormSiluV2",
     "x gamma? beta? groups:int eps:float activate:bool >out >mean >rstd",
-    lambda *arguments: _group_norm(*arguments[:-1], 1 if arguments[-1] else None),
+    lambda x, gamma, beta, groups, eps, on: _group_norm(x, gamma, beta, groups, eps, 1 if on else None),
 )
 _grouped(
     "GroupNormSwish",

@@ -1,5 +1,6 @@
 """Matrix products."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -83,6 +84,7 @@ _product(
     "self a b alpha:scalar beta:scalar >out cubeMathType:int",
     lambda c, a, b, alpha, beta, _, *, call: _scaled_sum(c, a, b, beta, alpha, call),
     rules=[*_MATRIX_AND_VECTOR, "broadcasts_to(self.shape, (a.shape[0],))"],
+    usual="is_float(out) or out.dtype == promote(self, a, b)",
     shapes="(a.shape[0],)",
 )
 
@@ -133,7 +135,7 @@ _product(
     data={"scale": product_scales},
 )
 
-_EPILOGUES = {
+_EPILOGUES: dict[str, Callable[[Any, Any], Any]] = {
     "": lambda y, _: y,
     "16cast32": lambda y, _: y,
     "add": np.add,

@@ -67,7 +67,9 @@ def _put(values: Any, indices: Any, shape: Sequence[int], axes: range) -> Any:
     return total
 
 
-def _define_backward(name: str, options: str, windows: Windows, axes: int, rules: list[str]) -> None:
+def _define_backward(
+    name: str, options: str, windows: Windows, axes: int, rules: list[str], usual: Sequence[str] = ()
+) -> None:
     def saved_indices(draw: data.Draw, _: Tensor, call: NamedCall) -> Any:
         x = draw.inputs["self"].astype(np.float32)
         return maxima(x, spatial_axes(call.self, axes), windows(call, axes))[1]
@@ -77,6 +79,7 @@ def _define_backward(name: str, options: str, windows: Windows, axes: int, rules
         f"grad self indices {options} >out",
         lambda grad, x, indices, *_, call: _put(grad, indices, x.shape, spatial_axes(call.self, axes)),
         rules=[*rules, "indices.shape == grad.shape"],
+        usual=usual,
         shapes="self.shape",
         data={"indices": saved_indices},
         tolerance=SCATTERED,
@@ -89,8 +92,17 @@ for _forward, _backward, _axes in (
     ("MaxPool3dWithArgmax", "MaxPool3dWithArgmaxBackward", 3),
 ):
     _rules, _shape = window_rules(_axes), f"resized(self, {pooled_sizes(_axes)})"
-    _pooling(_forward, f"self {_WINDOW} >out >indices", _with_indices(_sliding, _axes), rules=_rules, shapes=_shape)
-    _define_backward(_backward, _WINDOW, _sliding, _axes, [*_rules, f"grad.shape == {_shape}"])
+    # With a wider gap, a window may step over every element.
+    _hits = [f"all(d <= size for d, size in zip(per_axis(dilation, {_axes}), spatial(self, {_axes})))"]
+    _pooling(
+        _forward,
+        f"self {_WINDOW} >out >indices",
+        _with_indices(_sliding, _axes),
+        rules=_rules,
+        usual=_hits,
+        shapes=_shape,
+    )
+    _define_backward(_backward, _WINDOW, _sliding, _axes, [*_rules, f"grad.shape == {_shape}"], _hits)
 
 for _forward, _backward, _axes in (
     ("AdaptiveMaxPool2d", "AdaptiveMaxPool2dBackward", 2),

@@ -57,18 +57,30 @@ for _forward, _backward, _axes, _mode in (
     ("CircularPad3d", "CircularPad3dBackward", 3, "wrap"),
 ):
     _rules = [f"self.rank >= {_axes}", f"len(padding) == {2 * _axes}"]
+    _usual = []
     for _axis in range(_axes):
         _size = f"self.shape[{~_axis}]"
         _rules += [f"{_size} >= 1", f"padding[{2 * _axis}] + padding[{2 * _axis + 1}] + {_size} >= 1"]
+        # The pages do not say what one side repeats once the other has cropped it away.
+        _usual += [f"padding[{2 * _axis + side}] > -{1 if _mode == 'wrap' else _size}" for side in (0, 1)]
         if _mode != "edge":
             _bound = "<" if _mode == "reflect" else "<="
             _rules += [f"padding[{2 * _axis + side}] {_bound} {_size}" for side in (0, 1)]
-    op(_forward, "self padding:ints >out", partial(_pad, mode=_mode), rules=_rules, shapes=_SHAPE, tolerance=MOVED)
+    op(
+        _forward,
+        "self padding:ints >out",
+        partial(_pad, mode=_mode),
+        rules=_rules,
+        usual=_usual,
+        shapes=_SHAPE,
+        tolerance=MOVED,
+    )
     op(
         _backward,
         "grad self padding:ints >out",
         partial(_unpad, mode=_mode),
         rules=[*_rules, f"grad.shape == {_SHAPE}"],
+        usual=_usual,
         shapes="self.shape",
         tolerance=SCATTERED,
         styles=data.TAME,
