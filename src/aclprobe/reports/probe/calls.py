@@ -69,7 +69,9 @@ class CallWriter:
         width = 2 if DTYPES[dtype].kind == "complex" else 1
         tolerances = [tolerance for tolerance in expectation.tolerances for _ in range(width)]
         self._needs |= {"numbers", "expect"}
-        values = literals.numbers(literals.parts(expectation.values, dtype))
+        parts = literals.parts(expectation.values, dtype)
+        # A golden value may be an integer with more digits than a floating-point output can have.
+        values = literals.numbers(map(float, parts) if DTYPES[dtype].kind in ("float", "complex") else parts)
         within = literals.numbers(tolerances) if tolerances else "/* exactly */ {}"
         self.lines.append(f"run.expect({self.values_of(name, dtype)}, {values}, {within});")
 
