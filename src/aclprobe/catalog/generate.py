@@ -10,22 +10,21 @@ import msgspec
 from msgspec.structs import replace
 
 from aclprobe.catalog.bundle import GENERATED, BundleHeader
+from aclprobe.catalog.headers import header_of
 from aclprobe.contract.model import Contract
 from aclprobe.errors import AclprobeError
 from aclprobe.pages import Pages
 
 RELEASE = "9.1.0"
-HEADERS = Path(__file__).parent / "headers.toml"
 
 _NOTICE = "by python -m aclprobe.catalog.generate; do not edit"
 _SOURCE = re.compile(r"(ops-[a-z]+)\b[^\n]*?\b([0-9a-f]{40})\b")
 
 
 def bundle_of(pages: Pages, paths: Sequence[Path], release: str = RELEASE) -> bytes:
-    headers = msgspec.toml.decode(HEADERS.read_bytes()) if HEADERS.exists() else {}
     lines = [msgspec.json.encode(BundleHeader(_NOTICE, release, _sources(paths)))]
     for api in sorted(pages.apis):
-        lines.append(msgspec.json.encode(replace(_facts_of(pages.contract(api)), header=headers.get(api))))
+        lines.append(msgspec.json.encode(replace(_facts_of(pages.contract(api)), header=header_of(api))))
     return b"\n".join([*lines, b""])
 
 

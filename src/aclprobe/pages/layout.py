@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from aclprobe.pages.markup import Block, Cell, Heading, Line, Table, blocks_of, cell_text
@@ -45,10 +46,16 @@ class ApiPart:
 @dataclass
 class Page:
     prototypes: list[Prototype]
+    english: bool
+    counts_from_zero: bool  # it speaks of an axis number 0
     support: dict[str, bool] = field(default_factory=dict)
     function: Passage = field(default_factory=list)
     constraints: Passage = field(default_factory=list)
     parts: list[ApiPart] = field(default_factory=list)
+
+    @cached_property
+    def multiplies_matrices(self) -> bool:
+        return any(isinstance(line, Line) and _MATRIX_PRODUCT.search(line.text) for line in self.function)
 
     def part_of(self, api: str) -> ApiPart:
         """By its heading or, where that is misspelt, by its place."""
@@ -88,11 +95,13 @@ _TEXT_ERROR = re.compile(
     r"(?:返回|return(?:s|ed)? )?\s*([1-5]\d{5})\s*(?:[(（]\s*(\w+)\s*[)）]?)?(?: is returned)?\s*[:：]?\s*(.*)", re.I
 )
 _NUMBERING = re.compile(r"^(?:\d{1,2}\s*[.、)）](?!\d)|-)\s*")
+_AXIS_ZERO = re.compile(r"第 ?[0零] ?[个根]?[维轴]")
+_MATRIX_PRODUCT = re.compile(r"矩阵.{0,12}乘|mat_?mul|matrix (?:multiplication|product)|@|外积|的乘积.*和", re.I)
 _REFUSED = re.compile(r"不支持|×|✗|\b[xX]\b|not supported|unsupported|\bno\b", re.I)
 
 
 def read_page(text: str) -> Page:
-    page = Page(read_prototypes(text)[0])
+    page = Page(read_prototypes(text)[0], "参数" not in text, _AXIS_ZERO.search(text) is not None)
     for kind, heading, blocks in _sections(text):
         if kind == "products":
             _read_support(blocks, page.support)

@@ -1,0 +1,39 @@
+"""A formula together with where a page states it, and for which products."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from aclprobe.pages.grammar.logic import Fact, Formula, Junction, leaves
+
+Section = Literal["function", "parameters", "errors", "constraints"]
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    formula: Formula  # true of every legal call
+    socs: frozenset[str]
+    section: Section
+    line: int
+    text: str
+    scoped: bool = False  # the page names the products
+    cell: str | None = None  # such as "self.dtype", where it is a whole column of the parameter table
+    statuses: tuple[int, ...] = ()
+    status_line: int | None = None
+    status_text: str | None = None
+    doubt: str | None = None  # the rule's `unspecified_if`, besides that of its facts
+
+    @property
+    def consequence(self) -> Formula:
+        """Without its conditions."""
+        formula = self.formula
+        return formula.parts[-1] if isinstance(formula, Junction) and formula.word == "or" else formula
+
+    @property
+    def fact(self) -> Fact | None:
+        """Its formula, if that is one comparison under no condition."""
+        return self.formula if isinstance(self.formula, Fact) else None
+
+    @property
+    def params(self) -> tuple[str, ...]:
+        facts = [leaf for leaf in leaves(self.consequence) if isinstance(leaf, Fact)]
+        return tuple(dict.fromkeys(name for fact in facts for name in fact.params))

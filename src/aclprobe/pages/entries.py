@@ -1,0 +1,76 @@
+"""Reads one parameter's entry: its dtype, format and shape columns, its notes and its description."""
+
+import re
+from dataclasses import replace
+
+from aclprobe.contract.judge import ALWAYS
+from aclprobe.contract.kinds import INTEGER_KINDS, TENSOR_KINDS
+from aclprobe.contract.model import Param
+from aclprobe.pages import prose
+from aclprobe.pages.claims import Claim
+from aclprobe.pages.grammar.lexer import normalised
+from aclprobe.pages.grammar.logic import Fact
+from aclprobe.pages.layout import Entry
+from aclprobe.pages.markup import Cell, Line, cell_text
+from aclprobe.pages.passages import Frame, Notes, read_passage
+
+_RANK_RANGE = re.compile(r"\[ ?([012]) ?, ?([5-9]) ?\]")
+_SIZE_FORMULA = re.compile(r"[A-Za-z_]\w*(?: ?[*+] ?\w+)+", re.A)
+_DTYPE_WORDS = re.compile(r"(?i)(?:b?float|u?int)\d+|float\b|double|bool|complex")
+
+
+def read_entry(param: Param, entry: Entry, outer: Frame, notes: Notes) -> None:
+    frame = replace(outer, context=replace(outer.context, subjects=(param,)))
+    is_tensor = param.kind in TENSOR_KINDS
+    dtype, format_ = entry.dtype, entry.format
+    if _DTYPE_WORDS.match(cell_text(format_)) and not _DTYPE_WORDS.search(cell_text(dtype)):
+        dtype, format_ = format_, ()  # the row's cells have slipped by one column
+    if is_tensor or param.kind in ("scalar", "scalar_list") or (param.kind == "dtype" and "、" in cell_text(dtype)):
+        _read_column(param, "DTYPE", _rejoined(dtype), frame, notes)
+    if is_tensor:
+        _read_column(param, "FORMAT", _rejoined(format_), frame, notes)
+        _read_column(param, "DIMS", tuple(map(_as_shape_sentence, entry.shape)), frame, notes)
+    read_passage(entry.notes, frame, "parameters", notes)
+    read_passage(entry.description, replace(frame, demands_only=True), "parameters", notes)
+    if param.kind in (*INTEGER_KINDS, "string"):
+        _add_explained_values(param, (*entry.description, *entry.notes), frame, notes)
+
+
+def _rejoined(cell: Cell) -> Cell:
+    """A list may be broken over lines only to fit its column."""
+    if len(cell) > 1 and all(re.fullmatch(r"[\w、，,/ ]+", line.text, re.A) for line in cell):
+        return (cell[0]._replace(text="、".join(line.text.strip("、，, ") for line in cell)),)
+    return cell
+
+
+def _as_shape_sentence(line: Line) -> Line:
+    text = normalised(line.text)
+    if ranks := _RANK_RANGE.fullmatch(text):
+        return line._replace(text=f"{ranks[1]}-{ranks[2]}")
+    if _SIZE_FORMULA.fullmatch(text):
+        return line._replace(text=f"[{text}]")
+    return line._replace(text=re.sub(r"\d维:(?=[(\[])", "", text)) if re.match(r"\d维:[(\[]", text) else line
+
+
+def _read_column(param: Param, aspect: str, cell: Cell, frame: Frame, notes: Notes) -> None:
+    if not cell:
+        return
+    own = Notes()
+    read_passage(cell, replace(frame, context=replace(frame.context, aspects=((aspect, None),))), "parameters", own)
+    claims = [replace(claim, cell=f"{param.name}.{aspect}") for claim in own.claims]
+    notes.claims += claims
+    notes.unread += own.unread
+    if not claims and not own.unread and not re.search(r"见|see |√|×|任意|不限|无", cell_text(cell), re.I):
+        notes.not_understood(cell[0].number, cell_text(cell), frame, "parameters")
+
+
+def _add_explained_values(param: Param, lines: Cell, frame: Frame, notes: Notes) -> None:
+    values, exhaustive = prose.explained_values([normalised(line.text) for line in lines])
+    values = [value for value in values if value.startswith("'") == (param.kind == "string")]
+    listed = (claim.fact for claim in notes.claims if claim.fact and not claim.scoped)
+    if len(values) < 2 or any(fact.left == param.name for fact in listed if fact):
+        return
+    fact = Fact(param.name, "in", tuple(values), "value", (param.name,), whole=param.kind != "string")
+    first = next(line for line in lines if prose.explained_values([normalised(line.text)])[0])
+    doubt = None if exhaustive else ALWAYS
+    notes.claims.append(Claim(fact, frame.socs, "parameters", first.number, first.text, cell="meanings", doubt=doubt))

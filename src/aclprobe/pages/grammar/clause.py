@@ -1,0 +1,60 @@
+"""One clause, as a pattern's builder sees it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from aclprobe.contract.model import Param
+from aclprobe.pages.grammar.lexer import Tokens
+from aclprobe.pages.grammar.logic import Fact, Formula, negation
+from aclprobe.pages.grammar.scope import Context, Misread
+from aclprobe.pages.grammar.terms import Group, Term, completed, groups_of, paired, terms_of
+from aclprobe.pages.grammar.values import expression, split
+
+_ARITHMETIC = frozenset({"PLUS", "MINUS", "TIMES", "MODULO", "DOT", "BRACKETS", "SYMBOL", "FUNCTION", "NUMBER"})
+
+
+@dataclass(slots=True)
+class Clause:
+    tokens: Tokens  # without the modal words
+    slots: dict[str, Tokens]  # by the names in the pattern
+    flags: frozenset[str]  # the kinds of all its tokens, modal words included
+    negated: bool
+    context: Context
+    about: list[Group] = field(default_factory=list)  # its subject, which the next clause may inherit
+    computed: tuple[Term, ...] = ()  # the same, where it is a symbol or arithmetic
+
+    def groups(self, slot: str = "subject") -> list[Group]:
+        groups = completed(groups_of(self.slots.get(slot, ()), self.context), self.context)
+        self.about = self.about or groups
+        return groups
+
+    def params(self, slot: str = "subject") -> list[Param]:
+        params = [param for group in self.groups(slot) for param in group.params]
+        if not params:
+            raise Misread
+        return params
+
+    def terms(self, slot: str = "subject") -> list[Term]:
+        tokens = self.slots.get(slot, ())
+        if any(token.kind in _ARITHMETIC for token in tokens):
+            self.computed = tuple(expression(part, self.context) for part in split(tokens, ("AND", "OR", "WITH")))
+            return list(self.computed)
+        if not tokens and self.context.terms:
+            self.computed = self.context.terms
+            return list(self.computed)
+        return terms_of(self.groups(slot))
+
+    def said(self, formulas: Iterable[Formula]) -> list[Formula]:
+        """What the clause says of each subject, given what it would say without its negation."""
+        return [negation(formula) if self.negated else formula for formula in formulas]
+
+
+def compared(left: Term, op: str, right: Term) -> Fact:
+    left, right, loop = paired(left, right)
+    topic = "shape" if right.sort == "size" and left.sort == "number" and right.params else left.topic
+    return Fact(left.text, op, right.text, topic, left.params + right.params, loop, whole=left.whole)
+
+
+def among(subject: Term, members: Iterable[str]) -> Fact:
+    listed = tuple(dict.fromkeys(members))
+    return Fact(subject.text, "in", listed, subject.topic, subject.params, subject.loop, whole=subject.whole)

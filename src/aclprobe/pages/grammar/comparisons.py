@@ -1,0 +1,234 @@
+"""Builders for clauses that compare a subject with values: lists, ranges, bounds and shapes."""
+
+from dataclasses import replace
+
+from aclprobe.acl.dtypes import DTYPE_BY_CODE
+from aclprobe.acl.formats import FORMAT_SPELLINGS
+from aclprobe.contract.judge import ALWAYS
+from aclprobe.contract.kinds import TENSOR_KINDS
+from aclprobe.pages.grammar.clause import Clause, among, compared
+from aclprobe.pages.grammar.lexer import Token, Tokens
+from aclprobe.pages.grammar.logic import Extra, Fact, Formula, Layouts, Remark, all_of, any_of, negation
+from aclprobe.pages.grammar.scope import Misread
+from aclprobe.pages.grammar.terms import Term, as_rank, term
+from aclprobe.pages.grammar.values import Choices, Interval, choices, constant, expression, number, shapes, split
+
+SIGNS = {"GT": ">", "GE": ">=", "LT": "<", "LE": "<=", "ABOVE": ">", "BELOW": "<="}
+_MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">="}
+_MAX_RANK_NAMED = 9  # "shape不超过8" means a rank; "shape不超过65535" does not
+_CODE_OF_DTYPE = {name: code for code, name in DTYPE_BY_CODE.items()}
+
+
+def listed(clause: Clause) -> list[Formula]:
+    """ "x的数据类型支持FLOAT、BF16". With no subject at all, it is said of every tensor that it can apply to."""
+    [values] = clause.slots["values"]
+    aspect = "DTYPE" if values.kind == "DTYPES" else "FORMAT"
+    groups = clause.groups()
+    stated = {kind for group in groups for kind, _ in group.aspects if kind in clause.flags}
+    if stated - {aspect, "VALUE", "ELEMENT"}:
+        raise Misread
+    params = [param for group in groups for param in group.params]
+    if not params or any(group.collective for group in groups):
+        if clause.context.mode == "condition" or any(token.kind == "STRAY" for token in clause.tokens):
+            raise Misread
+        facts = [Fact("", "in", values.value, "dtype" if aspect == "DTYPE" else "format", tuple(p.name for p in params))]
+    else:
+        subjects = [term(param, (aspect, None)) for param in params]
+        if any(s.sort == "plain" for s in subjects):
+            return _listed_for_plain_values(clause, values)
+        facts = [among(subject, values.value) for subject in subjects]
+    return [Extra(fact) for fact in facts] if "EXTRA" in clause.flags and not clause.negated else clause.said(facts)
+
+
+def _listed_for_plain_values(clause: Clause, values: Token) -> list[Formula]:
+    """A C value's own type cannot be wrong; anything else would be a dtype's number or a layout's name."""
+    if clause.context.mode != "condition" and ("DTYPE" in clause.flags or clause.context.aspects or len(values.value) == 1):
+        return [Remark()]
+    raise Misread
+
+
+def one_of(clause: Clause) -> list[Formula]:
+    """ "x为1或2", "x的取值范围为[0, 8)", "shape支持2-8维"."""
+    tokens, in_ranks = _without_unit(clause.slots["values"])
+    is_range = bool(clause.flags & {"RANGE", "IN"})
+    formulas = []
+    for subject in clause.terms():
+        if subject.sort == "contents" or (subject.sort == "tensor" and is_range and not in_ranks):
+            return [Remark()]
+        if subject.sort == "string":
+            formulas.append(among(subject, _strings(tokens)))
+            continue
+        square = len(tokens) == 1 and tokens[0].kind == "BRACKETS" and tokens[0].value.opening == "["
+        found = choices(tokens, clause.context, is_range=is_range or (square and not subject.loop and subject.sort == "number"))
+        formulas.append(_chosen(_fitted(subject, found, in_ranks), found))
+        # "支持-1" names one legal value; it does not forbid the others.
+        one_value = len(found.members) == 1 and not found.intervals and subject.sort in ("number", "bool")
+        if one_value and clause.flags & {"SUPPORT", "MAY"} and not clause.flags & {"ONLY", "NOT"} and not subject.text.startswith("len("):
+            return [Remark()]
+    return clause.said(formulas)
+
+
+def bare_values(clause: Clause) -> list[Formula]:
+    """ "2-8", in a column or after a label that says what it is about."""
+    if not (clause.slots["subject"] or clause.context.aspects or clause.context.terms or "DIM" in clause.flags):
+        raise Misread
+    return one_of(clause)
+
+
+def _without_unit(tokens: Tokens) -> tuple[Tokens, bool]:
+    """Takes 维 from "2维或3维"; and "输入" from "二维输入"."""
+    units = [place for place in range(1, len(tokens)) if tokens[place].kind in ("DIM", "DIMS")]
+    units = [place for place in units if tokens[place - 1].kind in ("NUMBER", "BRACKETS")]
+    if not units:
+        return tokens, False
+    return [t for place, t in enumerate(tokens) if place not in units and t.kind not in ("INPUTS", "OUTPUTS")], True
+
+
+def _strings(tokens: Tokens) -> list[str]:
+    found = []
+    for token in tokens:
+        if token.kind == "BRACKETS":
+            found += _strings(token.value.tokens)
+        elif token.kind in ("STRING", "SYMBOL"):
+            found.append(repr(token.value))
+        elif token.kind == "FORMATS":
+            found += [repr(name) for name in token.value if name in FORMAT_SPELLINGS]
+        elif token.kind not in ("AND", "OR", "COMMA", "SLASH", "WITH"):
+            raise Misread
+    if not found:
+        raise Misread
+    return found
+
+
+def _fitted(subject: Term, found: Choices, in_ranks: bool) -> Term:
+    """The subject in the sense that the values call for."""
+    values = [*found.members, *(end for interval in found.intervals for end in (interval.low, interval.high) if end)]
+    numbers = [constant(value) for value in values]
+    small = all(n is not None and 0 <= n <= _MAX_RANK_NAMED for n in numbers)
+    if in_ranks or (subject.sort == "dims" and (small or all(".rank" in value.text for value in values))):
+        return as_rank(subject)
+    if subject.sort == "shape" and small and found.intervals:
+        return as_rank(subject)
+    sorts = {"bool": ("bool", "number"), "number": ("number", "size", "rank", "dims")}
+    wanted = sorts.get("number" if subject.sort in ("size", "rank") else subject.sort, ())
+    if any(value.sort not in wanted for value in values):
+        raise Misread
+    return subject
+
+
+def _chosen(subject: Term, found: Choices) -> Formula:
+    if subject.sort == "bool":
+        truths = {member.text in ("True", "1") for member in found.members}
+        if found.intervals or any(member.text not in ("True", "False", "0", "1") for member in found.members):
+            raise Misread
+        return Remark() if len(truths) == 2 else Fact(subject.text, "" if True in truths else "not", "", "value", subject.params, subject.loop)
+    constants = [member.text for member in found.members if constant(member) is not None]
+    options: list[Formula] = [among(subject, constants)] if constants else []
+    options += [compared(subject, "==", member) for member in found.members if member.text not in constants]
+    options += [_within(subject, interval) for interval in found.intervals]
+    if subject.sort == "rank" and len(options) > 1 and (ranks := _enumerated(found)):
+        return among(subject, map(str, ranks))
+    return any_of(options)
+
+
+def _enumerated(found: Choices) -> list[int]:
+    ends = [(m, m) for m in found.members] + [(interval.low, interval.high) for interval in found.intervals]
+    if not all(end and end.text.isdigit() and len(end.text) < 3 for pair in ends for end in pair):
+        return []
+    return sorted({rank for low, high in ends if low and high for rank in range(int(low.text), int(high.text) + 1)})
+
+
+def _within(subject: Term, interval: Interval) -> Formula:
+    low, high = interval.low, interval.high
+    if low and high and low.text.endswith(".rank") and low.text.startswith("-"):
+        rank = low.text[1:]
+        if high.text in (rank, f"{rank} - 1") and (interval.high_open or high.text != rank):
+            params = subject.params + low.params
+            if low.loop:
+                rank = f"{low.params[0]}[0].rank"
+            return Fact(f"is_axis({subject.text}, {rank})", "", "", "value", params, subject.loop)
+    bounds = [compared(subject, ">" if interval.low_open else ">=", low)] if low else []
+    bounds += [compared(subject, "<" if interval.high_open else "<=", high)] if high else []
+    if not bounds:
+        raise Misread
+    return all_of(bounds)
+
+
+def bounded(clause: Clause) -> list[Formula]:
+    """ "x的维度大于8", "最多支持8维", "不支持8维以上"."""
+    sign = SIGNS[clause.slots["sign"][0].kind]
+    tokens, in_ranks = _without_unit(clause.slots["values"])
+    subjects = clause.terms()
+    if any(subject.sort == "contents" for subject in subjects):
+        return [Remark()]
+    if not in_ranks and [token.kind for token in tokens] == ["PARAM"] and tokens[0].value.kind in TENSOR_KINDS:
+        tokens = [*tokens, Token("RANK")] if subjects[0].sort in ("rank", "dims") else tokens
+    limit = expression(tokens, replace(clause.context, aspects=()))
+    if subjects[0].sort == "tensor" and not in_ranks and limit.sort != "tensor" and clause.context.mode == "requirement":
+        return [Remark()]
+    found = Choices([limit])
+    if clause.slots["sign"][0].kind == "ABOVE" and not clause.negated:
+        sign = ">="
+    return clause.said(compared(_fitted(subject, found, in_ranks), sign, limit) for subject in subjects)
+
+
+def between(clause: Clause) -> list[Formula]:
+    """ "0 <= p <= 1"."""
+    first, second = (SIGNS[clause.slots[name][0].kind] for name in ("sign", "second"))
+    low, high = (expression(clause.slots[name], clause.context) for name in ("low", "values"))
+    subjects = [_fitted(subject, Choices([low, high]), False) for subject in clause.terms()]
+    return clause.said(all_of([compared(s, _MIRRORED[first], low), compared(s, second, high)]) for s in subjects)
+
+
+def signed(clause: Clause) -> list[Formula]:
+    """ "x为正数", "不能传入负值"."""
+    sign = ">" if "POSITIVE" in clause.flags else "<"
+    subjects = clause.terms()
+    if any(subject.sort in ("contents", "tensor") for subject in subjects) or clause.flags & {"SUPPORT", "NOT", "ONLY"} == {"SUPPORT"}:
+        return [Remark()]
+    return clause.said(compared(_fitted(subject, Choices([number(0)]), False), sign, number(0)) for subject in subjects)
+
+
+def multiple(clause: Clause) -> list[Formula]:
+    """ "最后一维是8的倍数", "能被8整除", "是偶数"."""
+    factor = expression(clause.slots["values"], clause.context) if "values" in clause.slots else number(2)
+    if "DIVISIBLE" in clause.flags and "被" not in clause.context.text and not clause.context.scope.english:
+        raise Misread  # without 被, pages use the verb in both directions
+    facts: list[Formula] = []
+    for subject in clause.terms():
+        if subject.sort not in ("size", "number") or factor.sort not in ("size", "number") or factor.loop:
+            raise Misread
+        left, right = (f"({text})" if " " in text else text for text in (subject.text, factor.text))
+        fact = compared(subject._replace(text=f"{left} % {right}", params=subject.params + factor.params), "==", number(0))
+        facts.append(negation(fact) if "ODD" in clause.flags else fact)
+    return clause.said(facts)
+
+
+def shaped(clause: Clause) -> list[Formula]:
+    """ "shape为(N, C)或(N,)"."""
+    subjects = clause.terms()
+    if any(subject.sort not in ("shape", "dims", "tensor") for subject in subjects) or "RANGE" in clause.flags:
+        raise Misread
+    if [token.kind for token in clause.tokens[-2:]] == ["PARAM", "BRACKETS"]:
+        raise Misread  # an index, as in x[0]
+    found = shapes(clause.slots["values"], clause.context)
+    if any(subject.loop for subject in subjects):
+        if any("..." in shape for shape in found):
+            raise Misread
+        return clause.said(among(as_rank(subject), [str(len(shape)) for shape in found]) for subject in subjects)
+    return clause.said(Layouts(subject.params[0], found) for subject in subjects)
+
+
+def axis_of(clause: Clause) -> list[Formula]:
+    """ "dim超出self的维度范围"."""
+    tensors = [token.value for token in clause.slots["tensor"] if token.kind == "PARAM"]
+    tensor = tensors[0] if tensors else next(iter(clause.context.scope.tensors("in", "inout")), None)
+    axes = [token.value for token in clause.slots.get("subject", ()) if token.kind == "PARAM"] or clause.context.subjects
+    if tensor is None or tensor.kind not in TENSOR_KINDS or not axes or any(a.kind in TENSOR_KINDS for a in axes):
+        raise Misread
+    rank = f"{tensor.name}[0].rank" if tensor.kind == "tensor_list" else f"{tensor.name}.rank"
+    subjects = [term(axis, ("", None)) for axis in axes]
+    if any(subject.sort != "number" for subject in subjects):
+        raise Misread
+    facts = [Fact(f"is_axis({s.text}, {rank})", "", "", "value", (*s.params, tensor.name), s.loop) for s in subjects]
+    return clause.said(map(negation, facts) if "GT" in clause.flags else facts)

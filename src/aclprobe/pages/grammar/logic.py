@@ -1,0 +1,147 @@
+"""What a sentence means: comparisons, joined by and and or, and a few statements that are not comparisons."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from aclprobe.contract.model import Topic
+
+_OPPOSITES = {"in": "not in", "==": "!=", "<": ">=", ">": "<=", "is": "is not", "": "not"}
+_OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """`left op right`, in the rule language. With the operator "" or "not", `left` is a truth value."""
+
+    left: str
+    op: str
+    right: str | tuple[str, ...]  # a tuple after "in" and "not in"
+    topic: Topic
+    params: tuple[str, ...]
+    loop: str = ""  # such as "t in tensors"
+    every: bool = True  # whether it is said of all the loop's members, or of any
+    doubt: str | None = None  # becomes the rule's `unspecified_if`
+    whole: bool = False  # `left` is a whole number
+
+    def __str__(self) -> str:
+        op, right = self.op, self.right
+        if isinstance(right, tuple):
+            op, right = (op, f"({', '.join(right)})") if right[1:] else ("==" if op == "in" else "!=", right[0])
+        text = f"{self.left} {op} {right}" if right else f"{op} {self.left}".strip()
+        return f"{'all' if self.every else 'any'}({text} for {self.loop})" if self.loop else text
+
+
+@dataclass(frozen=True, slots=True)
+class Junction:
+    word: Literal["and", "or"]
+    parts: tuple["Formula", ...]
+
+    def __str__(self) -> str:
+        return f" {self.word} ".join(f"({part})" if isinstance(part, Junction) else str(part) for part in self.parts)
+
+
+@dataclass(frozen=True, slots=True)
+class Cover:
+    """An error row's pointer to rules that are stated elsewhere. No topic means any; no parameters, all."""
+
+    topic: Topic | None
+    params: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Allowance:
+    param: str
+    what: Literal["optional", "empty", "strided"]
+
+
+@dataclass(frozen=True, slots=True)
+class Extra:
+    """Dtypes that some products add to a parameter's list."""
+
+    fact: Fact
+
+
+@dataclass(frozen=True, slots=True)
+class Layouts:
+    """A tensor's shape is one of these. A size is an expression, or "..." for any number of axes."""
+
+    param: str
+    shapes: tuple[tuple[str, ...], ...]
+    negated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    """Understood, and no rule: it is about a tensor's contents, or not about the arguments at all."""
+
+
+Leaf = Fact | Cover | Allowance | Extra | Layouts | Remark
+Formula = Leaf | Junction
+
+
+def all_of(parts: Iterable[Formula]) -> Formula:
+    return _joined("and", parts)
+
+
+def any_of(parts: Iterable[Formula]) -> Formula:
+    return _joined("or", parts)
+
+
+def _joined(word: Literal["and", "or"], parts: Iterable[Formula]) -> Formula:
+    flat: list[Formula] = []
+    for part in parts:
+        for member in part.parts if isinstance(part, Junction) and part.word == word else (part,):
+            if flat and (merged := _merged(flat[-1], member, "in" if word == "or" else "not in")):
+                flat[-1] = merged
+            elif member not in flat:
+                flat.append(member)
+    return flat[0] if len(flat) == 1 else Junction(word, tuple(flat))
+
+
+def _merged(first: Formula, second: Formula, op: str) -> Formula | None:
+    """`x in A or x in B` is one fact, and so are two lists of shapes."""
+    if isinstance(first, Layouts) and isinstance(second, Layouts) and first.param == second.param:
+        alike = first.negated == second.negated == (op != "in")
+        return replace(first, shapes=tuple(dict.fromkeys(first.shapes + second.shapes))) if alike else None
+    if not isinstance(first, Fact) or not isinstance(second, Fact) or not first.op == second.op == op:
+        return None
+    if (first.left, first.loop) != (second.left, second.loop):
+        return None
+    return replace(first, right=tuple(dict.fromkeys((*first.right, *second.right))))
+
+
+def negation(formula: Formula) -> Formula:
+    if isinstance(formula, Fact):
+        return replace(formula, op=_OPPOSITES[formula.op], every=not formula.every or not formula.loop)
+    if isinstance(formula, Junction):
+        return _joined("or" if formula.word == "and" else "and", map(negation, formula.parts))
+    if isinstance(formula, Layouts):
+        return replace(formula, negated=not formula.negated)
+    return formula
+
+
+def quantified(formula: Formula, every: bool) -> Formula:
+    if isinstance(formula, Junction):
+        return Junction(formula.word, tuple([quantified(part, every) for part in formula.parts]))
+    return replace(formula, every=every) if isinstance(formula, Fact) and formula.loop else formula
+
+
+def leaves(formula: Formula) -> Iterator[Leaf]:
+    if isinstance(formula, Junction):
+        for part in formula.parts:
+            yield from leaves(part)
+    else:
+        yield formula
+
+
+def conjuncts(formula: Formula) -> list[Formula]:
+    """The smallest pieces that must each hold. `not C or (A and B)` gives two."""
+    if not isinstance(formula, Junction):
+        return [formula]
+    if formula.word == "and":
+        return [piece for part in formula.parts for piece in conjuncts(part)]
+    *conditions, last = formula.parts
+    if isinstance(last, Junction):
+        return [piece for part in last.parts for piece in conjuncts(any_of([*conditions, part]))]
+    return [formula]

@@ -1,0 +1,88 @@
+"""What a sentence's words can refer to."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from aclprobe.contract.kinds import TENSOR_KINDS
+from aclprobe.contract.model import Param
+
+if TYPE_CHECKING:
+    from aclprobe.pages.grammar.terms import Term
+
+# An error row states the violation, any other sentence the requirement, and a clause after "when" a condition.
+Mode = Literal["requirement", "violation", "condition"]
+Aspect = tuple[str, object]  # a token's kind, and its value where it names an axis
+
+
+class Misread(Exception):
+    """The words do not mean what the pattern that matched them expects. The next pattern is tried."""
+
+
+class Scope:
+    """One API's parameters, under all the names that its page uses for them."""
+
+    def __init__(
+        self,
+        params: Sequence[Param],
+        aliases: Mapping[str, str] | None = None,
+        siblings: Sequence[str] = (),
+        *,
+        counts_from_zero: bool = False,
+        english: bool = False,
+    ) -> None:
+        self.params = tuple(params)
+        self.english = english
+        self.position = {param.name: place for place, param in enumerate(params)}
+        self._counts_from_zero = counts_from_zero
+        self._siblings = frozenset(siblings)
+        by_name = {param.name: param for param in params}
+        self._exact = {word: by_name[name] for word, name in (aliases or {}).items()}
+        self._exact |= {name.removesuffix("_"): param for name, param in by_name.items()} | by_name
+        stems: dict[str, list[Param]] = {}
+        for param in params:
+            stems.setdefault(_stem(param.name), []).append(param)
+        self._by_stem = {stem: found[0] for stem, found in stems.items() if len(found) == 1}
+        self._by_stem |= {param.name.lower().replace("_", ""): param for param in params}
+        if len(outputs := self.tensors("out")) == 1:
+            self._by_stem = {"out": outputs[0], "output": outputs[0]} | self._by_stem
+
+    def exactly(self, word: str) -> Param | None:
+        return self._exact.get(word)
+
+    def loosely(self, word: str) -> Param | None:
+        """Pages drop suffixes, and change case and underscores. One capital letter is a size, not a parameter."""
+        if len(word) == 1 and word.isupper():
+            return None
+        return self._by_stem.get(word.lower().replace("_", "")) or self._by_stem.get(_stem(word))
+
+    def is_sibling_param(self, word: str) -> bool:
+        """Whether it belongs to the page's other API."""
+        return word in self._siblings
+
+    def tensors(self, *directions: str) -> tuple[Param, ...]:
+        return tuple(p for p in self.params if p.kind in TENSOR_KINDS and (not directions or p.direction in directions))
+
+    def axis_numbered(self, ordinal: int, in_digits: bool) -> int | None:
+        """Pages count axes in words from one; in digits they differ, so only a page with an axis 0 is clear."""
+        if in_digits or not ordinal:
+            return ordinal if self._counts_from_zero or not ordinal else None
+        return None if self._counts_from_zero else ordinal - 1
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"(?<=.)(Out|Ref|s)?(Optional)*$", "", name).lower().replace("_", "")
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What a clause may leave unsaid."""
+
+    scope: Scope
+    mode: Mode = "requirement"
+    subjects: tuple[Param, ...] = ()  # the parameter whose entry this is, or the subject of the clause before
+    aspects: tuple[Aspect, ...] = ()  # the column's, or those of the clause before
+    terms: tuple["Term", ...] = ()  # the subject of the clause before, where that is a symbol or arithmetic
+    status: int | None = None  # of an error row
+    text: str = ""  # the whole sentence

@@ -1,0 +1,192 @@
+"""Noun phrases: which parameters, and which aspect of each. "x和y的shape" is two terms."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from aclprobe.contract.kinds import INTEGER_KINDS, LIST_KINDS, TENSOR_KINDS
+from aclprobe.contract.model import Param, Topic
+from aclprobe.pages.grammar.lexer import Token, Tokens
+from aclprobe.pages.grammar.scope import Aspect, Context, Misread
+
+# "dims" is a rank beside a number and a shape beside a tuple; "plain" is the dtype of a C value, which cannot be wrong.
+Sort = Literal["dtype", "format", "shape", "rank", "dims", "size", "number", "bool", "string", "tensor", "contents", "plain"]
+
+JOINTS = frozenset({"AND", "OR", "WITH", "COMMA", "SLASH"})
+# Where aspects follow each other, as in "shape的最后一维的大小", the earliest in this list is meant.
+ASPECTS = (
+    *("PROMOTED", "BROADCASTED", "NOT_ONES", "INNER_AXIS", "OTHER_AXES", "AXIS", "NAMED_AXES", "EVERY_AXIS", "DTYPE", "FORMAT"),
+    *("RANK", "COUNT", "DIMS", "DIM", "SHAPE", "LENGTH", "SIZE", "ELEMENT", "VALUE"),
+)
+_TOPICS: dict[Sort, Topic] = {"dtype": "dtype", "format": "format", "shape": "shape", "rank": "rank", "dims": "rank"}
+_TOPICS |= {"size": "shape", "plain": "dtype"}
+_ATTRIBUTES: dict[str, tuple[str, Sort]] = {
+    "DTYPE": ("dtype", "dtype"),
+    "FORMAT": ("format", "format"),
+    "SHAPE": ("shape", "shape"),
+    "RANK": ("rank", "rank"),
+    "DIMS": ("rank", "dims"),
+    "DIM": ("rank", "dims"),
+    "NUMEL": ("numel", "size"),
+    "COUNT": ("numel", "size"),
+    "SIZE": ("numel", "size"),
+}
+
+
+class Term(NamedTuple):
+    text: str
+    sort: Sort
+    params: tuple[str, ...] = ()
+    loop: str = ""
+    whole: bool = True
+
+    @property
+    def topic(self) -> Topic:
+        return _TOPICS.get(self.sort, "value")
+
+
+@dataclass(slots=True)
+class Group:
+    """Parameters that share their aspects."""
+
+    params: list[Param] = field(default_factory=list)
+    aspects: list[Aspect] = field(default_factory=list)
+    collective: bool = False  # it says "the inputs" or "the outputs", and names none
+
+
+def placeholder(*parts: str) -> str:
+    """Stands for what only the whole page can tell, such as the size that a letter names. See `pages.symbols`."""
+    return f"«{':'.join(parts)}»"
+
+
+def groups_of(tokens: Tokens, context: Context) -> list[Group]:
+    """The groups as they are written: one may lack parameters, and one may lack aspects."""
+    groups = [Group()]
+    run: list[Token] = []
+    for place, token in enumerate((*tokens, Token("END"))):
+        if token.kind in ASPECTS:
+            run.append(token)
+            continue
+        if run:
+            groups[-1].aspects += _aspects(run)
+            run = []
+        if token.kind in ("PARAM", "INPUTS", "OUTPUTS", "STRAY"):
+            if place and tokens[place - 1].kind == token.kind == "PARAM" and tokens[place - 1].value.kind != token.value.kind:
+                raise Misread  # "x的dim" is not a list of two
+            if groups[-1].aspects:
+                groups.append(Group())
+            _add_subject(groups[-1], token, context)
+        elif token.kind == "WITH" and place == 0:
+            groups.append(Group())
+        elif token.kind not in JOINTS and token.kind != "END":
+            raise Misread
+    return groups
+
+
+def _add_subject(group: Group, token: Token, context: Context) -> None:
+    if token.kind == "STRAY":
+        group.collective = group.collective or not group.params
+    elif token.kind == "PARAM":
+        group.params.append(token.value)
+    else:
+        directions = ("in", "inout") if token.kind == "INPUTS" else ("out", "inout")
+        own = [param for param in context.subjects if param in context.scope.tensors(*directions)]
+        group.params += own or context.scope.tensors(*directions)
+        group.collective = not own and len(context.scope.tensors(*directions)) != 1
+
+
+def _aspects(run: list[Token]) -> list[Aspect]:
+    chosen = min(run, key=lambda token: ASPECTS.index(token.kind))
+    kinds = {token.kind for token in run}
+    if chosen.kind == "NAMED_AXES":
+        return [("NAMED_AXES", name) for name in chosen.value]
+    if chosen.kind == "SHAPE" and kinds & {"SIZE", "LENGTH"}:
+        return [("NUMEL" if "SIZE" in kinds else "EXTENT", None)]
+    if chosen.kind in ("DIMS", "DIM", "SHAPE") and kinds & {"VALUE", "ELEMENT"}:
+        return [("DIM_VALUES", None)]  # a rank on some pages, and every size on others
+    if len(kinds & {"DTYPE", "FORMAT", "SHAPE", "AXIS"}) > 1 and kinds & {"DTYPE", "FORMAT"}:
+        raise Misread
+    return [(chosen.kind, chosen.value if chosen.kind == "AXIS" else None)]
+
+
+def completed(groups: list[Group], context: Context) -> list[Group]:
+    """Fills in what each group leaves to the context or to its neighbour."""
+    stated = next((group.aspects for group in groups if group.aspects), None)
+    named = any(group.params for group in groups[:1])
+    aspects = stated or ([] if named else list(context.aspects))
+    return [
+        Group(group.params or ([] if group.collective else list(context.subjects)), group.aspects or aspects, group.collective)
+        for group in groups
+    ]
+
+
+def terms_of(groups: list[Group]) -> list[Term]:
+    if any(group.collective and group.params for group in groups):
+        raise Misread  # "the inputs" seldom means every one of them
+    terms = [term(p, aspect) for group in groups for p in group.params for aspect in group.aspects or [("", None)]]
+    if not terms:
+        raise Misread
+    return terms
+
+
+def term(param: Param, aspect: Aspect) -> Term:
+    kind, name = aspect[0], param.name
+    names = (name,)
+    if param.kind in LIST_KINDS and kind in ("COUNT", "LENGTH", "SIZE"):
+        return Term(f"len({name})", "number", names)
+    if param.kind in TENSOR_KINDS:
+        return _tensor_term(param, aspect)
+    if kind == "DTYPE" or (param.kind == "dtype" and kind in ("", "VALUE")):
+        if param.kind == "scalar_list":
+            return Term("s.dtype", "dtype", names, f"s in {name}")
+        text = {"scalar": f"{name}.dtype", "dtype": name}.get(param.kind)
+        return Term(text, "dtype", names) if text else Term(name, "plain", names)
+    if kind == "FORMAT":
+        return Term(name, "plain", names)
+    if kind == "NOT_ONES" and param.kind == "int_array":
+        return Term(f"count(v != 1 for v in {name})", "number", names)
+    if kind not in ("", "VALUE", "ELEMENT") and not (kind == "SIZE" and param.kind in INTEGER_KINDS):
+        raise Misread
+    if param.kind in LIST_KINDS:
+        sort: Sort = "bool" if param.kind == "bool_array" else "number"
+        return Term("v.value" if param.kind == "scalar_list" else "v", sort, names, f"v in {name}", param.kind == "int_array")
+    if param.kind == "scalar":
+        return Term(f"{name}.value", "number", names, whole=False)
+    if param.kind in ("bool", "string"):
+        return Term(name, "bool" if param.kind == "bool" else "string", names)
+    return Term(name, "number", names, whole=param.kind in INTEGER_KINDS)
+
+
+def _tensor_term(param: Param, aspect: Aspect) -> Term:
+    (kind, axis), names = aspect, (param.name,)
+    tensor, loop = ("t", f"t in {param.name}") if param.kind == "tensor_list" else (param.name, "")
+    if kind in _ATTRIBUTES:
+        attribute, sort = _ATTRIBUTES[kind]
+        return Term(f"{tensor}.{attribute}", sort, names, loop)
+    if kind == "AXIS":
+        return Term(f"{tensor}.shape[{axis}]", "size", names, loop)
+    if kind == "NAMED_AXES" and not loop:
+        return Term(placeholder("axis", tensor, str(axis)), "size", names)
+    if kind == "EVERY_AXIS" and not loop:
+        return Term("n", "size", names, f"n in {tensor}.shape")
+    if kind in ("VALUE", "ELEMENT"):
+        return Term(tensor, "contents", names, loop)
+    if kind:
+        raise Misread
+    return Term(tensor, "tensor", names, loop)
+
+
+def as_rank(subject: Term) -> Term:
+    """Beside a number of dimensions, a tensor and its shape both mean its rank."""
+    if subject.sort not in ("tensor", "shape", "dims", "rank"):
+        raise Misread
+    return subject._replace(text=f"{subject.text.partition('.')[0]}.rank", sort="rank")
+
+
+def paired(left: Term, right: Term) -> tuple[Term, Term, str]:
+    """Two terms that can stand in one comparison, and its loop. Two lists are compared member by member."""
+    if not left.loop or not right.loop:
+        return left, right, left.loop or right.loop
+    (first, _, firsts), (second, _, seconds) = left.loop.partition(" in "), right.loop.partition(" in ")
+    if not right.text.startswith(second):
+        raise Misread
+    return left, right._replace(text=f"u{right.text[1:]}"), f"{first}, u in zip({firsts}, {seconds})"

@@ -1,0 +1,71 @@
+"""Brings a clause's tokens into the one order that the patterns expect: a parameter, its aspects, the verb."""
+
+from aclprobe.contract.kinds import INTEGER_KINDS
+from aclprobe.pages.grammar.lexer import Token, Tokens
+from aclprobe.pages.grammar.terms import ASPECTS, JOINTS
+
+_MODAL = frozenset({"NOT", "MUST", "ONLY", "MAY", "TOGETHER"})
+_ROLES = ("INPUTS", "OUTPUTS", "REQUIRED", "OPTIONAL")
+_AXES = ("AXIS", "NAMED_AXES", "EVERY_AXIS")
+# A comma stays inside a clause only between two of a kind.
+_LISTABLE = dict.fromkeys(("PARAM", "STRAY", "INPUTS", "OUTPUTS", "SYMBOL"), "name")
+_LISTABLE |= dict.fromkeys(("DTYPE", "FORMAT", "SHAPE"), "aspect")
+_LISTABLE |= dict.fromkeys(("NUMBER", "STRING", "BRACKETS", "DIM", "MINUS", "BOOL"), "value")
+
+
+def tidied(tokens: Tokens, flags: frozenset[str]) -> list[Token] | None:
+    """Without modal words and asides. None where the tokens cannot be one clause."""
+    words: list[Token] = []
+    for token in tokens:
+        kind, before = token.kind, words[-1].kind if words else None
+        if kind in _MODAL or (kind in ("INPUTS", "OUTPUTS") and before == "PARAM"):
+            continue
+        if kind == "ASIDE":
+            if token is tokens[-1] and before in ("SHAPE", "DIM") and _is_shape(token, flags):
+                words.append(token._replace(kind="BRACKETS"))
+            continue
+        if kind in ("PARAM", "STRAY") and before in _ROLES and (before != "REQUIRED" or len(words) > 1):
+            while words and words[-1].kind in _ROLES:  # "输入x" is x
+                words.pop()
+        elif kind in ("DIM", "DIMS") and before == "PARAM" and words[-1].value.kind in INTEGER_KINDS and words[1:]:
+            token = Token("AXIS", words.pop().value.name, token.start)  # "x的dim维度"
+        if token.kind in _AXES and words and words[-1].kind == "IN":
+            words.pop()
+        words.append(token)
+    while words and (words[-1].kind in ("COMMA", "OR", "AND") or (words[-1].kind == "IS" and "SAME" in flags)):
+        words.pop()
+    if "COMMA" in flags and not _lists_only(words):
+        return None
+    return _owners_first(words) if "OF" in flags else words
+
+
+def _is_shape(aside: Token, flags: frozenset[str]) -> bool:
+    """As in "shape支持二维(N, C)"."""
+    kinds = [token.kind for token in aside.value.tokens]
+    return "UNKNOWN" not in kinds and "COMMA" in kinds and not flags & {"NOT", "GT", "LT", "LE", "GE", "SAME", "OR"}
+
+
+def _lists_only(words: list[Token]) -> bool:
+    for place, token in enumerate(words):
+        if token.kind == "COMMA":
+            after = next(word.kind for word in words[place:] if word.kind not in ("COMMA", "OR", "AND"))
+            before = _LISTABLE.get(words[place - 1].kind) if place else None
+            if before is None or (before != _LISTABLE.get(after) and "SYMBOL" not in (after, words[place - 1].kind)):
+                return False
+            if before == "name":
+                words[place] = token._replace(kind="AND")
+    return True
+
+
+def _owners_first(words: list[Token]) -> list[Token]:
+    """ "the shape of x" becomes "x shape"; "that of x" becomes "x"."""
+    for place in [place for place, token in enumerate(words) if token.kind == "OF"][::-1]:
+        start, stop = place, place + 1
+        while start and (words[start - 1].kind in ASPECTS or (words[start - 1].kind in JOINTS and start > 1 and words[start - 2].kind in ASPECTS)):
+            start -= 1
+        while stop < len(words) and words[stop].kind in ("PARAM", "STRAY", "INPUTS", "OUTPUTS", "SYMBOL", *JOINTS):
+            stop += 1
+        while words[stop - 1].kind in JOINTS:
+            stop -= 1
+        words[start:stop] = words[place + 1 : stop] + words[start:place]
+    return words

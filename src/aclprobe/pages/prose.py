@@ -1,0 +1,64 @@
+"""Judges the words that the grammar did not read: may they state a rule? Also finds lists of a value's meanings."""
+
+import re
+
+_RULE_WORDS = re.compile(
+    r"必须|必传|需(?!要?(?:norm|做|作|计算|进行|被|填充|处理|的))|要求|应[该当为]|[仅只](?:支持|能|允许|在|当|可)|不[能可得]|不支持|不允许|[大小]于|超过|等于|倍数|整除|对齐"
+    r"|一致|相同|相等|范围|[<>≤≥]|(?:shape|维度|长度|数据类型|格式|个数|取值|size)(?:支持|固定|为|是(?!否))|^支持(?:[\d\[({\"]|取值|配置)"
+    r"|\b(?:must|should|only|cannot|not supported|same as|greater|less|exceed|range|multiple of|required|mandatory)\b"
+    r"|\b(?:shape|type|format|length|size) (?:is|can be)\b",
+    re.I,
+)
+# Advice, accuracy, speed and what the operator then does are not rules for the caller.
+_NOT_RULES = re.compile(
+    r"建议|推荐|性能|精度|误差|超时|确定性|一致性|例如|举例|示例|版本匹配|^(?:表示|代表|用于|对应公式|公式中|即|其中.{1,12}表示)|(?:会|将|默认)(?:被|转|按|使用|对)"
+    r"|非连续|\b(?:recommended|advised|performance|precision|accuracy|deterministic|for example|indicat\w+|non-contiguous)\b",
+    re.I,
+)
+_INSISTS = re.compile(r"必须|需(?:要)?(?:满足|[与和为是])|要求|[仅只](?:支持|能)|不支持|不能|取值范围(?!的)|\b(?:must|cannot|only supports?)\b", re.I)
+_NOT_ABOUT_ARGUMENTS = re.compile(
+    r"runtime|平台|产品|处理器|芯片|架构|soc_?version|executor|执行器|执行失败|拷贝.{0,10}异常|内部(?:创建|错误|.{0,12}失败)|中间结果|platform|processor",
+    re.I,
+)
+_NULLABLE = re.compile(r"(?<![不必])(?:可选|可以?(?:为|传入?|是)空|支持(?:传入?|输入)?(?:空指针|nullptr))|(?<!不支持)(?<!不能)(?:传入?|为|用)(?:空指针|nullptr)|预留参数|\boptional\b", re.I)
+_MEANING = re.compile(
+    r"""(?:^|[,、;|:。]|支持|取值为?|值为|当.{0,30}?[为=]|[ ](?=-?\d+:))\s*-?(?<![\w.])(-?\d{1,3}|["'][\w.-]+["'])\s*"""
+    r"""(?::|\((?!\d)|-(?!\s*\d)|时?,?(?:表示|代表|对应)|indicates?|means?)""",
+    re.A,
+)
+_EXHAUSTIVE = re.compile(r"枚举|支持\s*[\d\"']|取值范围:|取值(?:及|如下)|enumerat", re.I)
+_RETURNED_RANK = re.compile(r"(?:返回|输出|生成)[^,。]*的([\d一二两三四])维(?:张量|tensor)|returns? an? (\d)-?D tensor", re.I)
+
+
+def may_state_a_rule(clause: str) -> bool:
+    return bool(_RULE_WORDS.search(clause)) and not _NOT_RULES.search(clause)
+
+
+def insists(sentence: str) -> bool:
+    """In a description, only a sentence that is worded as a demand is taken for one."""
+    return bool(_INSISTS.search(sentence))
+
+
+def is_example(sentence: str) -> bool:
+    return re.match(r"例如|比如|举例|示例|for example", sentence, re.I) is not None
+
+
+def is_about_the_machine(error_row: str) -> bool:
+    return _NOT_ABOUT_ARGUMENTS.search(error_row) is not None
+
+
+def hints_at_null(text: str) -> bool:
+    return _NULLABLE.search(text) is not None
+
+
+def explained_values(lines: list[str]) -> tuple[list[str], bool]:
+    """The values that an entry explains one by one ("0：none，1：mean"), and whether it says that they are all."""
+    values = [value for line in lines for value in _MEANING.findall(line)]
+    literals = [repr(value.strip("\"'")) if value[0] in "\"'" else str(int(value)) for value in values]
+    return list(dict.fromkeys(literals)), any(_EXHAUSTIVE.search(line) for line in lines)
+
+
+def returned_rank(sentence: str) -> str | None:
+    """The digit or numeral of "返回…的1维张量"."""
+    match = _RETURNED_RANK.search(sentence)
+    return (match[1] or match[2]) if match else None
