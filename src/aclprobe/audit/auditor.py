@@ -8,7 +8,8 @@ from aclprobe.acl.socs import SOCS
 from aclprobe.audit.compare.claims import Claim
 from aclprobe.audit.compare.messages import message_claims
 from aclprobe.audit.compare.prototypes import can_be_compared, page_prototypes, prototype_claims
-from aclprobe.audit.compare.witnesses import Comparison
+from aclprobe.audit.compare.setting import Setting
+from aclprobe.audit.compare.witnesses import Witnesses
 from aclprobe.audit.cpp.modules import Class, Function, Project
 from aclprobe.audit.cpp.tree import Tree
 from aclprobe.audit.entries import Entries
@@ -72,13 +73,13 @@ class Auditor:
         if not socs:
             summary.skipped, claims = f"its page lists no support for {self.soc or 'any known SoC'}", []
         elif contract is None:
-            summary.skipped = "its page could not be read"
+            summary.skipped = "bad-page"
         elif entry is None:
-            summary.skipped = "neither its phase 1 nor a def file is in the tree"
+            summary.skipped = "no-source"
         elif len(contract.params) > terms.MAX_PARAMS:
-            summary.skipped = f"it has more than {terms.MAX_PARAMS} parameters"
+            summary.skipped = "not-followed"
         elif isinstance(entry, Function) and not (stated and can_be_compared(stated, entry)):
-            summary.skipped = "the page's prototype does not fit the code"
+            summary.skipped = "other-prototype"
         else:
             claims += self._compare(contract, entry, socs, summary)
         if summary.skipped and contract and socs:
@@ -106,19 +107,19 @@ class Auditor:
     ) -> Iterator[Claim]:
         programs = recover(self.project, entry, contract, socs)
         if not any(program.followed for program in programs):
-            summary.skipped = "its phase 1 could not be followed"
+            summary.skipped = "not-followed"
         open_rules: set[str] = set()
+        witnesses = Witnesses()
         for program in programs:
             for alike in _by_rules(contract, program):
-                judge = Judge(contract, alike[0])
-                comparison = Comparison(judge, program, Site(entry.module.file, entry.line))
+                setting = Setting(Judge(contract, alike[0]), program, Site(entry.module.file, entry.line))
                 if program.followed:
-                    comparison.run()
-                open_rules |= comparison.not_analysed
-                summary.calls += comparison.calls
-                summary.rules |= {rule.holds: Tally(run=1) for rule in comparison.settled}
+                    witnesses.compare(setting)
+                open_rules |= setting.not_analysed
+                summary.calls += setting.calls
+                summary.rules |= {rule.holds: Tally(run=1) for rule in setting.stated if rule in setting.settled}
                 checks = [*(each.check for each in program.exits), *program.ignored]
-                for claim in (*comparison.claims.values(), *message_claims(checks, contract.params)):
+                for claim in (*setting.claims.values(), *message_claims(checks, contract.params)):
                     claim.socs = tuple(alike)
                     yield claim
         summary.not_analysed = len(open_rules)

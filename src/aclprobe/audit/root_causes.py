@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from aclprobe.audit.compare.outcomes import Control
-from aclprobe.audit.compare.witnesses import nearest_check
+from aclprobe.audit.compare.setting import nearest_check
 from aclprobe.audit.cpp.modules import Project
 from aclprobe.audit.cpp.tree import Tree, is_under, operator_folder
 from aclprobe.audit.entries import Entries

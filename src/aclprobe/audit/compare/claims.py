@@ -39,3 +39,7 @@ class Claim:
     sites: tuple[Site, ...] = ()
     trigger: str | None = None
     dtypes: dict[str, list[str]] = field(default_factory=dict)  # by parameter, to be listed in `observed`
+
+    def add_dtype(self, name: str, dtype: str) -> None:
+        listed = self.dtypes.setdefault(name, [])
+        listed += [] if dtype in listed else [dtype]

@@ -1,23 +1,29 @@
 """Calls that the page allows and the code accepts, from which everything else is varied."""
 
+from functools import cached_property
 from random import Random
 
+from msgspec.structs import replace
+
 from aclprobe.audit.compare.outcomes import Control
-from aclprobe.audit.symbolic.program import Program
+from aclprobe.audit.compare.probes import Hints, Variations
+from aclprobe.audit.symbolic import terms
+from aclprobe.audit.symbolic.program import Exit, Program
 from aclprobe.cases import Solver
 from aclprobe.contract.call import Argument, Call, Scalar, Tensor
 from aclprobe.contract.judge import Judge
 from aclprobe.contract.model import Param
 
-MAX_REPAIRS = 6
+MAX_REPAIRS = 16
+SOLVER_EFFORT = 10  # edits; a search that needs more seldom ends well
 
 
-def _plain(param: Param, optional: bool) -> list[str]:
+def _plain(param: Param) -> list[str]:
     """An ordinary argument: present, and neither empty nor a view, so that no short cut is taken."""
     name = param.name
-    wishes = [f"{name} is {'not ' * optional}None"] if param.optional else []
+    wishes = [f"{name} is not None"] if param.optional else []
     if param.kind == "tensor":
-        wishes += [f"{name}.numel > 0", f"{name}.contiguous"]
+        wishes += [f"0 < {name}.numel"]
     elif param.kind == "tensor_list":
         wishes += [f"len({name}) > 0", f"all(member.numel > 0 for member in {name})"]
     return wishes
@@ -31,33 +37,60 @@ def _guess(param: Param) -> Argument:
 
 
 class Controls:
-    def __init__(self, judge: Judge, program: Program) -> None:
+    def __init__(self, judge: Judge, program: Program, hints: Hints) -> None:
         self.judge = judge
         self.program = program
-        self.solver = Solver(judge)
+        self.hints = hints
         self.random = Random(judge.contract.api)
-        self.learnt: list[str] = []  # rules of the code that the page leaves out
-        self.refused: list[Control] = []
 
-    def find(self, optional: bool = True, also: tuple[str, ...] = ()) -> Control | None:
-        """Each check that refuses a legal call is added to the rules, and the solver tries again."""
-        wishes = [wish for param in self.judge.contract.params for wish in _plain(param, optional)]
-        for _ in range(MAX_REPAIRS):
-            call = self.solver.solve(self.random, also=[*wishes, *also, *self.learnt])
-            if call is None:
-                return None
-            control = Control(self.program, call)
-            if control.outcome.exit is None:
+    @cached_property
+    def solver(self) -> Solver:
+        solver = Solver(self.judge)
+        solver.effort = SOLVER_EFFORT
+        return solver
+
+    def find(self, earlier: Call | None) -> Control:
+        """`earlier` served on another SoC. The result is `sound` unless no such call was found."""
+        if earlier is not None:
+            control = self._repaired(replace(earlier, soc=self.judge.soc))
+            if self.is_sound(control) or not self.judge.failed(control.call.args):
                 return control
-            self.refused.append(control)
-            for each in control.taken():
-                rule = each.rule()
-                if rule is not None and rule.holds not in self.learnt:
-                    self.learnt.append(rule.holds)
-        return None
+        params = self.judge.contract.params
+        wishes = [wish for param in params for wish in _plain(param)]
+        call = self.solver.solve(self.random, also=wishes) or self.solver.solve(self.random)
+        control = self._repaired(call or Call(self.judge.contract.api, self.judge.soc, tuple(map(_guess, params))))
+        learnt = [rule.holds for each in control.waived if (rule := each.rule())]
+        if call and learnt and (call := self.solver.solve(self.random, also=learnt, near=control.call)):
+            control = min(control, self._repaired(call), key=lambda each: len(each.waived))
+        return control
 
-    def any_call(self) -> Control:
-        """Nulls are tested first, so they can be tried on a call that is refused for something else."""
-        contract = self.judge.contract
-        guess = Call(contract.api, self.judge.soc, tuple(map(_guess, contract.params)))
-        return self.refused[-1] if self.refused else Control(self.program, guess)
+    def is_sound(self, control: Control) -> bool:
+        return not control.waived and not self.judge.failed(control.call.args)
+
+    def _repaired(self, call: Call) -> Control:
+        """Gets past each check in turn by one change. A check that no change gets past is waived."""
+        waived: list[Exit] = []
+        control = Control(self.program, call)
+        for turn in range(len(self.program.exits)):
+            taken = control.outcome.exit
+            if taken is None:
+                break
+            better = self._past(control, taken) if turn < MAX_REPAIRS else None
+            waived += [] if better else [taken]
+            control = Control(self.program, better or control.call, waived)
+        return (
+            Control(self.program, control.call, [each for each in waived if control.fails(each)]) if waived else control
+        )
+
+    def _past(self, control: Control, taken: Exit) -> Call | None:
+        failures = len(self.judge.failed(control.call.args))
+        best, furthest = None, taken.check.order
+        variations = Variations(self.judge, self.hints, control.call)
+        for call in variations.repairs(terms.reads(taken.check.own) or taken.reads):
+            if len(self.judge.failed(call.args)) <= failures:
+                later = control.vary(call).exit
+                if later is None:
+                    return call
+                if later.check.order > furthest:
+                    best, furthest = call, later.check.order
+        return best

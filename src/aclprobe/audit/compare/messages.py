@@ -41,21 +41,20 @@ def _cut(above: bool, number: float, real: bool) -> float:
 
 
 def _wrong_bound(message: str, comparisons: list[_Comparison]) -> str | None:
+    """A bound in the message at which the condition does not change."""
+    real = any(is_real(subject) for subject, _, _ in comparisons)
+    if not all(op[0] in "<>" or (is_natural(subject) and not number) for subject, op, number in comparisons):
+        return None
+    cuts = [_cut(op not in ("<", ">="), number, real) for _, op, number in comparisons]
     bounds = list(_BOUND.finditer(message))
-    real = is_real(comparisons[0][0])
-    orderings = [
-        (op, number) for subject, op, number in comparisons if op[0] in "<>" or (is_natural(subject) and not number)
-    ]
-    if len(bounds) != 1 or len(orderings) != len(comparisons):
-        return None
-    relation = bounds[0]["relation"].lower()
-    upward = relation.startswith((">", "greater", "larger", "bigger", "more", "higher", "exceed", "at least"))
-    inclusive = relation.endswith(("=", "equal", "to")) or relation.startswith("at ")
-    if re.search(r"equal", message, re.I) and not inclusive:
-        return None
-    stated = _cut(upward != inclusive, int(bounds[0]["number"]), real)
-    cuts = [_cut(op not in ("<", ">="), number, real) for op, number in orderings]
-    return None if stated in cuts else bounds[0][0]
+    for bound in bounds if len(bounds) <= len(cuts) else ():
+        relation = bound["relation"].lower()
+        upward = relation.startswith((">", "greater", "larger", "bigger", "more", "higher", "exceed", "at least"))
+        inclusive = relation.endswith(("=", "equal", "to")) or relation.startswith("at ")
+        vague = "equal" in message.lower() and not inclusive
+        if not vague and _cut(upward != inclusive, int(bound["number"]), real) not in cuts:
+            return bound[0]
+    return None
 
 
 def _wrong_rank(message: str, test: Term, comparisons: list[_Comparison]) -> str | None:
@@ -63,7 +62,7 @@ def _wrong_rank(message: str, test: Term, comparisons: list[_Comparison]) -> str
     ranks = {int(rank) for rank in _RANK.findall(message)}
     if not (is_op(subject, "len") and is_op(subject.args[0], "shape") and ranks and _EXACTLY.search(message)):
         return None
-    if _BOUND.search(message) or _VAGUE.search(message):
+    if any(each[0] is not subject for each in comparisons) or _BOUND.search(message) or _VAGUE.search(message):
         return None
     join = all if test.op == "and" else any
     allowed = {rank for rank in range(9) if not join(OPERATIONS[op].apply(rank, n) for _, op, n in comparisons)}
@@ -73,7 +72,7 @@ def _wrong_rank(message: str, test: Term, comparisons: list[_Comparison]) -> str
 def _wrong_name(check: Check, params: Sequence[Param], tested: set[str]) -> str | None:
     """The message relates two arguments, and the condition relates one of them to a third."""
     named = {}
-    for word in set(re.findall(r"(?<![%\w])\w+", check.message or "")) - _WORDS:
+    for word in set(re.findall(r"(?<![%\w])\w+", re.split("but|,", check.message or "")[0])) - _WORDS:
         meant = [p.name for at, p in enumerate(params) if check.names.get(word) == terms.param_mask(at)]
         meant += [p.name for p in params if p.name == word]
         if meant:
@@ -81,7 +80,7 @@ def _wrong_name(check: Check, params: Sequence[Param], tested: set[str]) -> str 
     strangers = [word for word, meant in named.items() if not meant & tested]
     mentioned = tested & set().union(*named.values())
     is_relation = type(check.own) is Term and check.own.op in ("==", "!=") and len(tested) == 2
-    return strangers[0] if is_relation and len(strangers) == len(mentioned) == 1 else None
+    return strangers[0] if is_relation and len(strangers) == 1 and len(mentioned) < 2 else None
 
 
 def message_claims(checks: Sequence[Check], params: Sequence[Param]) -> Iterator[Claim]:
@@ -90,7 +89,7 @@ def message_claims(checks: Sequence[Check], params: Sequence[Param]) -> Iterator
             continue
         tested = [param.name for at, param in enumerate(params) if check.own.reads & terms.param_mask(at)]
         comparisons = _comparisons(check.own)
-        if comparisons and len({subject for subject, _, _ in comparisons}) == 1:
+        if comparisons:
             said = _wrong_bound(check.message, comparisons) or _wrong_rank(check.message, check.own, comparisons)
         else:
             said = _wrong_name(check, params, set(tested))

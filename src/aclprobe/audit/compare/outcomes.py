@@ -1,5 +1,6 @@
 """What the recovered checks do with one call."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from aclprobe.audit.symbolic import terms
@@ -56,17 +57,24 @@ def _difference(position: int, old: Argument, new: Argument) -> int:
 class Control:
     """One call, against which its variations are evaluated."""
 
-    def __init__(self, program: Program, call: Call) -> None:
+    def __init__(self, program: Program, call: Call, waived: Sequence[Exit] = ()) -> None:
         self.program = program
         self.call = call
         self.evaluation = Evaluation(call.args)
-        self._answers = [holds(each.check, self.evaluation) for each in program.exits]
-        self._relevant: dict[int, list[tuple[Exit, Value]]] = {}
+        self.waived = tuple(waived)  # checks that the call fails, and that are passed over
+        self._exits = [each for each in program.exits if each not in self.waived]
+        self._answers: dict[Exit, Value] = {}
+        self._relevant: dict[int, list[Exit]] = {}
+        self._failing = set(filter(self.fails, self._exits))
         self.outcome = self.vary(call)
 
-    def taken(self) -> list[Exit]:
-        """Every check that this call fails, and not only the first."""
-        return [each for each, answer in zip(self.program.exits, self._answers, strict=True) if answer is True]
+    def _answer(self, taken: Exit) -> Value:
+        if taken not in self._answers:
+            self._answers[taken] = holds(taken.check, self.evaluation)
+        return self._answers[taken]
+
+    def fails(self, taken: Exit) -> bool:
+        return self._answer(taken) is True
 
     def vary(self, call: Call) -> Outcome:
         changed = 0
@@ -74,17 +82,16 @@ class Control:
             if old is not new and old != new:
                 changed |= _difference(position, old, new)
         if changed not in self._relevant:
-            pairs = zip(self.program.exits, self._answers, strict=True)
-            self._relevant[changed] = [pair for pair in pairs if pair[0].reads & changed or pair[1] is True]
+            self._relevant[changed] = [each for each in self._exits if each.reads & changed or each in self._failing]
         evaluation = Evaluation(call.args, self.evaluation, changed)
         doubts = []
-        for each, before in self._relevant[changed]:
+        for each in self._relevant[changed]:
             answer = holds(each.check, evaluation)
             if answer is True:
                 status = None if each.check.crash else evaluation(each.status)
                 return Outcome(each, int(status) if isinstance(status, int) else None, doubts, changed, evaluation)
             if answer is UNKNOWN and not each.check.crash:
                 touched = (test for test in each.check.when if terms.reads(test) & changed)
-                if before is False or any(evaluation(test) is UNKNOWN for test in touched):
+                if self._answer(each) is False or any(evaluation(test) is UNKNOWN for test in touched):
                     doubts.append(each)
         return Outcome(None, 0, doubts, changed, evaluation)

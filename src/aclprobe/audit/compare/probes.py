@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
@@ -88,10 +89,37 @@ class Variations:
 
     def __iter__(self) -> Iterator[Call]:
         for position, param in enumerate(self.params):
-            for args in self._of(position, param.kind):
+            for args in self._of(position, param.kind, terms.ASPECTS):
                 if args not in self._seen:
                     self._seen.add(args)
                     yield Call(self.call.api, self.call.soc, args, self.call.seed)
+
+    def repairs(self, mask: int) -> Iterator[Call]:
+        """Changes to what a check reads that might satisfy it, without making anything empty."""
+        tensors = [tensor for argument in self.call.args for tensor in tensors_of(argument)]
+        for position in terms.positions(mask):
+            param = self.params[position]
+            aspects = [aspect for aspect in terms.ASPECTS if mask & terms.param_mask(position, aspect)]
+            for args in chain(self._borrowed(position, tensors, aspects), self._of(position, param.kind, aspects)):
+                argument = args[position]
+                if param.optional if argument is None else not any(0 in each.shape for each in tensors_of(argument)):
+                    yield Call(self.call.api, self.call.soc, args, self.call.seed)
+
+    def _borrowed(self, position: int, tensors: list[Tensor], aspects: Sequence[str]) -> Iterator[tuple[Argument, ...]]:
+        """The argument with a shape or a size that the call has elsewhere."""
+        argument = self.call.args[position]
+        sizes = list(dict.fromkeys([1, *(size for tensor in tensors for size in tensor.shape), 2, 16, 32, 64]))[:12]
+        if type(argument) is Tensor and "shape" in aspects:
+            own = argument.shape
+            shapes = [tensor.shape for tensor in tensors] + [(size,) for size in sizes]
+            shapes += [(*own[:axis], size, *own[axis + 1 :]) for axis in range(len(own)) for size in sizes]
+            yield from (self._with(position, _reshaped(argument, shape)) for shape in dict.fromkeys(shapes))
+        elif self.params[position].kind == "int_array" and argument is not None:
+            arrays = [tensor.shape[start:] for tensor in tensors for start in (0, 2)]
+            arrays += [(value,) * count for value in (1, 0) for count in (len(argument), 1, 2, 3)]
+            yield from (self._with(position, array) for array in dict.fromkeys(arrays))
+        elif type(argument) is int:
+            yield from (self._with(position, size) for size in sizes if size < 128)
 
     def _with(self, position: int, argument: Argument) -> tuple[Argument, ...]:
         return (*self.call.args[:position], argument, *self.call.args[position + 1 :])
@@ -109,19 +137,19 @@ class Variations:
         alike = [at for at, sample in enumerate(samples) if type(sample) is Tensor and key(sample) == own]
         return [[position], alike] if position in alike and len(alike) > 1 else [[position]]
 
-    def _of(self, position: int, kind: str) -> Iterator[tuple[Argument, ...]]:
+    def _of(self, position: int, kind: str, aspects: Sequence[str]) -> Iterator[tuple[Argument, ...]]:
         argument = self.call.args[position]
         if argument is None:
             return
         if kind in POINTER_KINDS:
             yield self._with(position, None)
-        if _sample(argument) is not None:
+        if _sample(argument) is not None and "dtype" in aspects:
             for group in self._groups(position, lambda each: each.dtype):
                 for dtype in self.hints.dtypes[position]:
                     yield self._changed(group, lambda each, dtype=dtype: _retyped(each, dtype))  # type: ignore[misc]
         if kind in TENSOR_KINDS and (tensor := next(tensors_of(argument), None)):
-            yield from self._formats(position, tensor)
-            yield from self._shapes(position, tensor)
+            yield from self._formats(position, tensor) if "format" in aspects else ()
+            yield from self._shapes(position, tensor) if "shape" in aspects else ()
         for value in self._values(position, kind, argument):
             yield self._with(position, value)
 

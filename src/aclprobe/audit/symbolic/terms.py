@@ -4,6 +4,7 @@ Equal terms are one object. Each knows which aspects of which parameters it depe
 """
 
 from collections.abc import Iterable
+from functools import cache, lru_cache
 from itertools import count
 from typing import Any
 
@@ -49,11 +50,20 @@ def forget_terms() -> None:
     _terms.clear()
 
 
+@cache
 def param_mask(position: int, aspect: str | None = None) -> int:
     every = (1 << len(ASPECTS)) - 1 << position * len(ASPECTS)
     return every & _EVERY[aspect] if aspect else every
 
 
+@lru_cache(maxsize=1 << 12)
+def positions(mask: int) -> tuple[int, ...]:
+    """Of the parameters that a mask touches."""
+    stop = (mask & EVERYTHING).bit_length() // len(ASPECTS) + 1
+    return tuple([position for position in range(min(stop, MAX_PARAMS)) if mask & param_mask(position)])
+
+
+@cache
 def aspects_mask(*aspects: str) -> int:
     return sum(_EVERY[aspect] for aspect in aspects)
 
@@ -122,6 +132,8 @@ def _root(value: Value) -> Term | None:
 def _narrowed(op: str, owner: Value, aspect: str) -> Value:
     """An operation that reads one aspect of a parameter or of a member of one."""
     root = _root(owner)
+    if root is None and is_op(owner, "index"):
+        return intern(op, (owner,))
     if root is None:
         return opaque(reads(owner) & ~(0 if aspect == "null" else EVERYTHING ^ aspects_mask(aspect, "value")))
     return intern(op, (owner,), owner.reads & ~root.reads | root.reads & _EVERY[aspect])

@@ -1,0 +1,109 @@
+"""One API's page and code on SoCs where both are the same, and what has been learnt of them."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from aclprobe.acl.statuses import PARAM_INVALID, PARAM_NULLPTR, describe_status
+from aclprobe.audit.compare.claims import Claim
+from aclprobe.audit.compare.outcomes import Control, Outcome
+from aclprobe.audit.symbolic import terms
+from aclprobe.audit.symbolic.program import Exit, Program
+from aclprobe.audit.symbolic.values import Check, Site
+from aclprobe.cases import Solver
+from aclprobe.contract.call import Call
+from aclprobe.contract.judge import ALWAYS, Judge
+from aclprobe.contract.language import params_in, topic_of
+from aclprobe.contract.model import Contract, Param, Rule
+
+
+class Probe(NamedTuple):
+    call: Call
+    broken: tuple[Rule, ...]  # these make it illegal
+    doubts: tuple[Rule, ...]  # these make it unspecified
+    outcome: Outcome
+    control: Control
+    sound: bool  # nothing was waived on either side, so the call is a whole witness
+    reached: bool  # nothing was waived in the code
+
+    def could_give(self, statuses: Iterable[int]) -> bool:
+        """Whether code that was not understood may answer this call with one of these statuses."""
+        return any(not isinstance(each.status, int) or each.status in statuses for each in self.outcome.doubts)
+
+    def dtype(self, position: int) -> str:
+        argument = self.call.args[position]
+        first = argument[0] if type(argument) is tuple and argument else argument
+        return str(getattr(first, "dtype", first))
+
+
+class Setting:
+    def __init__(self, judge: Judge, program: Program, entry: Site) -> None:
+        self.judge = judge
+        self.contract = judge.contract
+        self.program = program
+        self.entry = entry
+        self.solver: Callable[[], Solver] = lambda: Solver(judge)
+        self.stated = [rule for rule in judge.rules if rule.origin != "implied"]
+        self.claims: dict[tuple[object, ...], Claim] = {}
+        self.settled: set[Rule] = set()  # the page's rules whose fate in the code is known
+        self.seen: set[object] = set()  # what has been looked into already
+        self.dtypes: dict[tuple[int, str], Probe | None] = {}  # by position; None once it was accepted
+        self.calls = 0
+        self._params: dict[str, tuple[str, ...]] = {}
+
+    @property
+    def not_analysed(self) -> set[str]:
+        rules = (rule for rule in self.stated if rule.origin != "definition" and rule.unspecified_if != ALWAYS)
+        return {rule.holds for rule in rules if rule not in self.settled}
+
+    def names(self, mask: int) -> tuple[str, ...]:
+        return tuple([self.contract.params[position].name for position in terms.positions(mask)])
+
+    def param(self, name: str) -> Param:
+        return self.contract.params[self.contract.position(name)]
+
+    def params_of(self, rule: Rule) -> tuple[str, ...]:
+        if rule.holds not in self._params:
+            self._params[rule.holds] = params_in(rule.holds, self.contract.params)
+        return self._params[rule.holds]
+
+    def about(self, name: str, *topics: str) -> list[Rule]:
+        """What the page says of this parameter alone."""
+        return [rule for rule in self.stated if self.params_of(rule) == (name,) and topic_of(rule.holds) in topics]
+
+    def note_dtypes(self, probe: Probe) -> None:
+        for position in terms.positions(probe.outcome.changed & terms.aspects_mask("dtype")):
+            if probe.call.args[position] is not None:
+                key = position, probe.dtype(position)
+                self.dtypes[key] = None if probe.outcome.accepted else self.dtypes.get(key, probe)
+
+    def claim(self, claim: Claim, probe: Probe, *key: object, sound: bool | None = None) -> Claim:
+        """Without a whole witness it is only a note. Gives the first claim of its like."""
+        sound = probe.sound if sound is None else sound
+        claim.call, claim.fault = probe.call if sound else None, claim.fault and sound
+        return self.claims.setdefault((claim.kind, claim.fault, claim.params, claim.cause, *key), claim)
+
+
+def sites(check: Check) -> tuple[Site, ...]:
+    return (check.site, *check.callers[-2:])
+
+
+def both_rules(page: Iterable[Rule], taken: Exit) -> tuple[Rule, ...]:
+    return (*page, *filter(None, [taken.rule()]))
+
+
+def page_line(rule: Rule) -> int | None:
+    return rule.status_line or rule.line
+
+
+def expectation(rule: Rule) -> str:
+    outcome = f"gives {describe_status(rule.status)}" if rule.status else "is refused"
+    return f"a call that breaks `{rule.holds}` {outcome}"
+
+
+def nearest_check(program: Program, contract: Contract, rule: Rule) -> list[Site]:
+    """Where a missing check would belong: at the first that looks at the same aspect of the same parameter."""
+    topic = topic_of(rule.holds)
+    positions = map(contract.position, params_in(rule.holds, contract.params))
+    mask = sum(terms.param_mask(position, "shape" if topic == "rank" else topic) for position in positions)
+    checks = (each.check for each in program.exits if each.status in (PARAM_NULLPTR, PARAM_INVALID))
+    return [each.site for each in checks if terms.reads(each.own) & mask and not terms.is_op(each.own, "opaque")][:1]

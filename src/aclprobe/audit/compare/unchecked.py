@@ -1,0 +1,112 @@
+"""Claims about calls that phase 1 accepts."""
+
+import re
+
+from aclprobe.acl.statuses import PARAM_INVALID, PARAM_NULLPTR
+from aclprobe.audit.compare.claims import Claim, Kind
+from aclprobe.audit.compare.outcomes import holds
+from aclprobe.audit.compare.setting import Probe, Setting, expectation, nearest_check, page_line, sites
+from aclprobe.audit.symbolic import terms
+from aclprobe.audit.symbolic.values import Check
+from aclprobe.audit.symbolic.wording import wording
+from aclprobe.contract.call import tensors_of
+from aclprobe.contract.language import topic_of
+from aclprobe.contract.model import Rule
+
+_KINDS: dict[str, Kind] = {
+    "null": "null-not-checked",
+    "dtype": "undocumented-dtype-accepted",
+    "format": "format-not-checked",
+    "rank": "shape-not-checked",
+    "shape": "shape-not-checked",
+    "value": "value-not-checked",
+}
+DTYPE_LIST = re.compile(r"(all\()?\w+\.dtype (in \([A-Z0-9_, ]+\)|== [A-Z0-9_]+)( for .*)?")
+
+
+def accepted(setting: Setting, probe: Probe) -> None:
+    outcome = probe.outcome
+    ignored = [check for check in setting.program.ignored if terms.reads(check.own) & outcome.changed]
+    ignored = [check for check in ignored if holds(check, outcome.evaluation) is True]
+    enumerated = [rule for rule in probe.doubts if rule.origin == "page" and topic_of(rule.holds) == "value"]
+    if not (ignored or probe.broken or enumerated):
+        return
+    # Most operators return early for an empty tensor, and nobody expects the later checks then.
+    empty = any(0 in tensor.shape for argument in probe.call.args for tensor in tensors_of(argument))
+    for rule in (*probe.broken, *enumerated):
+        if not empty or (".numel" in rule.holds and topic_of(rule.holds) == "shape"):
+            related = [check for check in ignored if set(_tested(setting, check)) & set(setting.params_of(rule))]
+            if related:
+                _ineffective(setting, probe, rule, related[0])
+            else:
+                _unchecked(setting, probe, rule)
+    if ignored and not probe.broken and not empty:
+        _ineffective(setting, probe, None, ignored[0])
+
+
+def _tested(setting: Setting, check: Check) -> tuple[str, ...]:
+    return setting.names(terms.reads(check.own))
+
+
+def _ineffective(setting: Setting, probe: Probe, rule: Rule | None, check: Check) -> None:
+    succeeds = probe.outcome.exit is not None and probe.outcome.exit.check is check
+    condition = wording(check.own)
+    subject = f"the check for `{condition}`" if condition else "the check"
+    setting.settled.update([rule] if rule else [])
+    claim = Claim(
+        "ineffective-check",
+        (rule in probe.broken and not any(each.status == PARAM_INVALID for each in probe.outcome.doubts)) or succeeds,
+        _tested(setting, check),
+        expectation(rule) if rule else "a call for which an error is logged is refused",
+        f"{subject} fails, and phase 1 " + ("returns success at once" if succeeds else "goes on"),
+        "code",
+        "+".join(_tested(setting, check)),
+        rules=(rule,) if rule else (),
+        page_line=page_line(rule) if rule else None,
+        sites=sites(check),
+    )
+    setting.claim(claim, probe)
+
+
+def _unchecked(setting: Setting, probe: Probe, rule: Rule) -> None:
+    topic, names, doubts = topic_of(rule.holds), setting.params_of(rule), probe.outcome.doubts
+    is_list = bool(DTYPE_LIST.fullmatch(rule.holds))
+    if (rule.holds, probe.sound) in setting.seen and not is_list:
+        return
+    promised = [status for status in (rule.status, *rule.also) if status]
+    if probe.could_give(promised or (PARAM_NULLPTR, PARAM_INVALID)) or (setting.program.generated and doubts):
+        return
+    setting.seen.add((rule.holds, probe.sound))
+    # Kernels can only fail with an internal status: that cannot keep a promise, but does where none was made.
+    if probe.sound and (promised or not doubts):
+        setting.settled.add(rule)
+    observed = "phase 1 has no check that refuses it"
+    if doubts:
+        statuses = " or ".join(sorted({str(each.status) for each in doubts}))
+        observed = f"phase 1 has no check for it, and goes on to the kernels, where a failure would be {statuses}"
+    beside = nearest_check(setting.program, setting.contract, rule)
+    claim = Claim(
+        _KINDS[topic],
+        _is_fault(setting, probe, rule),
+        names,
+        expectation(rule),
+        observed,
+        "code",
+        "" if topic in ("null", "format") or is_list else "+".join(names),
+        rules=(rule,),
+        page_line=page_line(rule),
+        sites=(*beside, setting.entry),
+    )
+    if is_list:
+        claim.change, claim.page_line = "page" if beside else "either", rule.line
+        claim.expected = f"phase 1 refuses a dtype that the page does not list, as by `{rule.holds}`"
+        claim.observed = "phase 1 accepts" if beside else "phase 1 does not check the dtype, and so accepts"
+        setting.claim(claim, probe, bool(beside)).add_dtype(names[0], probe.dtype(setting.contract.position(names[0])))
+    else:
+        setting.claim(claim, probe, rule.holds)
+
+
+def _is_fault(setting: Setting, probe: Probe, rule: Rule) -> bool:
+    if not rule.status or rule.origin == "definition" or rule not in probe.broken:
+        return False
+    return not (topic_of(rule.holds) == "format" and "== ND" in rule.holds)
