@@ -14,7 +14,7 @@ from aclprobe.cases.plan import Plan
 from aclprobe.cases.shapes import factorize, with_rank
 from aclprobe.cases.tensors import dense, greatest_numel, viewed
 from aclprobe.cases.terms import Args, Atom, Term
-from aclprobe.contract.call import Argument, Scalar, Tensor
+from aclprobe.contract.call import Argument, Scalar, Tensor, tensors_of
 from aclprobe.contract.functions import FUNCTIONS
 from aclprobe.contract.kinds import C_TYPES, LIST_KINDS, POINTER_KINDS, TENSOR_KINDS
 
@@ -29,11 +29,11 @@ class Stuck(ValueError):
 class Assigner:
     """Each method returns new arguments, chosen by chance where there are several ways, or raises NOT_APPLICABLE."""
 
-    def __init__(self, plan: Plan, chance: Chance, pinned: Collection[int], most_elements: int) -> None:
+    def __init__(self, plan: Plan, chance: Chance, pinned: Collection[int], sizes: range) -> None:
         self.plan = plan
         self.chance = chance
         self.pinned = pinned
-        self.most_elements = most_elements
+        self.sizes = sizes  # how many elements an edit may leave a tensor with
         self.touched: set[Atom] = set()  # changed on the way here: better left alone
         self.bold = False  # the likeliest edit has been tried
 
@@ -85,9 +85,15 @@ class Assigner:
             fits = all(member is None or type(member) is _TYPES[kind.removesuffix("_list")] for member in value)
         else:
             fits = value in DTYPES if kind == "dtype" else type(value) is _TYPES[kind]
-        if not fits or (kind in TENSOR_KINDS and self.most_elements < greatest_numel(value) > greatest_numel(old)):
+        if not fits or (kind in TENSOR_KINDS and not self._sized(value) and self._sized(old)):
             raise Stuck
         return value
+
+    def _sized(self, argument: Argument) -> bool:
+        if type(argument) is Tensor and 0 not in argument.shape:
+            return prod(argument.shape) < self.sizes.stop
+        is_empty = any(0 in tensor.shape for tensor in tensors_of(argument))
+        return greatest_numel(argument) < self.sizes.stop and (0 in self.sizes or not is_empty)
 
     def _assign_attribute(self, term: Term, args: Args, value: Any) -> Args:
         owner = term.parts[0].value(args)
@@ -124,7 +130,11 @@ class Assigner:
 
     def _assign_index(self, term: Term, args: Args, value: Any) -> Args:
         members = list(term.parts[0].value(args))
-        members[term.parts[1].value(args)] = value
+        at = term.parts[1].value(args)
+        members[at] = value
+        if term.sort == "size" and prod(members) >= self.sizes.stop:
+            members = [1] * len(members)
+            members[at] = value
         return self.assign(term.parts[0], args, tuple(members))
 
     def _assign_slice(self, term: Term, args: Args, value: Any) -> Args:

@@ -60,9 +60,13 @@ class ChoiceStep:
             complete = complete and met
         if not complete:
             draft.unsure = True
-        args[position] = self.write(
-            args[position], options[0] if len(options) == 1 else self._choose(options, args, draft)
-        )
+        if len(options) == 1:
+            value = options[0]
+        elif self.model is None and draft.turn < 0 and not self.decides_presence:
+            value = options[int(draft.chance() * len(options))]
+        else:
+            value = self._choose(options, args, draft)
+        args[position] = self.write(args[position], value)
 
     def _choose(self, options: tuple[Any, ...], args: list[Argument], draft: Draft) -> Any:
         if self.decides_presence and self.position in draft.present and True in options:

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from itertools import combinations, permutations
 
 from aclprobe.cases.terms import OPPOSITES, SYMBOLS, Atom, Scope, Term
-from aclprobe.contract.language import parse
+from aclprobe.contract.language import NOT_APPLICABLE, parse
 from aclprobe.contract.model import Param
 
 _OPERATORS = {symbol: operator for operator, symbol in SYMBOLS.items()}
@@ -39,8 +39,10 @@ class Clause:
         return self if len(escapes) == len(self.escapes) else Clause(self.fact.scope, escapes, self.fact.text)
 
     def holds(self, args: Sequence[object]) -> bool:
-        truth = self.term.truth(args)
-        return not self.strict if truth is None else truth
+        try:
+            return bool(self.term.value(args))
+        except NOT_APPLICABLE:
+            return not self.strict
 
 
 def either(expressions: Sequence[str]) -> str:
@@ -67,7 +69,7 @@ def _cut(expression: str) -> tuple[tuple[str, ...], ...]:
     return tuple([tuple([ast.unparse(node) for node in nodes]) for nodes in _conjuncts(parse(expression))])
 
 
-def _conjuncts(node: ast.expr) -> Iterator[list[ast.expr]]:
+def _conjuncts(node: ast.expr) -> Iterator[Sequence[ast.expr]]:
     """Each is a list of alternatives, the fact last."""
     match node:
         case ast.BoolOp(ast.And(), operands):
@@ -85,7 +87,7 @@ def _conjuncts(node: ast.expr) -> Iterator[list[ast.expr]]:
             yield [ast.Compare(left, [_OPERATORS[OPPOSITES[SYMBOLS[type(operator)]]]()], [right])]
         case ast.Call(ast.Name("all") as function, [ast.GeneratorExp(body, loops)]):
             for nodes in _conjuncts(body):
-                member = ast.BoolOp(ast.Or(), nodes) if len(nodes) > 1 else nodes[0]
+                member = ast.BoolOp(ast.Or(), list(nodes)) if len(nodes) > 1 else nodes[0]
                 yield [ast.Call(function, [ast.GeneratorExp(member, loops)], [])]
         case _:
             yield [node]

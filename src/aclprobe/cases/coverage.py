@@ -26,7 +26,8 @@ def coverage(catalog: Catalog, api: str, soc: str) -> Coverage:
         return Coverage(False, len(source.violations), tuple([one.rule for one in source.violations]))
     unbroken, entangled = [], []
     for one in source.violations:
-        broken = source.solver.judge(source.solver.call(one.route.outcome.args, 0)).broken if one.route else ()
+        example = one.example()
+        broken = () if example is None else source.solver.judge(source.solver.call(example, 0)).broken
         if one.rule not in broken:
             unbroken.append(one.rule)
         elif len(broken) > 1:

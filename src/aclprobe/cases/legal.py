@@ -18,7 +18,7 @@ _LARGE_EVERY = 80
 _LARGE_BITS = (13, 20)
 _BY_TURNS = 24  # the first calls take each atom's values in turn
 _CORNER_ROUNDS = 2  # until each corner has had these, every fourth call is at one
-_AT_A_BOUNDARY = 1 << 15  # elements
+_AT_A_BOUNDARY = range(1 << 18)  # elements
 _STEPS_INSIDE = {"<=": "", ">=": "", "<": " - 1", ">": " + 1"}
 
 
@@ -90,8 +90,10 @@ class LegalCalls:
     def _reach(self, chance: Chance, corner: Term) -> Args | None:
         solver = self.solver
         start = solver.legal(Draft(chance, SMALL, present=corner.slots))
+        if start is None:
+            return None
         goals = Goals((), [corner], solver.plan.requirements)
-        outcome = start and solver.edit(chance, start, goals, solver.effort // 2, (), _AT_A_BOUNDARY)
+        outcome = solver.edit(chance, start, goals, solver.effort // 2, (), _AT_A_BOUNDARY)
         return outcome.args if outcome and not outcome.failing else None
 
 

@@ -18,19 +18,19 @@ _FLOAT_MARGIN = 2.0**-10
 class Limit(NamedTuple):
     atom: Atom
     part: Literal["whole", "each", "at", "slice", "numel"]  # a lone number is "each"
-    index: Term | None
+    at: Term | None  # the index, or the bounds of the slice
     relation: str  # a comparison, or "multiple of", or "axis of"
     other: Term
     escape: Term | None  # the limit applies where this is false
 
     @property
     def needs(self) -> frozenset[Atom]:
-        terms = (self.other, self.index, self.escape)
+        terms = (self.other, self.at, self.escape)
         return frozenset(atom for term in terms if term for atom in term.reads)
 
     @property
     def constant(self) -> bool:
-        return not self.escape and not self.other.slots and not (self.index and self.index.slots)
+        return not self.escape and not self.other.slots and not (self.at and self.at.slots)
 
     def applies(self, args: Sequence[Argument]) -> bool:
         return self.escape is None or self.escape.truth(args) is False
@@ -109,7 +109,7 @@ class Span:
 
     def apply(self, limit: Limit, args: Sequence[Argument]) -> None:
         try:
-            if limit.applies(args):
+            if limit.escape is None or limit.applies(args):
                 self.narrow(limit.relation, limit.other.value(args))
         except NOT_APPLICABLE:
             pass
@@ -182,7 +182,7 @@ class Limits:
             widest = self.span(self.on_each, args, widest.copy())
             spans = {at: widest.copy() for at in range(length)}
         for limit in self.on_one:
-            at = limit.index and limit.index.value_or_none(args)
+            at = limit.at and limit.at.value_or_none(args)
             if limit.part == "slice":
                 if at and limit.applies(args):
                     for one, value in zip(

@@ -35,7 +35,8 @@ class Mutator(Assigner):
             places += [Atom(slot, "value")] * (term.scope.slots[slot].sort == "size")
         untouched = [atom for atom in places if atom not in self.touched]
         places += untouched * 2 + [atom for atom in untouched if atom.aspect in ("shape", "value")] * 2
-        edited, changed = args, []
+        edited = args
+        changed: list[Atom] = []
         for attempt in range(_TRIES if places else 0):
             if attempt < 4 or len(changed) > 2:
                 edited, changed = args, []

@@ -65,7 +65,7 @@ def _computes(limit: Limit, params: Sequence[Param]) -> bool:
     other = limit.other
     if limit.relation == "multiple of":
         return True
-    if limit.part == "at" and limit.index and limit.index.slots and params[limit.atom.position].kind not in LIST_KINDS:
+    if limit.part == "at" and limit.at and limit.at.slots and params[limit.atom.position].kind not in LIST_KINDS:
         return True
     gives = limit.relation == "==" or limit.part == "whole"
     return gives and bool(other.slots) and (other.atom is None or (other.op == "slice" and limit.part != "slice"))

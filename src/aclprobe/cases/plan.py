@@ -129,13 +129,13 @@ class Plan:
                     continue
                 if link.part == "whole" and other.atom.aspect == atom.aspect:
                     self._limits[other.atom] += [limit._replace(atom=other.atom) for limit in constant]
-                elif link.part == "at" and link.index and other.atom != atom:
+                elif link.part == "at" and link.at and other.atom != atom:
                     index = other.parts[1] if other.op == "index" else None
                     if other.sort == "int" or (other.sort == "size" and other.parts[0].op == "attribute"):
                         self._limits[other.atom] += [
-                            limit._replace(atom=other.atom, part="at" if index else "each", index=index)
+                            limit._replace(atom=other.atom, part="at" if index else "each", at=index)
                             for limit in constant
-                            if limit.part == "each" or (limit.index and limit.index.text == link.index.text)
+                            if limit.part == "each" or (limit.at and limit.at.text == link.at.text)
                         ]
 
     def _step(self, atom: Atom) -> Step | None:

@@ -33,16 +33,16 @@ class ShapeStep:
         first = old[0] if is_list else old
         shape = self.limits.whole(args, draft, len(first.shape)) if self.limits.definers else None
         if shape is not None:
-            if not [size for size in shape if type(size) is not int or size < 0]:
+            if not shape or (type(sum(shape)) is int and min(shape) >= 0):
                 tensor = dense(shape, first.dtype, first.format)
                 args[position] = (tensor,) * len(old) if is_list else tensor
                 return
             draft.unsure = True
-        rank, empty = len(first.shape), draft.empty
+        rank, empty, styles = len(first.shape), draft.empty, self.styles
         for attempt in range(_ATTEMPTS):
             draft.empty = empty
-            style = self.styles[0] if attempt == _ATTEMPTS - 1 else pick(draft.chance, self.styles)
-            budget = max(draft.budget >> 2 * attempt, min(draft.budget, 12))
+            style = styles[0] if len(styles) == 1 or attempt == _ATTEMPTS - 1 else pick(draft.chance, styles)
+            budget = max(draft.budget >> 2 * attempt, min(draft.budget, 12)) if attempt else draft.budget
             if is_list:
                 shapes = self._draw_list(args, draft, len(old), rank, budget, style)
                 args[position] = tuple([dense(shape, first.dtype, first.format) for shape in shapes])
@@ -79,6 +79,8 @@ class ShapeStep:
         self, args: list[Argument], draft: Draft, rank: int, budget: int, style: str, model: Shape | None
     ) -> Shape:
         chance, limits = draft.chance, self.limits
+        if model is None and not (limits.on_members or limits.on_numel or draft.empty):
+            return tuple(draw_shape(chance, rank, budget))
         spans = limits.spans(args, rank, Span(low=0)) if limits.on_members else {}
         numel = limits.span(limits.on_numel, args, Span(low=0)) if limits.on_numel else None
         zero_axes = [axis for axis in range(rank) if axis not in spans or 0 in spans[axis]] if draft.empty else ()

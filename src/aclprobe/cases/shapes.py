@@ -84,8 +84,7 @@ def draw_within(chance: Chance, rank: int, budget: int, spans: Mapping[int, Span
     floor = prod(sizes) * prod([max(spans[axis].low, spans[axis].step) for axis in bound])
     drawn = draw_shape(chance, len(bound) + len(free), max(budget // max(floor, 1), min(budget, 6)))
     for axis, size in zip(sorted(bound + free), drawn, strict=True):
-        span = spans.get(axis)
-        sizes[axis] = size if span is None or size in span else draw_integer(chance, span, (size,))
+        sizes[axis] = size if axis not in spans or size in spans[axis] else draw_integer(chance, spans[axis], (size,))
     return sizes
 
 

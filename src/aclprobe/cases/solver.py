@@ -19,7 +19,7 @@ from aclprobe.contract.language import python_source
 from aclprobe.contract.model import Rule
 from aclprobe.errors import InputError, did_you_mean
 
-MOST_ELEMENTS = 1 << 22  # of any tensor that the solver makes up
+ANY_SIZE = range(1 << 22)  # the elements of any tensor that the solver makes up
 SMALL = 24  # the budget of a call that is only a starting point
 _OVERSHOOT = 512  # outputs may outgrow the budget by this much
 
@@ -95,17 +95,17 @@ class Solver:
         goals: Goals,
         effort: int,
         pinned: Collection[int] = (),
-        most_elements: int = MOST_ELEMENTS,
+        sizes: range = ANY_SIZE,
         turn: int = -1,
     ) -> Outcome | None:
-        editor = Editor(self.plan, chance, pinned, most_elements)
+        editor = Editor(self.plan, chance, pinned, sizes)
         editor.turn, editor.stray = turn, turn > 0
         return self._search.run(editor, start, goals, effort)
 
     def legal(self, draft: Draft, attempts: int = 8) -> Args | None:
         """Legal arguments, as wished. If outputs come out too large, it draws again with a smaller budget."""
         plan, ceiling = self.plan, 2 * draft.budget + _OVERSHOOT
-        smallest, least, found, may_be_empty = None, MOST_ELEMENTS + 1, 0, draft.empty
+        smallest, least, found, may_be_empty = None, ANY_SIZE.stop, 0, draft.empty
         for _ in range(attempts):
             args: Args | None = tuple(plan.draw(draft))
             if draft.unsure or self.judge.failed(args):  # type: ignore[arg-type]
@@ -134,7 +134,7 @@ class Solver:
         size, is_empty = 0, False
         for position in self._tensors:
             tensor = args[position]
-            numel = type(tensor) is Tensor and prod(tensor.shape)
+            numel = prod(tensor.shape) if type(tensor) is Tensor else 0
             if not numel and tensor:
                 numel = greatest_numel(tensor)
                 is_empty = is_empty or any(0 in member.shape for member in tensors_of(tensor))

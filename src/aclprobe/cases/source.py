@@ -20,6 +20,7 @@ _OPENING_TURNS = 3
 _STEADY = "LVLLRLVLLV"
 _SOFT_EVERY = 12  # of the violations after the first round
 _LINES = "LVRO"
+_BLOCK = 8  # legal calls that share one seeding, which costs as much as a quarter of a call
 
 
 class CaseSource:
@@ -32,6 +33,8 @@ class CaseSource:
         self._legal = LegalCalls(self.solver)
         self._key = seed << 32 | crc32(judge.contract.api.encode())
         self._rng = Random(0)
+        self._block = -1
+        self._calls: list[Call | None] = []
         violations = [Violations(self.solver, number) for number in range(len(judge.rules))]
         self.violations = [one for one in violations if is_hard(one.rule)]
         self._soft = [one for one in violations if not is_hard(one.rule) and not is_unspoken_null(one.rule)]
@@ -46,7 +49,14 @@ class CaseSource:
 
     def legal(self, index: int) -> Call | None:
         """None if the API has no legal call that the solver can find."""
-        return self._legal.call(self._seeded("L", index), index) if self._legal.possible else None
+        block, place = divmod(index, _BLOCK)
+        if block != self._block:
+            if not self._legal.possible:
+                return None
+            rng = self._seeded("L", block)
+            self._calls = [self._legal.call(rng, block * _BLOCK + at) for at in range(_BLOCK)]
+            self._block = block
+        return self._calls[place]
 
     def case(self, index: int) -> Case | None:
         """None if the API has no legal call that the solver can find."""
@@ -65,7 +75,7 @@ class CaseSource:
             if case is not None:
                 return case
             call = self._legal.call(rng, _ordinary(number))
-        return call and Case(call, LEGAL, "legal")
+        return Case(call, LEGAL, "legal") if call else None
 
     def open_ends(self) -> list[Case]:
         return open_ends(self.solver, self._seeded("O", 0)) if self._legal.possible else []

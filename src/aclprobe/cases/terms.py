@@ -216,8 +216,8 @@ class Term:
         elif self.op == "compare" and self.name in ("is", "is not") and self.parts[0].op == "name":
             yield from (Atom(owner, "present") for owner in self.parts[0].owners)
         elif self.op == "call" and self.name == "len" and self.parts[0].sort:
-            whole, *bounds = self.parts[0].parts if self.parts[0].op == "slice" else self.parts
-            yield from (atom for atom in whole._reads(()) if atom.aspect not in ("value", "shape"))
+            sequence, *bounds = self.parts[0].parts if self.parts[0].op == "slice" else self.parts
+            yield from (atom for atom in sequence._reads(()) if atom.aspect not in ("value", "shape"))
             yield from (atom for bound in bounds for atom in bound.reads)
         elif self.op == "loop":
             yield from self.parts[0]._reads(())

@@ -31,7 +31,9 @@ class ValueStep:
         self.position = position
         self.limits = Limits(limits)
         self.distinct = any(check.fact.name == "distinct" for check in checks)
-        self.checks = checks
+        # Distinct axes are drawn as such, and need no test.
+        are_axes = any(limit.relation == "axis of" and limit.part == "each" for limit in limits)
+        self.checks = [check for check in checks if not (are_axes and check.fact.name == "distinct")]
         self.defined = defined
         self.dtype = C_TYPES[param.kind].dtype or ""
         self.is_epsilon = "eps" in param.name.lower()

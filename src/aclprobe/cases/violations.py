@@ -4,24 +4,69 @@ from functools import cached_property
 from random import Random
 from typing import NamedTuple
 
-from aclprobe.cases.clauses import clauses_of
+from aclprobe.cases.clauses import Clause, clauses_of
 from aclprobe.cases.draft import Chance, Draft
 from aclprobe.cases.search import Goals, Outcome
-from aclprobe.cases.solver import MOST_ELEMENTS, SMALL, Solver
+from aclprobe.cases.solver import ANY_SIZE, SMALL, Solver
 from aclprobe.cases.terms import Args
 from aclprobe.contract.judge import ALWAYS
 from aclprobe.contract.model import Rule
 from aclprobe.contract.trial import Case
 
-_HARMLESS = 1 << 16  # elements
+# Not empty, as a library may skip its checks then; and small, so that accepting the call harms nothing.
+_HARMLESS = range(1, 1 << 18)
+_SIZES_BY_ATTEMPT = (_HARMLESS, _HARMLESS, _HARMLESS, range(1, ANY_SIZE.stop), ANY_SIZE, ANY_SIZE)
 
 
 class Route(NamedTuple):
-    """What a first, thorough search learnt of how a rule is broken."""
+    """What a first, thorough search learnt of how a clause is broken."""
 
     control: Args
     outcome: Outcome
-    most_elements: int
+    goals: Goals  # the rules that fell too are not fought for again
+    sizes: range
+
+
+class _Way:
+    """Breaking a rule by one of its clauses, such as the lower of two bounds."""
+
+    def __init__(self, solver: Solver, number: int, clause: Clause, alone: bool) -> None:
+        self.solver = solver
+        self.number = number
+        self.clause = clause
+        breaking = solver.breaking(solver.judge.rules[number])
+        self.goals = Goals(
+            {number}, [breaking] if alone else [solver.scope.term(f"not ({clause.term.text})"), breaking]
+        )
+
+    @cached_property
+    def route(self) -> Route | None:
+        """None if no call was found. The same whatever the seed."""
+        solver, chance, best = self.solver, Random(self.number).random, None
+        for attempt, sizes in enumerate(_SIZES_BY_ATTEMPT):
+            control = self.control(chance, attempt == 0)
+            outcome = (
+                None if control is None else solver.edit(chance, control, self.goals, solver.effort // 2, (), sizes)
+            )
+            if control is None or outcome is None:
+                continue
+            if any(is_unspoken_null(solver.judge.rules[number]) for number in outcome.failing):
+                continue
+            if best is None or len(outcome.failing) < len(best.outcome.failing):
+                best = Route(control, outcome, self.goals._replace(ignored={self.number, *outcome.failing}), sizes)
+            if not outcome.failing or attempt >= 1:
+                break
+        return best
+
+    def control(self, chance: Chance, plainest: bool) -> Args | None:
+        """A small legal call; if possible, one that meets the clause's condition."""
+        solver, escape = self.solver, self.clause.escape
+        control = solver.legal(Draft(chance, SMALL, 0 if plainest else -1, present=self.clause.term.slots), 3)
+        if control is None or escape is None or escape.truth(control) is False:
+            return control
+        premise = Goals((), [solver.scope.term(f"not ({escape.text})")], solver.plan.requirements)
+        outcome = solver.edit(chance, control, premise, solver.effort // 3, (), _HARMLESS)
+        return outcome.args if outcome and not outcome.failing else control
 
 
 class Violations:
@@ -30,68 +75,33 @@ class Violations:
     def __init__(self, solver: Solver, number: int) -> None:
         self.solver = solver
         self.number = number
-        self.rule: Rule = solver.judge.rules[number]
+        self.rule = solver.judge.rules[number]
 
     @cached_property
-    def _goals(self) -> Goals:
-        return Goals({self.number}, [self.solver.breaking(self.rule)])
+    def _ways(self) -> list[_Way]:
+        clauses = clauses_of(self.solver.scope, self.rule.holds)
+        return [_Way(self.solver, self.number, clause, len(clauses) == 1) for clause in clauses]
 
-    @cached_property
-    def _premises(self) -> list[Goals]:
-        """For each condition within the rule, the goals of a control that meets it."""
-        scope, requirements = self.solver.scope, self.solver.plan.requirements
-        escapes = dict.fromkeys(clause.escape for clause in clauses_of(scope, self.rule.holds))
-        return [Goals((), [scope.term(f"not ({escape.text})")] if escape else (), requirements) for escape in escapes]
-
-    @cached_property
-    def route(self) -> Route | None:
-        """None if no call was found that breaks the rule. The same whatever the seed."""
-        chance, best = Random(self.number).random, None
-        for attempt in range(6):
-            control = self._control(chance, attempt)
-            most = _HARMLESS if attempt < 2 or best else MOST_ELEMENTS
-            outcome = control and self.solver.edit(chance, control, self._goals, self.solver.effort // 2, (), most)
-            if outcome and any(is_unspoken_null(self.solver.judge.rules[number]) for number in outcome.failing):
-                continue
-            if control and outcome and (best is None or len(outcome.failing) < len(best.outcome.failing)):
-                best = Route(control, outcome, most)
-            if best and (not best.outcome.failing or attempt >= 2):
-                break
-        return best
-
-    @cached_property
-    def _routine(self) -> Goals:
-        """The rules that fell with this one in the thorough search are not fought for again."""
-        assert self.route is not None
-        return self._goals._replace(ignored={self.number, *self.route.outcome.failing})
+    def example(self) -> Args | None:
+        return next((way.route.outcome.args for way in self._ways if way.route), None)
 
     def case(self, rng: Random, turn: int) -> Case | None:
-        """Successive turns go through the ways to break the rule, the nearest first."""
-        route, solver, chance = self.route, self.solver, rng.random
-        if route is None:
+        """Successive turns go through the ways to break the rule; the first of each way is just outside."""
+        solver, chance = self.solver, rng.random
+        turn, first = divmod(turn, len(self._ways))
+        way = next((way for way in (*self._ways[first:], *self._ways[:first]) if way.route), None)
+        if way is None or way.route is None:
             return None
-        control, args = route.control, route.outcome.args
+        control, (args, _, effort), goals, sizes = way.route
         for attempt in range(2):
-            start = self._control(chance, turn + attempt)
-            effort = 6 + 2 * route.outcome.effort
-            outcome = start and solver.edit(chance, start, self._routine, effort, (), route.most_elements, turn)
-            if start and outcome and not outcome.failing:
+            start = way.control(chance, turn + attempt == 0)
+            outcome = None if start is None else solver.edit(chance, start, goals, 6 + 2 * effort, (), sizes, turn)
+            if start is not None and outcome and not outcome.failing:
                 control, args = start, outcome.args
                 break
         seed = rng.getrandbits(31)
         call = solver.call(args, seed)
         return Case(call, solver.judge(call), "violation", self.rule.holds, solver.call(control, seed))
-
-    def _control(self, chance: Chance, turn: int) -> Args | None:
-        solver = self.solver
-        control = solver.legal(
-            Draft(chance, SMALL, 0 if turn == 0 else -1, present=solver.scope.term(self.rule.holds).slots)
-        )
-        premise = self._premises[turn % len(self._premises)]
-        if control is None or not premise.demands or premise.demands[0].truth(control):
-            return control
-        outcome = solver.edit(chance, control, premise, solver.effort // 2, (), _HARMLESS)
-        return outcome.args if outcome and not outcome.failing else control
 
 
 def is_unspoken_null(rule: Rule) -> bool:

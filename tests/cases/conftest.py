@@ -1,0 +1,36 @@
+from functools import cache
+
+import pytest
+
+from aclprobe.cases import CaseSource
+from aclprobe.catalog import Catalog, Sources
+from aclprobe.contract.overlay import contract_to_toml
+from tests.cases.invented import CONTRACTS, IMPOSSIBLE, TANGLED
+
+
+@pytest.fixture(scope="session")
+def invented_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("contracts")
+    for contract in (*CONTRACTS, TANGLED, IMPOSSIBLE):
+        (folder / f"{contract.api}.toml").write_bytes(contract_to_toml(contract))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def invented(invented_folder):
+    return Catalog(Sources(contracts=(invented_folder,)))
+
+
+@pytest.fixture(scope="session")
+def stream(invented):
+    """The first 1,000 cases of an invented API, by line."""
+
+    @cache
+    def by_line(api):
+        source = CaseSource(invented, api, "A2", 1)
+        lines = {"legal": [], "violation": [], "relation": [], "open-end": source.open_ends()}
+        for case in map(source.case, range(1000)):
+            lines[case.line].append(case)
+        return lines
+
+    return lambda contract, line: by_line(contract.api)[line]
