@@ -89,6 +89,7 @@ def out_of_range(values: Array, margin: Array, dtype: str) -> Array:
         if values.dtype.kind in "iub":
             held = np.iinfo(values.dtype)
             result = (values < max(least, held.min)) | (values > min(greatest, held.max))
+            result |= (margin > 0) & ((values - margin < least) | (values + margin > greatest))
         else:
             result = ~((values.real - margin > least - 1) & (values.real + margin < greatest + 1))
         return result

@@ -142,6 +142,7 @@ op(
     ],
     usual=[
         "not padded",
+        "out.dtype == grad.dtype",
         "places.shape[0] == grad.shape[0]",
         "grad.shape[0] % perToken == 0",
         "out.shape == (grad.shape[0] // perToken, grad.shape[1])",

@@ -23,7 +23,7 @@ def in_dtype(function: Callable[[Array], Any], x: Array, call: NamedCall) -> Any
     dtype = vars(call).get("dtype", "DT_UNDEFINED")
     if dtype in ("DT_UNDEFINED", call.self.dtype):
         return function(x)
-    result = np.asarray(function(converted(x, dtype)))
+    result = np.asarray(function(converted(x, dtype)), bool if dtype == "BOOL" else None)
 
     def slack() -> Any:
         if dtype in STANDARD:  # a device may also round the result instead

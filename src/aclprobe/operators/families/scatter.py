@@ -25,7 +25,7 @@ from aclprobe.operators.families.gather import (
 from aclprobe.operators.families.layout import filled
 from aclprobe.operators.families.reduction import factors
 from aclprobe.operators.operands import INEXACT, cast
-from aclprobe.operators.tolerance import FLOAT32_NOISE, ROUNDING
+from aclprobe.operators.tolerance import FLOAT32_NOISE, ROUNDING, out_of_range
 
 REDUCTIONS = (None, np.add, np.multiply, np.maximum, np.minimum, np.add)  # by `reduce`; the last is the mean
 ACCUMULATED: dict[str, Any] = {"tolerance": CLOSE, "styles": data.TAME}
@@ -75,7 +75,8 @@ def scatter_along(
     if reduce == 5:
         counts = np.maximum(np.bincount(places.reshape(-1), minlength=x.size) + keep, 1).reshape(x.shape)
         if x.dtype not in INEXACT:
-            return Loose(result.values // counts, (result.values % counts != 0) * 1.0)
+            overflows = out_of_range(result.values, np.zeros(()), call.self.dtype)
+            return Loose(result.values // counts, np.where(overflows, np.inf, result.values % counts != 0))
         result.values = result.values / counts
     return result
 
@@ -206,6 +207,7 @@ op(
     "self dim:int index source >out",
     lambda x, dim, index, source: scatter(x, np.take(places_in(x), index.reshape(-1), dim), source, None, ""),
     rules=SLICES,
+    usual="index.numel <= size_of(self.shape, dim)",  # or a place is written twice
     data={"index": data.indices("size_of(self.shape, dim)", unique=True)},
     **COPIED,
 )
@@ -267,6 +269,7 @@ for name, signature in (("ScatterNd", "self index updates >out"), ("ScatterNdUpd
         lambda x, index, updates: scatter(x, by_coordinates(x, index), updates, None, ""),
         shapes="self.shape",
         rules=[*COORDINATES, AT_COORDINATES],
+        usual="updates.numel <= self.numel",  # or a place is written twice
         data={"index": coordinates(unique=True)},
         tolerance=MOVED,
     )

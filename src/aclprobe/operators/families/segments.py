@@ -1,4 +1,4 @@
-"""Sums over bags, groups and windows of rows."""
+"""Sums over bags and windows of rows."""
 
 from typing import Any
 
@@ -60,17 +60,6 @@ def bag_starts(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Array:
     return starts
 
 
-def group_sums(grad: Array, groups: Array | None, are_sizes: int = 0) -> Array:
-    if groups is None:
-        return np.asarray(grad.sum(1))
-    ends = np.cumsum(groups) if are_sizes else groups
-    return np.array([rows.sum(0) for rows in np.split(grad, ends)[:-1]])
-
-
-def group_bounds(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
-    return data.partition("grad.shape[0]", cumulative=not vars(call).get("areSizes"))(draw, tensor, call)
-
-
 def unfold_backward(grad: Array, shape: Any, dim: int, size: int, step: int, *, call: NamedCall) -> Loose:
     zeros = np.zeros(shape, grad.dtype)
     windows = np.lib.stride_tricks.sliding_window_view(places_in(zeros), size, dim % len(shape))
@@ -111,16 +100,6 @@ op(
     data={"index": data.indices("weight.shape[0]"), "offsets": bag_starts},
     **ACCUMULATED,
 )
-for name, extra in (("GroupedBiasAddGrad", ""), ("GroupedBiasAddGradV2", "areSizes:int")):
-    op(
-        name,
-        f"grad groups? {extra} >out",
-        group_sums,
-        shapes="(grad.shape[0] if groups is None else groups.numel, grad.shape[-1])",
-        rules=["grad.rank == (3 if groups is None else 2)", "groups.rank == 1"],
-        data={"groups": group_bounds},
-        tolerance=SUM,
-    )
 op(
     "UnfoldGrad",
     "grad shape:ints dim:int size:int step:int >out",

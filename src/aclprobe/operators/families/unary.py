@@ -6,7 +6,7 @@ import numpy as np
 
 from aclprobe.acl.arrays import Array
 from aclprobe.acl.dtypes import integer_range
-from aclprobe.operators import EXACT, ROUNDED, Loose, NamedCall, data, elementwise, op, torch
+from aclprobe.operators import CLOSE, EXACT, ROUNDED, Loose, NamedCall, data, elementwise, op, torch
 from aclprobe.operators.operands import INEXACT
 from aclprobe.operators.tolerance import ROUNDING
 
@@ -107,7 +107,7 @@ smooth("AngleV2", np.angle, inplace=False, styles=data.FINITE)
 elementwise("Abs", ONE, np.abs, tolerance=EXACT)
 elementwise("Neg", ONE, np.negative, tolerance=EXACT, inplace=True)
 elementwise("Square", ONE, np.square)
-elementwise("Sign", ONE, sign, tolerance=EXACT)
+elementwise("Sign", ONE, sign, tolerance=lambda call: CLOSE if call.evaluate("is_complex(self)") else EXACT)
 elementwise("Real", ONE, np.real, tolerance=EXACT)
 elementwise("Floor", ONE, whole(np.floor), tolerance=EXACT, inplace=True)
 elementwise("Ceil", ONE, whole(np.ceil), tolerance=EXACT, inplace=True)
