@@ -73,6 +73,7 @@ class Finding(Struct, kw_only=True):
     symptoms: tuple[Symptom, ...] = ()  # the first is that of `call`
     rows: tuple[Row, ...] = ()  # the first is `call`, and the first "control" row is its control
     trigger_test: TriggerTest | None = None
+    style: str | None = None  # of the input values that it needs, where the same call passes on plain ones
     failures: int = 1  # how many of the campaign's cases it explains
     recurred: tuple[int, int] | None = None  # failures and tries in fresh processes; flaky if they differ
     unverified: tuple[str, ...] = ()  # the rules whose checks it left MATCH_UNVERIFIED

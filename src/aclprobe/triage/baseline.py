@@ -1,0 +1,85 @@
+"""Known findings, which do not fail a run."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, get_args
+
+import msgspec
+
+from aclprobe.contract.finding import Finding, Known, Result
+from aclprobe.contract.result_json import read_result
+from aclprobe.contract.trial import RunKind
+from aclprobe.errors import InputError
+from aclprobe.triage.ids import long_id, short_id
+
+MAX_FILE_BYTES = 4 << 20
+
+
+class Entry(NamedTuple):
+    known: Known
+    finding: Finding | None = None  # where the baseline is an earlier run
+
+
+Baseline = list[Entry]
+
+
+class _Listed(msgspec.Struct, forbid_unknown_fields=True):
+    id: str
+    link: str | None = None
+    reason: str | None = None
+
+
+class _File(msgspec.Struct, forbid_unknown_fields=True):
+    known: list[_Listed] = []
+
+
+def read_baseline(path: Path) -> Baseline:
+    """A TOML file of [[known]] tables; or an earlier findings.json, or its folder."""
+    if path.is_dir() or path.suffix.lower() == ".json":
+        return entries_of(read_result(path).findings)
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"the file is past the limit of {MAX_FILE_BYTES >> 20} MiB")
+        data: Any = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"))
+        listed = msgspec.convert(data, _File).known
+    except (InputError, OSError, UnicodeDecodeError, RecursionError, msgspec.MsgspecError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"--baseline {path}: {cause}; expected [[known]] tables in UTF-8, each with an id") from None
+    return [Entry(Known(entry.id.strip(), entry.link, entry.reason)) for entry in listed]
+
+
+def entries_of(findings: Iterable[Finding]) -> Baseline:
+    return [Entry(msgspec.structs.replace(f.known, id=f.id) if f.known else Known(f.id), f) for f in findings]
+
+
+def matched(baseline: Baseline, findings: Sequence[Finding]) -> dict[str, Entry]:
+    """By finding id. An id gains or loses its parameters as a second cause comes or goes, and still matches."""
+    by_name = {long_id(entry.finding).lower(): entry for entry in baseline if entry.finding}
+    by_name |= {entry.known.id.lower(): entry for entry in baseline}
+    found = {finding.id: by_name[finding.id.lower()] for finding in findings if finding.id.lower() in by_name}
+    for finding in findings:
+        entry = by_name.get(long_id(finding).lower()) if finding.id in (short_id(finding), long_id(finding)) else None
+        if finding.id not in found and entry is not None and entry not in found.values():
+            found[finding.id] = entry
+    return found
+
+
+def was_checked(entry: Entry, result: Result) -> bool:
+    """Whether this run could have found it again."""
+    name = entry.known.id.lower()
+    summary = next((summary for summary in result.apis if name.startswith(f"{summary.api.lower()}-")), None)
+    if summary is None or summary.skipped:
+        return False
+    if entry.finding is not None and entry.finding.soc != result.environment.soc:
+        return False
+    kind = name[len(summary.api) + 1 :]
+    is_of_a_run = kind.startswith(get_args(RunKind)) and not (kind.startswith("wrong-status") and "-phase1" not in kind)
+    if result.command == "audit":
+        return not is_of_a_run
+    if kind.startswith("prototype-mismatch"):
+        return True
+    if not is_of_a_run or not summary.calls:
+        return False
+    if kind.startswith(("wrong-result", "nondeterministic")):
+        return summary.compared > 0
+    return "-phase1" in kind or summary.launched > 0

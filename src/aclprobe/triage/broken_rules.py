@@ -1,0 +1,137 @@
+"""From failures of illegal and unspecified calls to findings. Rules that fail in the same way make one finding."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from aclprobe.contract.call import Call
+from aclprobe.contract.finding import Finding, Row
+from aclprobe.contract.language import params_in, topic_of
+from aclprobe.contract.model import Rule
+from aclprobe.contract.trial import Case, Symptom, Trial
+from aclprobe.triage import matrix
+from aclprobe.triage.bench import Bench, Budget, loss, passed
+from aclprobe.triage.confirm import outlasts_timeout, recurrence
+from aclprobe.triage.drafts import draft
+from aclprobe.triage.expressions import any_of, terms_of
+from aclprobe.triage.lapses import Breach, Lapse, rules_of, study, way_of
+from aclprobe.triage.ordering import complexity
+from aclprobe.triage.quarry import Quarry
+from aclprobe.triage.trigger import Trigger
+
+_MOST_FAILING_ROWS = 8
+_SAMPLE = 48
+# A term that cannot be evaluated ends a trigger, so those that seldom fail to come first.
+_TOPICS = ("null", "dtype", "format", "rank", "value", "shape")
+
+
+def absorb_broken_rules(bench: Bench, failures: Sequence[Trial]) -> None:
+    groups: dict[tuple[tuple[Rule, ...], Symptom], list[Trial]] = {}
+    for rules, trial in zip(rules_of(bench, failures), failures, strict=True):
+        if rules and trial.symptom:
+            groups.setdefault((rules, way_of(trial.symptom)), []).append(trial)
+    base: Call | None = None
+    breaches: list[Breach] = []
+    for (rules, way), trials in sorted(groups.items(), key=lambda group: _order(*group[0])):
+        if _holder(bench, rules, way) is None:
+            lapse = study(bench, rules[0], sorted(trials, key=lambda trial: complexity(trial.case.call)), base)
+            if lapse is None or not _add(bench, lapse):
+                continue
+            base = lapse.control.case.call if lapse.control else base
+            breaches.append(lapse.breach)
+        if holder := _holder(bench, rules, way):
+            holder.failures += len(trials)
+    for finding in bench.findings:
+        grown = [breach for breach in breaches if breach.rule in finding.rules and breach.symptom == _way(finding)]
+        if grown and finding.severity == "fault":
+            finding.trigger_test = _tested(bench, finding, grown).test
+
+
+def _order(rules: tuple[Rule, ...], way: Symptom) -> tuple[object, ...]:
+    return len(rules), _TOPICS.index(topic_of(rules[0].holds)), [rule.holds for rule in rules], repr(way)
+
+
+def _way(finding: Finding) -> Symptom:
+    return way_of(finding.symptoms[0])
+
+
+def _holder(bench: Bench, rules: tuple[Rule, ...], way: Symptom) -> Finding | None:
+    names = {rule.holds for rule in rules}
+    holders = (f for f in bench.findings if f.rules and _way(f) == way and names & {rule.holds for rule in f.rules})
+    return next(holders, None)
+
+
+def _add(bench: Bench, lapse: Lapse) -> bool:
+    lead, rule = lapse.failing[0], lapse.breach.rule
+    assert lead.symptom is not None
+    finding = next((f for f in bench.findings if f.rules and f.symptoms[0] == lead.symptom), None)
+    if finding is None:
+        finding = _started(bench, lapse, lead.symptom)
+        if finding is None:
+            return False
+        bench.findings.append(finding)
+    else:
+        room = _MOST_FAILING_ROWS - sum(row.role == "failing" for row in finding.rows)
+        finding.rows += tuple(matrix.row(bench, "failing", t, finding.call) for t in lapse.failing[: max(room, 0)])
+    finding.rules += (rule,)
+    finding.symptoms = tuple(dict.fromkeys([*finding.symptoms, *filter(None, (t.symptom for t in lapse.failing))]))
+    finding.trigger = any_of([*terms_of(finding.trigger), lapse.trigger])
+    at_fault = {*finding.params, *_at_fault(bench, lapse)}
+    finding.params = tuple(name for name in bench.contract.names if name in at_fault)
+    return True
+
+
+def _at_fault(bench: Bench, lapse: Lapse) -> tuple[str, ...]:
+    """The arguments of the rule in which the failing call differs from its control."""
+    named = bench.params_in(lapse.breach.rule.holds)
+    differing = matrix.changed(bench, lapse.failing[0].case.call, lapse.control.case.call) if lapse.control else ()
+    subject = params_in(lapse.breach.rule.holds, bench.contract.params)[:1]
+    return (*subject, *(name for name in named if name in differing))
+
+
+def _started(bench: Bench, lapse: Lapse, symptom: Symptom) -> Finding | None:
+    case = lapse.failing[0].case
+    if symptom.kind == "hang":
+        if not outlasts_timeout(bench, case, symptom):
+            return None
+        recurred = (1, 1)
+    elif symptom.severity == "fault":
+        recurred = recurrence(bench, case, lambda trial: trial.symptom == symptom, symptom)
+    else:
+        recurred = None
+    kept = matrix.with_values(bench, case, launch=lapse.failing[0].observed.phase2 is not None)
+    failing = kept if kept.symptom == symptom else replace(lapse.failing[0], case=kept.case)
+    first = failing.case.call
+    rows: list[Row] = [matrix.row(bench, "failing", failing)]
+    if lapse.control and passed(control := matrix.with_values(bench, lapse.control.case)):
+        rows.append(matrix.row(bench, "control", control, first))
+    rows += [matrix.row(bench, "failing", trial, first) for trial in lapse.failing[1:]]
+    # Where the same rule is enforced, a maintainer sees where the check stops short.
+    enforced = [trial for trial, failed in lapse.breach.history.values() if not failed and trial.symptom is None]
+    nearest = matrix.nearest_first(bench, first, (trial.case.call for trial in enforced))[:1]
+    rows += [matrix.row(bench, "variant", trial, first) for trial in enforced if trial.case.call in nearest][:1]
+    finding = draft(rows, (), recurred)
+    return replace(finding, severity="note") if recurred and not recurred[0] else finding
+
+
+def _tested(bench: Bench, finding: Finding, breaches: Sequence[Breach]) -> Trigger:
+    """Fresh calls that break its rules, and others that break none or another. All stop after phase 1."""
+    trigger = Trigger([str(finding.trigger)])
+    inside = [call for breach in breaches for call in breach.solve("test", _SAMPLE // len(breaches) + 1, [])]
+    legal = list(Quarry(bench, _way(finding)).solve("test", _SAMPLE, []))
+    known = {rule for other in bench.findings for rule in other.rules}
+    rng = bench.rng("other rules")
+    others = [
+        rule for rule in bench.judge.rules if rule not in known and rule.status and topic_of(rule.holds) != "null"
+    ]
+    illegal = filter(None, (bench.solver.solve(rng, broken=rule) for rule in others[:_SAMPLE]))
+    for calls in (inside, [*legal, *illegal]):
+        cases = [Case(call, bench.judge(call), "violation") for call in calls]
+        budget = Budget(4 * _SAMPLE, 4)
+        for trial in bench.run(cases, budget, launch=False, batch=1 if loss(_way(finding)) else _SAMPLE):
+            is_inside = bench.holds(trigger.text, trial.case.call)
+            failed = breaches[0].shows(trial)
+            is_clear = is_inside or trial.case.judgement.verdict == "illegal"
+            if failed is not None and (is_clear or not trial.case.judgement.doubts):
+                trigger.count(trial, inside=is_inside, failed=failed and (is_clear or trial.symptom is not None))
+    return trigger

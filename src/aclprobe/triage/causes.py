@@ -1,0 +1,112 @@
+"""Which failures of legal calls have one cause."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from aclprobe.contract.finding import Finding
+from aclprobe.contract.trial import Symptom, Trial
+from aclprobe.triage.bench import Bench
+from aclprobe.triage.expressions import all_of, any_of, is_guard, parts_of, subject_of, terms_of
+from aclprobe.triage.harm import precedence
+from aclprobe.triage.matrix import changed
+from aclprobe.triage.ordering import complexity
+
+MOST_CAUSES = 4  # of one symptom in one API
+_DAMAGE = frozenset({"out-of-bounds-write", "input-modified", "wrong-result", "nondeterministic"})
+
+
+def as_seen(symptom: Symptom) -> Symptom:
+    """A promoted refusal is still seen as the engine names it."""
+    return replace(symptom, kind="doc-gap") if symptom.kind == "legal-refused" else symptom
+
+
+def is_of_legal_calls(finding: Finding) -> bool:
+    return bool(finding.rows) and not finding.rules
+
+
+def has_symptom(finding: Finding, symptom: Symptom) -> bool:
+    return is_of_legal_calls(finding) and as_seen(symptom) in map(as_seen, finding.symptoms)
+
+
+def explains(bench: Bench, finding: Finding, trial: Trial) -> bool:
+    assert trial.symptom is not None
+    return has_symptom(finding, trial.symptom) and (
+        finding.trigger is None or any(bench.holds(term, trial.case.call) for term in terms_of(finding.trigger))
+    )
+
+
+def is_sufficient(finding: Finding) -> bool:
+    """Whether all, or all but the odd lucky one, of the calls inside its trigger failed."""
+    test = finding.trigger_test
+    return test is not None and test.failed_inside >= 0.9 * test.inside
+
+
+def with_finding(bench: Bench, findings: Sequence[Finding], new: Finding) -> list[Finding]:
+    """Adds a finding, or folds it into the one that it is another view of."""
+    rivals = [old for old in findings if has_symptom(old, new.symptoms[0]) and old.severity == new.severity]
+    same = next((old for old in findings if is_of_legal_calls(old) and _same_cause(bench, old, new)), None)
+    if same is None and len(rivals) >= MOST_CAUSES:
+        same = next((old for old in rivals if not is_sufficient(old)), rivals[-1])
+    if same is None:
+        return [*findings, new]
+    return [_folded(bench, old, new) if old is same else old for old in findings]
+
+
+def _subjects(finding: Finding) -> set[str]:
+    parts = [part for term in terms_of(finding.trigger) for part in parts_of(term)]
+    return {subject_of(part) for part in parts if not is_guard(part)}
+
+
+def _same_cause(bench: Bench, old: Finding, new: Finding) -> bool:
+    if old.severity != new.severity or old.style != new.style:
+        return False
+    ours, theirs = _subjects(old), _subjects(new)
+    shared = len(ours & theirs)
+    if has_symptom(old, new.symptoms[0]):
+        if not is_sufficient(old) and not is_sufficient(new):
+            return True
+        if is_sufficient(old) and is_sufficient(new):
+            return ours == theirs or shared >= 2
+        return shared > 0
+    # An overrun spoils values or an input here and faults the device there, under much the same condition.
+    kinds = {old.kind, new.kind}
+    related = kinds <= _DAMAGE or kinds <= {"crash"} or kinds == {"out-of-bounds-write", "late-error"}
+    overlap = bench.holds(old.trigger, new.rows[0].call) or bench.holds(new.trigger, old.rows[0].call)
+    return related and overlap and (ours == theirs or (shared > 0 and _shows_both(old, new)))
+
+
+def _shows_both(old: Finding, new: Finding) -> bool:
+    worse = min(old, new, key=lambda finding: precedence(finding.symptoms[0]))
+    seen = worse.rows[0].observed
+    dtypes_only = all(".dtype" in subject or "bits(" in subject for subject in _subjects(old) & _subjects(new))
+    return seen.mismatch is not None and not dtypes_only
+
+
+def _folded(bench: Bench, old: Finding, new: Finding) -> Finding:
+    lead, other = sorted((old, new), key=lambda one: (precedence(one.symptoms[0]), complexity(one.rows[0].call)))
+    triggers = [old.trigger, new.trigger]
+    if None in triggers:
+        trigger = None
+    elif is_sufficient(old) or is_sufficient(new):
+        trigger = any_of(_without_narrower([term for each in triggers for term in terms_of(each)]))
+    else:
+        # What both need is all that is known, and it only ever widens, so strays stop costing time.
+        first, *others = [parts_of(term) for each in triggers for term in terms_of(each)]
+        trigger = all_of(part for part in first if all(part in parts for parts in others))
+    extra = replace(other.rows[0], changed=changed(bench, lead.rows[0].call, other.rows[0].call))
+    return replace(
+        lead,
+        trigger=trigger,
+        trigger_test=lead.trigger_test if trigger == lead.trigger else None,
+        params=tuple(name for name in bench.contract.names if name in {*old.params, *new.params}),
+        symptoms=tuple(dict.fromkeys([*lead.symptoms, *other.symptoms])),
+        rows=(*lead.rows, extra) if sum(row.role == "failing" for row in lead.rows) < 3 else lead.rows,
+        failures=old.failures + new.failures,
+        unverified=tuple(dict.fromkeys([*old.unverified, *new.unverified])),
+    )
+
+
+def _without_narrower(terms: list[str]) -> list[str]:
+    parts = {term: set(parts_of(term)) for term in terms}
+    return [term for term in parts if not any(other < parts[term] for other in parts.values())]

@@ -1,0 +1,202 @@
+"""Small changes to a call. An edit names the arguments that it replaces; the solver mends the rest."""
+
+from collections.abc import Callable, Iterator, Sequence
+from math import isfinite
+from typing import Any
+
+from msgspec.structs import replace
+
+from aclprobe.acl.dtypes import DTYPES, integer_range
+from aclprobe.acl.shapes import Shape, contiguous_strides
+from aclprobe.contract.call import Argument, Call, Scalar, Tensor, tensors_of
+from aclprobe.contract.model import Param
+
+Edit = dict[int, Argument]  # by position
+_COMMON_DTYPES = ("FLOAT", "FLOAT16", "BF16", "INT32", "INT64")
+
+
+def applied(call: Call, edit: Edit) -> Call:
+    return replace(call, args=tuple(edit.get(position, argument) for position, argument in enumerate(call.args)))
+
+
+def dense(tensor: Tensor) -> Tensor:
+    return replace(tensor, strides=None, offset=0, storage_shape=None)
+
+
+def on_tensors(call: Call, change: Callable[[Tensor], Tensor], positions: Sequence[int] | None = None) -> Edit:
+    """One change to every tensor, or to those at some positions."""
+    edit: Edit = {}
+    for position in range(len(call.args)) if positions is None else positions:
+        old = call.args[position]
+        if type(old) is tuple:
+            new: Argument = tuple(change(member) if type(member) is Tensor else member for member in old)
+        else:
+            new = change(old) if type(old) is Tensor else old
+        if new is not old and new != old:
+            edit[position] = new
+    return edit
+
+
+def reductions(call: Call, params: Sequence[Param]) -> Iterator[Edit]:
+    """Edits that may make a call simpler, the boldest of each kind first."""
+    yield on_tensors(call, lambda tensor: replace(dense(tensor), format="ND"))
+    yield on_tensors(call, lambda tensor: _reshaped(tensor, tuple(min(size, 2) for size in tensor.shape)))
+    for position, param in enumerate(params):
+        if param.optional and call.args[position] is not None:
+            yield {position: None}
+    yield from _without_an_axis(call, params)
+    yield from _resized(call, params, _smaller)
+    for position in _tensor_positions(call):
+        yield on_tensors(call, dense, [position])
+        yield on_tensors(call, lambda tensor: replace(tensor, format="ND"), [position])
+        yield on_tensors(call, lambda tensor: replace(tensor, offset=0, storage_shape=None), [position])
+        yield on_tensors(call, lambda tensor: replace(dense(tensor), offset=min(tensor.offset, 1)), [position])
+        yield on_tensors(call, _every_other, [position])
+    yield from _retyped(call)
+    for position, argument in enumerate(call.args):
+        yield from ({position: value} for value in _changed_values(argument, _simpler_numbers))
+        if type(argument) is tuple and len(argument) > 1:
+            yield from ({position: _without(argument, index)} for index in range(min(len(argument), 8)))
+
+
+def variations(call: Call, params: Sequence[Param]) -> Iterator[Edit]:
+    """Edits that each change one thing, in either direction."""
+    for position, argument in enumerate(call.args):
+        yield from ({position: value} for value in _changed_values(argument, _nearby_numbers))
+    yield from _resized(call, params, lambda size: (size + 1, size - 1, 2 * size + 1, size + 16))
+    yield from _retyped(call)
+    for position in _tensor_positions(call):
+        yield on_tensors(call, dense, [position])
+        yield on_tensors(call, _every_other, [position])
+        if params[position].direction != "out":
+            yield on_tensors(call, lambda tensor: _reshaped(tensor, (*tensor.shape, 3)), [position])
+            yield on_tensors(call, lambda tensor: _reshaped(tensor, (2, *tensor.shape)), [position])
+    yield from _without_an_axis(call, params)
+    yield from ({position: None} for position, param in enumerate(params) if param.optional)
+
+
+def _tensor_positions(call: Call) -> list[int]:
+    return [position for position, argument in enumerate(call.args) if any(tensors_of(argument))]
+
+
+def _leading_shapes(call: Call, params: Sequence[Param]) -> dict[Shape, list[int]]:
+    """The shapes from which the others follow, each with the positions that have it. Outputs come last."""
+    shapes: dict[Shape, list[int]] = {}
+    for position in sorted(_tensor_positions(call), key=lambda position: params[position].direction == "out"):
+        for shape in dict.fromkeys(tensor.shape for tensor in tensors_of(call.args[position])):
+            if params[position].direction != "out" or shape not in shapes:
+                shapes.setdefault(shape, []).append(position)
+    return shapes
+
+
+def _reshaped(tensor: Tensor, shape: Shape) -> Tensor:
+    """A view stays a view of the same sort, since the layout may be what matters."""
+    if shape == tensor.shape:
+        return tensor
+    data = None if type(tensor.data) is tuple else tensor.data
+    changed = replace(dense(tensor), shape=shape, data=data, offset=tensor.offset)
+    if tensor.strides is None:
+        return changed
+    if len(shape) == len(tensor.shape) and all(new <= old for new, old in zip(shape, tensor.shape, strict=True)):
+        return replace(changed, strides=tensor.strides)
+    return changed if tensor.contiguous else _every_other(changed)
+
+
+def _every_other(tensor: Tensor) -> Tensor:
+    return replace(dense(tensor), strides=tuple(2 * stride for stride in contiguous_strides(tensor.shape)))
+
+
+def _with_shape(call: Call, old: Shape, new: Shape, positions: Sequence[int] | None) -> Edit:
+    return on_tensors(call, lambda tensor: _reshaped(tensor, new) if tensor.shape == old else tensor, positions)
+
+
+def _without(members: tuple[Any, ...], index: int) -> tuple[Any, ...]:
+    return members[:index] + members[index + 1 :]
+
+
+def _without_an_axis(call: Call, params: Sequence[Param]) -> Iterator[Edit]:
+    arrays = [position for position, param in enumerate(params) if param.kind == "int_array" and call.args[position]]
+    for shape, positions in _leading_shapes(call, params).items():
+        rank = len(shape)
+        if rank == 0:
+            yield _with_shape(call, shape, (1,), positions)
+        for axis in range(rank if rank > 1 else 0):
+            edit = _with_shape(call, shape, _without(shape, axis), positions)
+            for position in arrays:
+                array = call.args[position]
+                # The array may hold a value for each axis, or name some of the axes.
+                if len(array) >= rank:
+                    yield edit | {position: _without(array, len(array) - rank + axis)}
+                if all(-rank <= named < rank for named in array):
+                    yield edit | {position: tuple(_renumbered(n, axis, rank) for n in array if n % rank != axis)}
+            yield edit
+
+
+def _renumbered(named: int, dropped: int, rank: int) -> int:
+    return named - (named > dropped) if named >= 0 else named + (named + rank < dropped)
+
+
+def _resized(call: Call, params: Sequence[Param], sizes: Callable[[int], Sequence[int]]) -> Iterator[Edit]:
+    for shape, positions in _leading_shapes(call, params).items():
+        for axis, old in enumerate(shape):
+            for new in (size for size in sizes(old) if size > 0):
+                yield _with_shape(call, shape, (*shape[:axis], new, *shape[axis + 1 :]), positions)
+
+
+def _smaller(size: int) -> list[int]:
+    """Halves the distance again and again, and keeps the remainders that kernels care about."""
+    if size <= 0:
+        return [1]
+    steps = {size - (size >> shift) for shift in range(1, size.bit_length(), 1 + size.bit_length() // 8)}
+    steps |= {size % tile + extra for tile in (8, 32, 256) for extra in (0, tile)}
+    edge = 1 << (size - 1).bit_length() >> 1
+    return sorted(new for new in {1, 2, 3, size - 1, edge, edge + 1, *steps} if 0 < new < size)
+
+
+def _retyped(call: Call) -> Iterator[Edit]:
+    typed = {position: next(tensors_of(call.args[position])).dtype for position in _tensor_positions(call)}
+    for old in dict.fromkeys(typed.values()):
+        alike = [position for position, dtype in typed.items() if dtype == old]
+        for new in _COMMON_DTYPES:
+            for positions in [alike, *([position] for position in alike if len(alike) > 1)]:
+                yield on_tensors(call, _retyper(new), positions)
+    for position, argument in enumerate(call.args):
+        if type(argument) is Scalar and type(argument.value) is not complex and abs(argument.value) < 1 << 24:
+            yield {position: Scalar(float(argument.value), "FLOAT")}
+
+
+def _retyper(dtype: str) -> Callable[[Tensor], Tensor]:
+    return lambda tensor: replace(tensor, dtype=dtype, data=None if type(tensor.data) is tuple else tensor.data)
+
+
+def _changed_values(argument: Argument, numbers: Callable[[Any], Sequence[Any]]) -> Iterator[Argument]:
+    if type(argument) is bool:
+        yield not argument
+    elif type(argument) in (int, float):
+        yield from (number for number in numbers(argument) if abs(number) < 1 << 63)
+    elif type(argument) is Scalar:
+        for value in _changed_values(argument.value, numbers):
+            if DTYPES[argument.dtype].kind == "float" or _fits(value, argument.dtype):
+                yield Scalar(value, argument.dtype)
+    elif type(argument) is tuple:
+        for index, member in enumerate(argument[:8]):
+            for value in _changed_values(member, numbers):
+                yield (*argument[:index], value, *argument[index + 1 :])
+
+
+def _fits(value: float, dtype: str) -> bool:
+    least, greatest = integer_range(dtype)
+    return least <= value <= greatest
+
+
+def _simpler_numbers(number: Any) -> list[Any]:
+    if type(number) is float:
+        rounded = [float(round(number)), float(round(number / 2))] if isfinite(number) else []
+        return [1.0, 0.0, -1.0, 0.5, 2.0, *rounded]
+    sign = -1 if number < 0 else 1
+    return [1, 0, 2, *(sign * size for size in _smaller(abs(number)))]
+
+
+def _nearby_numbers(number: Any) -> list[Any]:
+    kind = type(number)
+    return [number + 1, number - 1, -number, kind(0), kind(1)] if isfinite(number) else [kind(1)]

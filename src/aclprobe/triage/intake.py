@@ -1,0 +1,132 @@
+"""Sorts a round's failures into the findings that explain them, and has the rest investigated."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from aclprobe.catalog import Catalog
+from aclprobe.contract.finding import Finding
+from aclprobe.contract.trial import Case, Symptom, Trial
+from aclprobe.engine.runner import Runner
+from aclprobe.triage.bench import Bench, Budget, loss
+from aclprobe.triage.broken_rules import absorb_broken_rules
+from aclprobe.triage.causes import MOST_CAUSES, explains, has_symptom, is_sufficient, with_finding
+from aclprobe.triage.harm import precedence
+from aclprobe.triage.ids import named
+from aclprobe.triage.legal_calls import PLAIN, investigate, retested
+from aclprobe.triage.matrix import without_values
+from aclprobe.triage.ordering import complexity
+from aclprobe.triage.quarry import with_style
+
+_MOST_RESTYLED = 40
+
+
+def absorb(
+    findings: Sequence[Finding], failures: Sequence[Trial], *, catalog: Catalog, runner: Runner, seed: int
+) -> list[Finding]:
+    """One API's findings after these failures too. Nothing given is changed; ids may be."""
+    done: list[Finding] = [replace(finding) for finding in findings]
+    failures = [trial for trial in failures if trial.symptom is not None]
+    for api, soc in dict.fromkeys((trial.case.call.api, trial.case.call.soc) for trial in failures):
+        bench = Bench(catalog, runner, api, soc, seed)
+        bench.findings = [finding for finding in done if (finding.api, finding.soc) == (api, soc)]
+        done = [finding for finding in done if (finding.api, finding.soc) != (api, soc)]
+        _absorb(bench, [trial for trial in failures if (trial.case.call.api, trial.case.call.soc) == (api, soc)])
+        done += bench.findings
+    return named(done)
+
+
+def _absorb(bench: Bench, failures: list[Trial]) -> None:
+    legal = [alone for trial in failures if _is_legal(trial) and (alone := _without_twin(bench, trial))]
+    # Crashes and hangs come first, so that the search for the others can steer around them.
+    for symptom in sorted({trial.symptom for trial in legal if trial.symptom}, key=precedence):
+        _absorb_alike(bench, symptom, [trial for trial in legal if trial.symptom == symptom])
+    others = [trial for trial in failures if not _is_legal(trial)]
+    absorb_broken_rules(bench, [trial for trial in others if not _is_incidental(bench, trial)])
+
+
+def _is_legal(trial: Trial) -> bool:
+    """An open end that gets past phase 1 and then fails tells of a missing bound, whatever the contract says of it."""
+    assert trial.symptom is not None
+    lacks_bound = trial.case.line == "open-end" and trial.symptom.kind in ("late-error", "crash", "hang")
+    return trial.case.judgement.verdict == "legal" and not lacks_bound
+
+
+def _is_incidental(bench: Bench, trial: Trial) -> bool:
+    """Whether it fails as it would if it were legal."""
+    assert trial.symptom is not None
+    if trial.symptom.kind == "wrong-status":
+        trial = replace(trial, symptom=replace(trial.symptom, kind="doc-gap"))
+    return any(
+        finding.trigger and is_sufficient(finding) and explains(bench, finding, trial) for finding in bench.findings
+    )
+
+
+def _without_twin(bench: Bench, trial: Trial) -> Trial | None:
+    """A relation matters only if neither of its calls fails alone. A sibling's own failure is that API's."""
+    case = trial.case
+    if case.twin is None:
+        return trial
+    alone = replace(case, twin=None)
+    if not trial.observed.twin_differs:
+        is_known = any(explains(bench, finding, trial) for finding in bench.findings)
+        if is_known or not loss(trial.symptom) or case.twin == case.call or case.twin.api == case.call.api:
+            return replace(trial, case=alone)
+        return replace(trial, case=alone) if bench.run_one(alone).symptom else None
+    return trial
+
+
+def _absorb_alike(bench: Bench, symptom: Symptom, failures: list[Trial]) -> None:
+    waiting = _unexplained(bench, sorted(failures, key=lambda trial: complexity(trial.case.call)), count=True)
+    strays: list[Trial] = []
+    for _ in range(MOST_CAUSES + 1):
+        if not waiting and not strays:
+            break
+        trial = (waiting or strays)[0]
+        rivals = [f for f in bench.findings if has_symptom(f, symptom) and is_sufficient(f) and f.style is None]
+        finding, met = investigate(bench, trial, waiting[1:], tuple(f.trigger for f in rivals if f.trigger))
+        if finding is None:
+            return  # slow, and no hang; the others are larger still
+        merged = with_finding(bench, bench.findings, finding)
+        bench.findings = [f for f in merged if f.trigger_test is not None or f.trigger is None or not f.rows or f.rules]
+        bench.findings += [retested(bench, f) for f in merged if f not in bench.findings]
+        _discount(bench, strays)
+        was_waiting = bool(waiting)
+        waiting = _unexplained(bench, waiting, count=True)
+        if was_waiting and waiting[:1] == [trial]:
+            waiting = waiting[1:] + waiting[:1]
+        strays = _unexplained(bench, [*strays[1:], *met], count=False) if symptom.severity == "fault" else []
+        strays = [stray for stray in strays if stray.symptom == symptom] if is_sufficient(finding) else []
+    for finding in bench.findings:
+        finding.failures = max(finding.failures, 1)
+
+
+def _discount(bench: Bench, strays: Sequence[Trial]) -> None:
+    """Failures outside a trigger that proved to have another cause are not held against it."""
+    for stray in strays:
+        cause = next((finding for finding in bench.findings if explains(bench, finding, stray)), None)
+        for finding in bench.findings if cause and stray.symptom else ():
+            test = finding.trigger_test
+            if finding is not cause and stray.symptom in finding.symptoms and test and test.failed_outside:
+                finding.trigger_test = replace(test, outside=test.outside - 1, failed_outside=test.failed_outside - 1)
+                break
+
+
+def _unexplained(bench: Bench, failures: Sequence[Trial], *, count: bool) -> list[Trial]:
+    left = []
+    findings = sorted(bench.findings, key=lambda finding: (not is_sufficient(finding), finding.style is not None))
+    budget = Budget(_MOST_RESTYLED, 1)
+    for trial in failures:
+        cause = next((finding for finding in findings if explains(bench, finding, trial)), None)
+        if cause is not None and cause.style is not None:
+            # A fault that needs special values does not explain a call that fails on plain ones.
+            case = Case(with_style(bench, without_values(trial.case.call), PLAIN), trial.case.judgement, "legal")
+            if plain := next((run for run in bench.run([case], budget) if run.symptom == trial.symptom), None):
+                trial, cause = replace(plain, case=replace(case, aim=trial.case.aim)), None
+        if cause is None:
+            left.append(trial)
+        elif count:
+            cause.failures += 1
+            if trial.case.line == "legal" and trial.case.aim and trial.case.aim not in cause.unverified:
+                cause.unverified += (trial.case.aim,)
+    return left

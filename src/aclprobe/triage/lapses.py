@@ -1,0 +1,183 @@
+"""A lapse is one rule that phase 1 does not enforce as promised. This module studies one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from random import Random
+
+from msgspec.structs import replace
+
+from aclprobe.contract.call import Call, Scalar
+from aclprobe.contract.judge import ALWAYS
+from aclprobe.contract.kinds import INTEGER_KINDS
+from aclprobe.contract.model import Rule
+from aclprobe.contract.trial import Case, Symptom, Trial
+from aclprobe.triage import matrix
+from aclprobe.triage.bench import Bench, Budget, loss
+from aclprobe.triage.causes import explains
+from aclprobe.triage.expressions import all_of, negated
+from aclprobe.triage.harm import precedence
+from aclprobe.triage.ordering import complexity
+from aclprobe.triage.quarry import Quarry
+from aclprobe.triage.shrink import mended, shrink
+from aclprobe.triage.trigger import TriggerSearch
+
+ACCEPTED = Symptom("illegal-accepted", "phase1", 0)
+_MOST_LAUNCHES = 6
+_USUAL_MISTAKES = (0, -1, -2)  # -1 often has a meaning of its own
+
+
+def way_of(symptom: Symptom) -> Symptom:
+    """What phase 1 did. All that follows an acceptance is one way to fail."""
+    return ACCEPTED if symptom.phase != "phase1" or symptom.status == 0 else symptom
+
+
+def rules_of(bench: Bench, trials: Sequence[Trial]) -> list[tuple[Rule, ...]]:
+    """For each failure, the rules that it may be due to, the likeliest first."""
+    zero_fails = {
+        trial.case.aim for trial in trials if trial.case.line == "open-end" and 0 in _tried(bench, trial.case)
+    }
+    return [_rules_of(bench, trial.case, trial.case.aim in zero_fails) for trial in trials]
+
+
+def _rules_of(bench: Bench, case: Case, zero_fails: bool) -> tuple[Rule, ...]:
+    rules = case.judgement.broken or case.judgement.doubts
+    if case.line != "open-end" or case.aim not in bench.contract.names:
+        return tuple(sorted(rules, key=lambda rule: rule.holds != case.aim))
+    own = tuple(rule for rule in rules if bench.params_in(rule.holds) == (case.aim,))
+    tried = _tried(bench, case)
+    if own or not tried:
+        return own or rules
+    # The page states no bound here, so the finding is about the one that it lacks.
+    bound = ("> 0" if zero_fails else ">= 0") if min(tried) <= 0 else f"< {max(tried)!r}"
+    argument = case.call.args[bench.contract.position(case.aim)]
+    value = f"{case.aim}.value" if type(argument) is Scalar else case.aim
+    holds = f"all(n {bound} for n in {value})" if type(argument) is tuple else f"{value} {bound}"
+    return (Rule(holds, unspecified_if=ALWAYS, origin="implied"),)
+
+
+def _tried(bench: Bench, case: Case) -> list[float]:
+    argument = case.call.args[bench.contract.position(case.aim)] if case.aim in bench.contract.names else None
+    members = argument if type(argument) is tuple else (argument.value if type(argument) is Scalar else argument,)
+    return [member for member in members if type(member) in (int, float) and abs(member) < float("inf")]
+
+
+@dataclass
+class Breach(Quarry):
+    """Calls that break one rule. Unless a later symptom is sought, they stop after phase 1."""
+
+    rule: Rule = field(default_factory=lambda: Rule(ALWAYS))
+    model: Case | None = None  # no call may break a rule that this one keeps
+
+    def __post_init__(self) -> None:
+        self.broken = self.rule if self.rule in self.bench.judge.rules else None
+
+    def stands(self, call: Call) -> bool:
+        assert self.model is not None
+        judgement, model = self.bench.judge(call), self.model.judgement
+        if not self.bench.holds(negated(self.rule.holds), call) or judgement.verdict != model.verdict:
+            return False
+        return {*judgement.broken} <= {*model.broken} and {*judgement.doubts} <= {*model.doubts}
+
+    def solve(self, rng_name: str, count: int, also: list[str], near: Call | None = None) -> Iterator[Call]:
+        return super().solve(rng_name, count, also if self.broken else [*also, negated(self.rule.holds)], near)
+
+    def case(self, call: Call, attempt: int = 0) -> Case:
+        assert self.model is not None
+        return replace(self.model, call=call, judgement=self.bench.judge(call), control=None)
+
+    def shows(self, trial: Trial) -> bool | None:
+        if trial.observed.trouble:
+            return None
+        return trial.observed.phase1 == 0 if self.symptom == ACCEPTED else trial.symptom == self.symptom
+
+
+@dataclass
+class Lapse:
+    breach: Breach
+    failing: list[Trial]  # the first speaks for it, and the others show its other symptoms
+    control: Trial | None
+    trigger: str
+
+
+def study(bench: Bench, rule: Rule, trials: Sequence[Trial], base: Call | None) -> Lapse | None:
+    """None where no failure recurs beside a passing control. `base` is the control of the API's last lapse."""
+    for trial in trials[:3]:
+        assert trial.symptom is not None
+        breach = Breach(bench, way_of(trial.symptom), rule=rule, model=trial.case)
+        is_note = trial.symptom.severity == "note"
+        call = _minimal(breach, trial.case.call, base, Budget(30 if is_note else 200, 4))
+        if call is None:
+            continue
+        control = _control(breach, call, [base, trial.case.control])
+        if control is None and trial.case.judgement.verdict == "illegal" and not loss(trial.symptom):
+            continue
+        failing = [bench.run_one(breach.case(call), launch=False)]
+        if breach.symptom == ACCEPTED:
+            failing = _launched(breach, call, control, trials) or failing
+        if failing[0].symptom is None:
+            continue
+        if failing[0].case.call != call:
+            control = _control(breach, failing[0].case.call, [control.case.call] if control else []) or control
+        is_worth_refining = failing[0].symptom.severity == "fault" and not breach.costly
+        return Lapse(
+            breach, failing, control, _trigger(breach, call, trials) if is_worth_refining else negated(rule.holds)
+        )
+    return None
+
+
+def _minimal(breach: Breach, call: Call, base: Call | None, budget: Budget) -> Call | None:
+    """Breaking the rule in the simplest legal call usually gives the answer at once, and costs one run."""
+    bench, fails = breach.bench, breach.tester(budget)
+    if base is not None and breach.broken is not None:
+        guess = bench.solver.solve(Random(0), broken=breach.broken, near=base)
+        if guess is not None and breach.stands(guess) and complexity(guess) <= complexity(call) and fails(guess):
+            return shrink(breach, guess, fails, edits=30)
+    if breach.costly:
+        guess = shrink(breach, call, lambda _: True, edits=200)
+        if fails(guess):
+            return guess
+    return shrink(breach, call, fails, edits=int(2 * budget.calls)) if fails(call) else None
+
+
+def _control(breach: Breach, call: Call, known: Sequence[Call | None]) -> Trial | None:
+    bench = breach.bench
+    also = [] if breach.broken else [breach.rule.holds]
+    solved = [bench.solver.solve(Random(attempt), near=call, also=also) for attempt in range(4)]
+    calls = matrix.nearest_first(bench, call, dict.fromkeys(filter(None, [*solved, *known])))
+    return matrix.first_passing(bench, map(bench.legal_case, calls), Budget(100, 2))
+
+
+def _launched(breach: Breach, call: Call, control: Trial | None, trials: Sequence[Trial]) -> list[Trial]:
+    """Launches a few, chosen without regard to the seed. Returns one trial for each symptom, the worst first."""
+    bench = breach.bench
+    calls = [*_usual_mistakes(breach, call), call]
+    if breach.broken is not None and control is not None:
+        solved = (bench.solver.solve(Random(n), broken=breach.broken, near=control.case.call) for n in range(4))
+        calls += [other for other in solved if other is not None and breach.stands(other)]
+    accepted = [trial.case for trial, failed in breach.outcomes(dict.fromkeys(calls), Budget(50, 2)) if failed]
+    launched = list(bench.run(accepted[:_MOST_LAUNCHES], Budget(50, 2), batch=1))
+    launched += [trial for trial in trials if trial.observed.phase2 is not None or loss(trial.symptom)]
+    worst: dict[Symptom, Trial] = {}
+    for trial in sorted(launched, key=lambda trial: complexity(trial.case.call)):
+        # What legal calls of the same kind suffer too is not due to the missing check.
+        if trial.symptom and not any(explains(bench, finding, trial) for finding in bench.findings):
+            worst.setdefault(trial.symptom, trial)
+    return [worst[symptom] for symptom in sorted(worst, key=precedence)]
+
+
+def _usual_mistakes(breach: Breach, call: Call) -> Iterator[Call]:
+    contract = breach.bench.contract
+    for name in breach.bench.params_in(breach.rule.holds)[:1]:
+        position = contract.position(name)
+        if contract.params[position].kind in INTEGER_KINDS - {"uint64"}:
+            yield from filter(None, (mended(breach, call, {position: value}) for value in _USUAL_MISTAKES))
+
+
+def _trigger(breach: Breach, call: Call, trials: Sequence[Trial]) -> str:
+    """The negated rule, and more where phase 1 enforces it in part."""
+    broken = negated(breach.rule.holds)
+    search = TriggerSearch(breach, call, (trial.case.call for trial in trials[:30] if breach.stands(trial.case.call)))
+    search.learn(breach.solve("survey", 32, []), Budget(100, 2))
+    if search.examples.failing == search.examples.everything:
+        return broken
+    return str(all_of([broken, *(part.text for part in search.refute(Budget(400, 2), 16))]))

@@ -1,0 +1,188 @@
+"""From one failing legal call to a finding."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from aclprobe.contract.call import Call
+from aclprobe.contract.finding import Finding, Row
+from aclprobe.contract.trial import Case, Trial
+from aclprobe.operators import STYLES
+from aclprobe.triage import matrix
+from aclprobe.triage.bench import Bench, Budget, passed
+from aclprobe.triage.causes import as_seen
+from aclprobe.triage.confirm import outlasts_timeout, recurrence, recurs_in_a_series
+from aclprobe.triage.drafts import draft
+from aclprobe.triage.expressions import is_guard, negated, parts_of
+from aclprobe.triage.ordering import complexity
+from aclprobe.triage.promotion import promoted
+from aclprobe.triage.quarry import Quarry, with_style
+from aclprobe.triage.shrink import neighbours, shrink
+from aclprobe.triage.trigger import Trigger, TriggerSearch
+
+PLAIN = "plain"
+_MOST_EXAMPLES = 60  # of the campaign's own failures
+_MOST_VARIANTS = 2
+
+
+class Effort(NamedTuple):
+    calls: int  # for the trigger; shrinking gets half as many
+    losses: int
+    sample: int  # fresh calls on each side of a trigger
+
+
+_FAULT, _NOTE = Effort(2400, 44, 48), Effort(160, 4, 12)
+
+
+def investigate(
+    bench: Bench, trial: Trial, alike: Sequence[Trial], excluded: tuple[str, ...]
+) -> tuple[Finding | None, list[Trial]]:
+    """The finding, if the failure is real; and the failures outside its trigger that testing it met."""
+    symptom, case = trial.symptom, trial.case
+    assert symptom is not None
+    if symptom.kind == "hang" and not outlasts_timeout(bench, case, symptom):
+        return None, []
+    quarry = Quarry(bench, symptom, case if case.twin else None, excluded=excluded)
+    if symptom.kind != "hang" and not quarry.shows(bench.run_one(case, launch=quarry.launch)):
+        return _flaky(quarry, trial), []
+    effort = _NOTE if symptom.severity == "note" else _FAULT
+    _choose_values(quarry, case.call)
+    is_special = quarry.style not in (None, PLAIN)
+
+    budget = Budget(effort.calls / 2, effort.losses / 2)
+    call = shrink(quarry, case.call, quarry.tester(budget), edits=effort.calls // 4)
+    search = TriggerSearch(quarry, call, (other.case.call for other in alike[:_MOST_EXAMPLES]))
+    budget = Budget(effort.calls, effort.losses)
+    if not quarry.costly:
+        search.learn([*neighbours(quarry, call), *quarry.solve("survey", effort.sample, [])], budget)
+    parts = search.refute(budget, effort.sample)
+    # A fault that needs special values is tested on the campaign's mix of them, so that the counts say so.
+    style, quarry.style = quarry.style, None if is_special else quarry.style
+    trigger = search.test(parts, effort.sample, effort.losses / 4)
+    if not trigger.test.exact and not is_special and not quarry.costly:
+        trigger = search.test(search.refute(budget, effort.sample), effort.sample, effort.losses / 4)
+    quarry.style = style
+
+    failing = _simplest(quarry, trigger, call, case)
+    rows = _rows(quarry, trigger, failing, is_special)
+    recurred = (1, 1) if symptom.kind == "hang" else recurrence(bench, failing.case, quarry.shows, symptom)
+    finding = draft(rows, _params(bench, trigger, rows[0]), recurred)
+    finding = replace(finding, trigger=trigger.text, trigger_test=trigger.test, style=style if is_special else None)
+    return promoted(bench, finding), trigger.strays
+
+
+def retested(bench: Bench, finding: Finding) -> Finding:
+    """For a trigger that was widened to take in another view of the same cause."""
+    symptoms = tuple(map(as_seen, finding.symptoms))
+    style = PLAIN if symptoms[0].phase == "result" and finding.style is None else None
+    quarry = Quarry(bench, finding.symptoms[0], style=style)
+    effort = _NOTE if finding.severity == "note" else _FAULT
+    trigger = Trigger(parts_of(finding.trigger))
+    for also in (trigger.parts, *([negated(text)] for text in filter(None, [trigger.text]))):
+        cases = map(quarry.case, quarry.solve("retest", effort.sample, also))
+        for trial in bench.run(cases, Budget(4 * effort.sample, effort.losses / 4), launch=quarry.launch, batch=1):
+            failed = trial.symptom is not None and as_seen(trial.symptom) in symptoms
+            if failed or quarry.shows(trial) is not None:
+                trigger.count(trial, inside=also is trigger.parts, failed=failed)
+    return replace(finding, trigger_test=trigger.test)
+
+
+def _flaky(quarry: Quarry, trial: Trial) -> Finding:
+    """One that never comes back may be the doing of an earlier call, so it is only a note."""
+    bench, case, symptom = quarry.bench, trial.case, quarry.symptom
+    recurred = recurrence(bench, case, quarry.shows, symptom)
+    is_real = recurred[0] > 0 or recurs_in_a_series(bench, case, symptom)
+    kept = matrix.with_values(bench, case, needs_values=symptom.phase == "result")
+    failing = Trial(kept.case, trial.observed, symptom, kept.expectations)
+    rows = _rows(quarry, Trigger([]), failing, is_special=False)
+    finding = draft(rows, _params(bench, Trigger([]), rows[0]), recurred)
+    return replace(finding, severity=finding.severity if is_real else "note")
+
+
+def _choose_values(quarry: Quarry, call: Call) -> None:
+    """Settles on one style that shows the fault, so that values do not blur what shapes and dtypes do."""
+    if quarry.symptom.phase != "result":
+        return
+    quarry.tries = 3
+    for style in dict.fromkeys([PLAIN, *STYLES, None]):
+        quarry.style = style
+        if quarry.tester(Budget(200, 2))(call):
+            break
+    quarry.tries = 2 if quarry.style == PLAIN else 6
+    quarry.history = {seen: outcome for seen, outcome in quarry.history.items() if outcome[1]}
+
+
+def _simplest(quarry: Quarry, trigger: Trigger, call: Call, original: Case) -> Trial:
+    """The trigger now tells for free which calls fail, so it finishes what a tight budget left undone."""
+    bench = quarry.bench
+    known = [call, *(other for other, (_, failed) in quarry.history.items() if failed)]
+    inside = [other for other in known if bench.holds(trigger.text, other)]
+    call = min(inside, key=complexity)
+    guesses = [shrink(quarry, call, lambda other: bench.holds(trigger.text, other), edits=200)] if quarry.costly else []
+    cases = [quarry.case(guess) for guess in guesses if guess != call]
+    proven = quarry.history[call][0].case if call in quarry.history else quarry.case(call)
+    if quarry.style == PLAIN:
+        cases.append(_restyled(quarry, call, STYLES[0]))
+    for case in [*cases, proven, original]:
+        trial = matrix.with_values(bench, case, needs_values=quarry.symptom.phase == "result" or quarry.costly)
+        if trial.symptom == quarry.symptom:
+            return trial
+    return replace(trial, symptom=quarry.symptom, observed=bench.run_one(original, launch=quarry.launch).observed)
+
+
+def _restyled(quarry: Quarry, call: Call, style: str) -> Case:
+    return Quarry(quarry.bench, quarry.symptom, quarry.relation, style).case(call)
+
+
+def _rows(quarry: Quarry, trigger: Trigger, failing: Trial, is_special: bool) -> list[Row]:
+    bench, first = quarry.bench, failing.case.call
+    call = matrix.without_values(first)
+    near = matrix.nearest_first(bench, call, neighbours(quarry, call))
+    controls = _controls(quarry, trigger, call, near, is_special)
+    rows = [matrix.row(bench, "failing", failing)]
+    if failing.case.twin is not None:
+        twin = failing.case.twin
+        alone = bench.runner.run([Case(twin, bench.catalog.judge(twin), "legal")])[0]
+        rows.append(matrix.row(bench, "twin", alone, first))
+    rows += [matrix.row(bench, "control", trial, first) for trial in controls]
+    if not quarry.costly and quarry.symptom.severity == "fault":
+        # Those that change different arguments show best what does not matter.
+        inside = [other for other in near if bench.holds(trigger.text, other)]
+        varied = {matrix.changed(bench, call, other)[:1]: other for other in reversed(inside)}
+        cases = [quarry.case(other) for other in sorted(varied.values(), key=near.index)[:_MOST_VARIANTS]]
+        rows += [matrix.row(bench, "variant", trial, first) for trial in bench.run(cases, Budget(100, 1))]
+    return rows + (matrix.sibling_rows(bench, first) if quarry.symptom.kind != "hang" else [])
+
+
+def _controls(quarry: Quarry, trigger: Trigger, call: Call, near: list[Call], is_special: bool) -> list[Trial]:
+    """One passing call for each part of the trigger, which it alone fails to meet."""
+    bench = quarry.bench
+    budget = Budget(300, 3)
+    style = PLAIN if is_special else quarry.style
+
+    def passing(calls: Sequence[Call], style: str | None) -> Trial | None:
+        return matrix.first_passing(bench, (bench.legal_case(with_style(bench, c, style)) for c in calls), budget)
+
+    found = [passing([call], style)] if is_special else []
+    for part in sorted(trigger.parts, key=is_guard):
+        flipped = [*(other for other in trigger.parts if other != part), negated(part)]
+        calls = [other for other in near if all(bench.holds(text, other) for text in flipped)]
+        found.append(passing(calls[:3] or list(quarry.solve("control", 1, flipped, near=call)), quarry.style))
+    if not any(found):
+        seen = [other for other, (_, failed) in quarry.history.items() if not failed]
+        found.append(passing(matrix.nearest_first(bench, call, seen or near)[:20], style))
+    controls = list({trial.case.call: trial for trial in found if trial}.values())
+    for number, control in enumerate(controls):
+        kept = matrix.with_values(bench, control.case)
+        if passed(kept):
+            return [kept, *controls[number + 1 :]]
+    return []
+
+
+def _params(bench: Bench, trigger: Trigger, row: Row) -> tuple[str, ...]:
+    seen = row.observed
+    if damaged := seen.overrun or seen.modified:
+        return damaged
+    named = bench.params_in(*(part for part in trigger.parts if not is_guard(part)))
+    return named or ((seen.mismatch.param,) if seen.mismatch else bench.params_in(*trigger.parts))

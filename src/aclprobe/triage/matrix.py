@@ -1,0 +1,86 @@
+"""The control matrix: the failing call beside calls that differ from it in one thing. Every row was run."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from msgspec.structs import replace
+
+from aclprobe.acl.dtypes import DTYPES
+from aclprobe.contract.call import Argument, Call, Tensor, tensors_of
+from aclprobe.contract.finding import Row
+from aclprobe.contract.trial import Case, Trial
+from aclprobe.triage.bench import Bench, Budget, elements, passed
+from aclprobe.triage.edits import applied, on_tensors
+from aclprobe.triage.ordering import complexity
+
+Role = Literal["failing", "control", "variant", "sibling", "twin"]
+MOST_KEPT_ELEMENTS = 4096  # above this, values are saved only where the fault needs them
+MOST_SIBLINGS = 3
+
+
+def row(bench: Bench, role: Role, trial: Trial, first: Call | None = None) -> Row:
+    call, judgement = trial.case.call, trial.case.judgement
+    return Row(
+        role,
+        call,
+        judgement.verdict,
+        (0,) if judgement.verdict == "legal" else tuple(sorted(judgement.statuses)),
+        trial.observed,
+        trial.symptom,
+        changed(bench, first, call) if first is not None and first.api == call.api else (),
+        tuple(rule.holds for rule in judgement.broken or judgement.doubts),
+        trial.expectations,
+    )
+
+
+def changed(bench: Bench, first: Call, second: Call) -> tuple[str, ...]:
+    """Values count only where nothing else differs."""
+    pairs = list(zip(bench.contract.names, first.args, second.args, strict=True))
+    names = tuple(name for name, old, new in pairs if repr(_bare(old)) != repr(_bare(new)))
+    return names or tuple(name for name, old, new in pairs if old != new and any(tensors_of(old)))
+
+
+def _bare(argument: Argument) -> Argument:
+    if type(argument) is tuple:
+        return tuple(map(_bare, argument))
+    return replace(argument, data=None) if type(argument) is Tensor else argument
+
+
+def without_values(call: Call) -> Call:
+    return replace(call, args=_bare(call.args))
+
+
+def nearest_first(bench: Bench, call: Call, others: Iterable[Call]) -> list[Call]:
+    """An empty call does no work, so it makes a poor control."""
+
+    def distance(other: Call) -> tuple[object, ...]:
+        is_idle = any(tensor.numel == 0 for argument in other.args for tensor in tensors_of(argument))
+        names = changed(bench, call, other)
+        inputs = [param for param in bench.contract.params if param.name in names and param.direction != "out"]
+        return is_idle, max(len(inputs), 1), len(names), complexity(other)
+
+    return sorted(others, key=distance)
+
+
+def first_passing(bench: Bench, cases: Iterable[Case | None], budget: Budget) -> Trial | None:
+    safe = (case for case in cases if case is not None and not bench.is_avoided(case.call))
+    return next(filter(passed, bench.run(safe, budget, batch=1)), None)
+
+
+def with_values(bench: Bench, case: Case, *, needs_values: bool = False, launch: bool = True) -> Trial:
+    """Runs it again, to have the values that a probe and a replay start from."""
+    trial = bench.runner.run([case], keep_values=True, launch=launch)[0]
+    if needs_values or elements(case.call) <= MOST_KEPT_ELEMENTS:
+        return trial
+    # Integers may be indices, for which no other values will do.
+    call = trial.case.call
+    call = applied(call, on_tensors(call, lambda t: t if DTYPES[t.dtype].kind == "integer" else replace(t, data=None)))
+    return Trial(replace(trial.case, call=call), trial.observed, trial.symptom)
+
+
+def sibling_rows(bench: Bench, call: Call) -> list[Row]:
+    siblings: Sequence[Call] = [sibling for sibling in bench.catalog.siblings(call) if bench.runner.has(sibling.api)]
+    cases = [Case(sibling, bench.catalog.judge(sibling), "legal") for sibling in siblings]
+    cases = [case for case in cases if case.judgement.verdict == "legal"][:MOST_SIBLINGS]
+    small = elements(call) <= MOST_KEPT_ELEMENTS
+    return [row(bench, "sibling", trial) for trial in bench.runner.run(cases, keep_values=small)]

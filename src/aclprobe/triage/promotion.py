@@ -1,0 +1,98 @@
+"""When a refused legal call is the library's fault, and not a gap in the page."""
+
+import ast
+
+from msgspec.structs import replace
+
+from aclprobe.contract.call import Call, tensors_of
+from aclprobe.contract.finding import Finding
+from aclprobe.contract.language import parse
+from aclprobe.contract.trial import Symptom
+from aclprobe.triage.bench import Bench
+from aclprobe.triage.expressions import is_guard, parts_of
+
+_LEAST_INSIDE = 4  # fresh calls, all refused
+_BOUNDS_ABOVE: dict[type, bool] = {ast.Lt: True, ast.LtE: True, ast.Gt: False, ast.GtE: False}
+
+
+def promoted(bench: Bench, finding: Finding) -> Finding:
+    if finding.kind != "doc-gap" or not _is_allowed_in_so_many_words(bench, finding):
+        return finding
+    gap = finding.symptoms[0]
+    refused = Symptom("legal-refused", gap.phase, gap.status)
+    rows = tuple(replace(row, symptom=refused) if row.symptom == gap else row for row in finding.rows)
+    return replace(finding, kind=refused.kind, severity="fault", symptoms=(refused,), rows=rows)
+
+
+def _is_allowed_in_so_many_words(bench: Bench, finding: Finding) -> bool:
+    control = next((row.call for row in finding.rows if row.role == "control"), None)
+    test, call = finding.trigger_test, finding.rows[0].call
+    if control is None or test is None or test.failed_inside < max(test.inside, _LEAST_INSIDE):
+        return False
+    parts = [part for part in parts_of(finding.trigger) if not (is_guard(part) and part.endswith(".numel > 0"))]
+    # A page lists dtypes one argument at a time, which is no promise of every pairing.
+    if not parts or sum(".dtype" in part for part in parts) > 1:
+        return False
+    named = set(bench.params_in(*parts))
+    for sentence in bench.contract.unread:
+        if (not sentence.socs or bench.soc in sentence.socs) and (not sentence.params or named & set(sentence.params)):
+            return False
+    if any(not clash.params or named & set(clash.params) for clash in bench.contract.contradictions):
+        return False
+    if bench.catalog.definition(call.api) is None and not _differs_harmlessly(call, control):
+        return False
+    return all(_is_stated(bench, parse(part)) for part in parts)
+
+
+def _differs_harmlessly(call: Call, control: Call) -> bool:
+    """Without a definition, only a change that cannot call for other output shapes or dtypes proves anything."""
+    tensors = [[tensor for argument in each.args for tensor in tensors_of(argument)] for each in (call, control)]
+    others = [[argument for argument in each.args if not any(tensors_of(argument))] for each in (call, control)]
+    shapes, dtypes = ([[getattr(tensor, name) for tensor in each] for each in tensors] for name in ("shape", "dtype"))
+    is_uniform = dtypes[0] == dtypes[1] or all(len(set(each)) == 1 for each in dtypes)
+    return others[0] == others[1] and shapes[0] == shapes[1] and is_uniform
+
+
+def _is_stated(bench: Bench, part: ast.expr) -> bool:
+    text = ast.unparse(part)
+    for param in bench.contract.params:
+        name = param.name
+        allowed = {
+            f"not {name}.contiguous": param.strided,
+            f"not all((t.contiguous for t in {name}))": param.strided,
+            f"{name}.numel == 0": param.empty,
+            f"{name} is None": param.optional,
+        }
+        if text in allowed:
+            return allowed[text]
+    if not isinstance(part, ast.Compare) or len(part.ops) > 1 or isinstance(part.ops[0], ast.NotEq):
+        return False
+    if not _is_literal(part.comparators[0]) or bench.params_in(ast.unparse(part.comparators[0])):
+        return False
+    sides = _stated_sides(bench, ast.unparse(part.left))
+    # A refusal of large values is a gap in the page unless the page itself says how large they may be.
+    needed = _BOUNDS_ABOVE.get(type(part.ops[0]))
+    return sides == {True, False} if needed is None else (not needed) in sides
+
+
+def _is_literal(node: ast.expr) -> bool:
+    return all(not isinstance(inner, ast.Attribute | ast.Call | ast.Subscript) for inner in ast.walk(node))
+
+
+def _stated_sides(bench: Bench, subject: str) -> set[bool]:
+    """True if the page bounds it from above, and False if from below. A list of values does both."""
+    sides: set[bool] = set()
+    for rule in bench.judge.rules:
+        node = parse(rule.holds)
+        if rule.origin in ("definition", "implied") or not isinstance(node, ast.Compare):
+            continue
+        operands = [node.left, *node.comparators]
+        for left, operator, right in zip(operands, node.ops, operands[1:], strict=False):
+            for mine, bound, flipped in ((left, right, False), (right, left, True)):
+                if ast.unparse(mine) != subject or not _is_literal(bound) or bench.params_in(ast.unparse(bound)):
+                    continue
+                if isinstance(operator, ast.In | ast.Eq):
+                    sides |= {True, False}
+                elif type(operator) in _BOUNDS_ABOVE:
+                    sides.add(_BOUNDS_ABOVE[type(operator)] != flipped)
+    return sides

@@ -1,0 +1,118 @@
+"""One symptom that is being tracked down, and how to tell whether another call shows it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from aclprobe.contract.call import Call, Recipe, Tensor
+from aclprobe.contract.model import Rule
+from aclprobe.contract.trial import Case, Symptom, Trial
+from aclprobe.triage.bench import BATCH, Bench, Budget, loss
+from aclprobe.triage.edits import applied, dense, on_tensors
+from aclprobe.triage.harm import precedence
+
+Outcome = tuple[Trial, bool]
+
+
+@dataclass
+class Quarry:
+    """A symptom of legal calls."""
+
+    bench: Bench
+    symptom: Symptom
+    relation: Case | None = None  # where the failure shows only beside a twin
+    style: str | None = None  # of the values that every call gets; None leaves them to the call's seed
+    tries: int = 1  # how many sets of values a call must pass
+    excluded: tuple[str, ...] = ()  # the triggers of other causes with the same symptom
+    history: dict[Call, Outcome] = field(default_factory=dict)
+    broken: Rule | None = None  # for the solver
+
+    @property
+    def launch(self) -> bool:
+        return self.symptom.phase != "phase1"
+
+    @property
+    def costly(self) -> bool:
+        return loss(self.symptom) > 0
+
+    def stands(self, call: Call) -> bool:
+        bench = self.bench
+        if bench.judge.failed(call.args) or any(bench.holds(trigger, call) for trigger in self.excluded):
+            return False
+        return not bench.is_avoided(call, launch=self.launch)
+
+    def solve(self, rng_name: str, count: int, also: list[str], near: Call | None = None) -> Iterator[Call]:
+        """Up to `count` calls of this standing of which `also` is true. It gives up early if there seem to be none."""
+        bench, rng, misses, found = self.bench, self.bench.rng(rng_name), 0.0, 0
+        while found < count and misses < 2 + found / 2:
+            # Starting from the campaign's kind of call gives its range of sizes, dtypes and layouts.
+            call = near or bench.source.legal(rng.randrange(1 << 30))
+            if call is None or self.broken or near or not all(bench.holds(text, call) for text in also):
+                call = bench.solver.solve(rng, also=also, near=call, broken=self.broken)
+            if call is not None and self.stands(call):
+                found += 1
+                yield replace(call, seed=rng.getrandbits(31))
+            else:
+                misses += 0.5 if call is None else 0.2
+
+    def case(self, call: Call, attempt: int = 0) -> Case:
+        call = with_style(self.bench, replace(call, seed=call.seed + attempt), self.style)
+        twin = _twin_like(self.bench, self.relation, call) if self.relation else None
+        return Case(call, self.bench.judge(call), "relation" if twin else "legal", twin=twin)
+
+    def shows(self, trial: Trial) -> bool | None:
+        """None where the run cannot tell, because it never got as far or something worse came first."""
+        observed, symptom = trial.observed, trial.symptom
+        if symptom == self.symptom:
+            return True
+        if self.symptom.kind == "wrong-result" and observed.mismatch is not None:
+            return True
+        if observed.trouble or (symptom and precedence(symptom) < precedence(self.symptom) and self.launch):
+            return None
+        if self.launch:
+            return None if observed.phase2 is None else False
+        return False if observed.phase1 is not None else None
+
+    def outcomes(self, calls: Iterable[Call], budget: Budget, tries: int | None = None) -> Iterator[Outcome]:
+        """Runs calls while the budget lasts, and leaves out those of which it cannot tell."""
+        waiting = list(calls)
+        last = (tries or self.tries) - 1
+        for attempt in range(last + 1):
+            cases = [self.case(call, attempt) for call in waiting]
+            trials = self.bench.run(cases, budget, launch=self.launch, batch=1 if self.costly else BATCH)
+            tried, waiting = waiting, []
+            for call, trial in zip(tried, trials, strict=False):
+                failed = self.shows(trial)
+                if failed is False and attempt < last:
+                    waiting.append(call)
+                elif failed is not None:
+                    self.history[call] = trial, failed
+                    yield trial, failed
+
+    def tester(self, budget: Budget) -> Callable[[Call], bool | None]:
+        """Whether a call fails, or None once the budget is spent."""
+        return lambda call: None if budget.spent else any(failed for _, failed in self.outcomes([call], budget))
+
+
+def with_style(bench: Bench, call: Call, style: str | None) -> Call:
+    if style is None:
+        return call
+    for position, param in enumerate(bench.contract.params):
+        if param.direction != "out":
+            seeds = iter(range(call.seed + 1000 * position, 1 << 64))
+            call = applied(call, on_tensors(call, _styler(seeds, style), [position]))
+    return call
+
+
+def _styler(seeds: Iterator[int], style: str) -> Callable[[Tensor], Tensor]:
+    return lambda tensor: replace(tensor, data=Recipe(next(seeds), style))
+
+
+def _twin_like(bench: Bench, relation: Case, call: Call) -> Call | None:
+    assert relation.twin is not None
+    if relation.twin == relation.call:
+        return call
+    if relation.twin.api == call.api:
+        return applied(call, on_tensors(call, dense))
+    return next((sibling for sibling in bench.catalog.siblings(call) if sibling.api == relation.twin.api), None)

@@ -1,0 +1,86 @@
+"""What is done to the findings of a whole run: ranking, cross-references, the baseline, and comparison."""
+
+from collections.abc import Hashable, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from aclprobe.contract.finding import Finding, Result
+from aclprobe.contract.language import rename, topic_of
+from aclprobe.triage.baseline import entries_of, matched, read_baseline, was_checked
+from aclprobe.triage.expressions import is_guard, parts_of, terms_of
+from aclprobe.triage.harm import rank
+
+MOST_RELATED = 20
+
+
+class Comparison(NamedTuple):
+    new: list[Finding]
+    fixed: list[Finding]
+    unchanged: list[Finding]  # as the later run has them
+    unchecked: list[Finding]  # the later run could not have found them
+
+
+def finalize(result: Result, baseline: Path | None) -> Result:
+    findings = _cross_referenced(sorted(result.findings, key=rank), result)
+    if baseline is None:
+        return replace(result, findings=findings)
+    entries = read_baseline(baseline)
+    known = matched(entries, findings)
+    found = {entry.known.id for entry in known.values()}
+    return replace(
+        result,
+        findings=[
+            replace(finding, known=known[finding.id].known if finding.id in known else None) for finding in findings
+        ],
+        gone=[entry.known for entry in entries if entry.known.id not in found and was_checked(entry, result)],
+    )
+
+
+def compare(old: Result, new: Result) -> Comparison:
+    entries = entries_of(old.findings)
+    same = matched(entries, new.findings) if old.environment.soc == new.environment.soc else {}
+    found = {entry.known.id for entry in same.values()}
+    missing = [
+        (finding, entry) for finding, entry in zip(old.findings, entries, strict=True) if finding.id not in found
+    ]
+    return Comparison(
+        new=[finding for finding in new.findings if finding.id not in same],
+        fixed=[finding for finding, entry in missing if was_checked(entry, new)],
+        unchanged=[finding for finding in new.findings if finding.id in same],
+        unchecked=[finding for finding, entry in missing if not was_checked(entry, new)],
+    )
+
+
+def _cross_referenced(findings: Sequence[Finding], result: Result) -> list[Finding]:
+    mechanisms = [_mechanism(finding, result) for finding in findings]
+    groups: dict[Hashable, list[Finding]] = {}
+    for finding, mechanism in zip(findings, mechanisms, strict=True):
+        if mechanism is not None:
+            groups.setdefault((finding.kind, finding.severity, mechanism), []).append(finding)
+    linked = []
+    for finding, mechanism in zip(findings, mechanisms, strict=True):
+        group = groups.get((finding.kind, finding.severity, mechanism), [])
+        others = (other.id for other in group if other.api != finding.api)
+        linked.append(replace(finding, related=tuple(islice(others, MOST_RELATED))))
+    return linked
+
+
+def _mechanism(finding: Finding, result: Result) -> Hashable | None:
+    """Equal for findings of one kind that one change, or one habit, would explain."""
+    if finding.kind == "wrong-status" and finding.rules:
+        # The same status in place of the same promise: checks left to one later stage.
+        given = finding.symptoms[0].status if finding.symptoms else finding.observed
+        return given, finding.rules[0].status
+    if not finding.rows and finding.source and finding.source[0].text:
+        return finding.source[0].file, finding.source[0].line
+    contract = result.contracts.get(finding.api)
+    if contract is None or finding.trigger is None:
+        return None
+    if finding.rules and all(topic_of(rule.holds) in ("null", "format") for rule in finding.rules):
+        return finding.symptoms[:1], frozenset(topic_of(rule.holds) for rule in finding.rules)
+    roles = {param.name: f"{param.kind}_{param.direction}" for param in contract.params}
+    parts = [part for term in terms_of(finding.trigger) for part in parts_of(term) if not is_guard(part)]
+    return (finding.symptoms[:1], frozenset(rename(part, roles) for part in parts)) if parts else None

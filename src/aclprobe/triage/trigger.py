@@ -1,0 +1,141 @@
+"""Finds a trigger by guessing and refuting: fit the examples, then try fresh calls on both sides of each part."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+
+from aclprobe.contract.call import Call
+from aclprobe.contract.finding import TriggerTest
+from aclprobe.contract.trial import Trial
+from aclprobe.triage.bench import Budget, elements
+from aclprobe.triage.edits import variations
+from aclprobe.triage.expressions import all_of, negated
+from aclprobe.triage.fit import Examples, Part
+from aclprobe.triage.quarry import Quarry
+from aclprobe.triage.shrink import mended
+
+_MOST_ROUNDS = 10
+_SMALL_ENOUGH = 20_000  # elements
+
+
+@dataclass
+class Trigger:
+    parts: list[str]
+    test: TriggerTest = field(default_factory=lambda: TriggerTest(0, 0, 0, 0))
+    strays: list[Trial] = field(default_factory=list)  # the failures outside it that the test met
+
+    @property
+    def text(self) -> str | None:
+        return all_of(self.parts)
+
+    def count(self, trial: Trial, *, inside: bool, failed: bool) -> None:
+        if inside:
+            self.test.inside += 1
+            self.test.failed_inside += failed
+        else:
+            self.test.outside += 1
+            self.test.failed_outside += failed
+            self.strays += [trial] * failed
+
+
+class TriggerSearch:
+    def __init__(self, quarry: Quarry, anchor: Call, failing: Iterable[Call]) -> None:
+        self.quarry = quarry
+        self.anchor = anchor
+        self.examples = Examples(quarry.bench.contract)
+        self._largest = max(_SMALL_ENOUGH, 4 * elements(anchor))
+        self.examples.add(anchor, True)
+        for call, (_, failed) in quarry.history.items():
+            self.examples.add(call, failed)
+        for call in failing:
+            self.examples.add(call, True)
+
+    def learn(self, calls: Iterable[Call], budget: Budget) -> None:
+        for trial, failed in self.quarry.outcomes(calls, budget):
+            self.examples.add(trial.case.call, failed)
+
+    def refute(self, budget: Budget, size: int) -> list[Part]:
+        """Refits until a round of `size` calls inside, and as many outside, leaves the fit as it was."""
+        parts, thorough = self.examples.fit(self.anchor), False
+        for _ in range(_MOST_ROUNDS):
+            # Each failure may cost a process, so no round may spend all that is left.
+            self._probe(parts, size if thorough else size // 4, budget, share=0.35)
+            old, parts = parts, self.examples.fit(self.anchor)
+            stood = {part.text for part in old} == {part.text for part in parts}
+            if (stood and thorough) or budget.spent:
+                break
+            thorough = stood
+        return self._needed(parts)
+
+    def _probe(self, parts: Sequence[Part], size: int, budget: Budget, share: float) -> None:
+        for calls in (self._outside(parts, size), self._inside(parts, size)):
+            allowance = Budget(budget.calls / 2, budget.losses * share)
+            calls_before, losses_before = allowance.calls, allowance.losses
+            self.learn(calls, allowance)
+            budget.calls -= calls_before - allowance.calls
+            budget.losses -= losses_before - allowance.losses
+
+    def _needed(self, parts: list[Part]) -> list[Part]:
+        """Where no fit is exact, only the parts without which failures all but cease are worth stating."""
+        examples = self.examples
+        while parts and (rate := examples.rate(examples.inside(parts))) < 0.97:
+            flipped = [examples.rate(examples.inside([p for p in parts if p != part]) & ~part.mask) for part in parts]
+            if max(flipped) <= 0.1 * rate:
+                break
+            del parts[flipped.index(max(flipped))]
+        return parts
+
+    def test(self, parts: Sequence[Part], size: int, losses: float) -> Trigger:
+        """Counts the outcomes of calls that had no part in the fit."""
+        trigger = Trigger([part.text for part in parts])
+        for calls in (self._outside(parts, size), self._inside(parts, size)):
+            for trial, failed in self.quarry.outcomes(calls, Budget(4 * size, losses), tries=1):
+                trigger.count(trial, inside=self.quarry.bench.holds(trigger.text, trial.case.call), failed=failed)
+                self.examples.add(trial.case.call, failed)
+        return trigger
+
+    def _inside(self, parts: Sequence[Part], size: int) -> list[Call]:
+        """Varies everything that the parts leave out."""
+        texts = [part.text for part in parts]
+        edges = [self._drawn([*texts, edge], 1 + size // 16) for part in parts for edge in part.edges]
+        return _dealt([self._drawn(texts, size), self._mutated(texts, size // 2), *edges])
+
+    def _outside(self, parts: Sequence[Part], size: int) -> list[Call]:
+        """Flips each part in turn."""
+        if not parts:
+            return []
+        each = max(2, size // (2 * len(parts)))
+        lists = [self._drawn([negated(str(all_of(part.text for part in parts)))], size // 2)]
+        for part in parts:
+            flipped = [*(other.text for other in parts if other != part), negated(part.text)]
+            lists += [self._drawn(flipped, each), self._mutated(flipped, each // 2)]
+            lists += [self._drawn([*flipped, edge], 1 + size // 16) for edge in part.edges]
+        return _dealt(lists)
+
+    def _drawn(self, conditions: list[str], count: int) -> list[Call]:
+        name = f"{self.quarry.symptom} {len(self.examples.calls)} {conditions}"
+        return list(filter(self._is_new, self.quarry.solve(name, count, conditions)))
+
+    def _mutated(self, conditions: list[str], count: int) -> list[Call]:
+        """Changes known failures a little, which reaches corners that fresh draws seldom do."""
+        return list(islice(self._mutants(conditions, 3 * count), count))
+
+    def _mutants(self, conditions: list[str], attempts: int) -> Iterator[Call]:
+        bench = self.quarry.bench
+        rng = bench.rng(f"{len(self.examples.calls)} {conditions}")
+        failing = [call for call in self.examples.among(self.examples.failing) if elements(call) <= self._largest]
+        for _ in range(attempts):
+            parent = rng.choice(failing)
+            edits = list(filter(None, variations(parent, bench.contract.params)))
+            call = mended(self.quarry, parent, rng.choice(edits)) if edits else None
+            if call is not None and self._is_new(call) and all(bench.holds(text, call) for text in conditions):
+                yield call
+
+    def _is_new(self, call: Call) -> bool:
+        return call not in self.examples and elements(call) <= self._largest
+
+
+def _dealt(lists: Sequence[list[Call]]) -> list[Call]:
+    """One from each list in turn, so that a budget that ends early has still tried some of each."""
+    turns = range(max(map(len, lists)))
+    return list(dict.fromkeys(chain.from_iterable(calls[turn : turn + 1] for turn in turns for calls in lists)))
