@@ -6,7 +6,7 @@ import traceback
 
 import typer
 
-from aclprobe.cli import audit, cases, check, contracts, doctor, saved, sdk
+from aclprobe.cli import audit, cases, check, contracts, doctor, explain, saved, sdk
 from aclprobe.errors import AclprobeError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.command()(doctor.doctor)
 app.command()(saved.replay)
 app.command()(saved.report)
 app.command()(saved.compare)
+app.command()(explain.explain)
 app.command()(contracts.contracts)
 app.command()(cases.cases)
 app.command()(audit.audit)

@@ -94,5 +94,8 @@ class Contract(Data, frozen=True):
     def names(self) -> tuple[str, ...]:
         return tuple([param.name for param in self.params])
 
+    def has_unread(self, soc: str) -> bool:
+        return any(not sentence.socs or soc in sentence.socs for sentence in self.unread)
+
     def position(self, name: str) -> int:
         return self.names.index(name)

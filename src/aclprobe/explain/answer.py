@@ -1,0 +1,54 @@
+"""What `explain` answers."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from aclprobe.acl.statuses import BROKEN_INSTALLATION, OUT_OF_MEMORY, SICK_DEVICE
+from aclprobe.contract.call import Call
+from aclprobe.contract.judge import Standing
+
+Blame = Literal["caller", "library", "installation", "machine", "unknown"]
+# What a log leaves out, or why a contract cannot settle the matter.
+Gap = Literal["api", "status", "arguments", "soc", "unread", "not-on-soc", "other-release", "asynchronous"]
+
+
+class Breach(Struct, omit_defaults=True):
+    """A rule that the call breaks, or that a log points to."""
+
+    rule: str
+    params: tuple[str, ...]
+    status: int | None = None
+    given: tuple[str, ...] = ()  # such as "self.dtype = UINT32"
+    allowed: str | None = None  # on this SoC: the rule with what is known filled in
+    other_socs: tuple[str, ...] = ()  # that allow it
+    page: str | None = None
+    line: int | None = None
+    text: str | None = None  # the page's words, where the page is at hand
+
+
+class Answer(Struct, omit_defaults=True):
+    verdict: Standing | Literal["error"]
+    status: int | None  # that the page promises; 0 for a legal call
+    params: list[str]  # at fault
+    rules: list[str]
+    api: str | None = None
+    soc: str | None = None
+    line: int | None = None  # of the input
+    returned: int | None = None  # by the library, if that is known
+    blame: Blame | None = None  # None where nothing failed
+    breaches: tuple[Breach, ...] = ()
+    nearest: Call | None = None  # legal call
+    changes: tuple[str, ...] = ()  # the parameters in which it differs
+    candidates: tuple[Breach, ...] = ()  # where a log holds too little: the rules that give its status
+    gaps: tuple[Gap, ...] = ()
+    messages: tuple[str, ...] = ()  # from a log
+    times: int = 1  # that a log shows this failure
+    error: str | None = None
+
+
+def blame_of_status(returned: int | None) -> Blame | None:
+    """Where the status alone tells, whatever the arguments were."""
+    if returned in BROKEN_INSTALLATION:
+        return "installation"
+    return "machine" if returned in OUT_OF_MEMORY | SICK_DEVICE else None

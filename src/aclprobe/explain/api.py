@@ -1,0 +1,76 @@
+"""The two ways in: one call as Python values, or text."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from aclprobe.acl.socs import DEFAULT_SOC, soc_named
+from aclprobe.cases.call_files import calls_in
+from aclprobe.cases.ttk_reading import is_ttk
+from aclprobe.catalog import Catalog
+from aclprobe.errors import InputError
+from aclprobe.explain.answer import Answer
+from aclprobe.explain.arguments import in_order
+from aclprobe.explain.calls import CallExplainer
+from aclprobe.explain.log_reading import failures_in, soc_in
+from aclprobe.explain.logs import explain_failures
+
+ANSWERED_IN_FULL = 20  # of a file's calls that break a rule; the nearest legal call takes milliseconds to find
+_CALL_LINE = re.compile(r'^[ \t]*\{.*"args"[ \t]*:', re.MULTILINE)
+
+
+@cache
+def _bundled() -> Catalog:
+    return Catalog()
+
+
+def explain(
+    subject: str | dict[str, Any],
+    /,
+    *args: Any,
+    soc: str | None = None,
+    returned: int | None = None,
+    catalog: Catalog | None = None,
+    **named: Any,
+) -> Answer:
+    """Explains an API's name with its arguments, a call as JSON data, or the first failure in a log.
+
+    Tensors may be NumPy's or torch's, meta tensors too. `returned` is the status, if the call has been made.
+    """
+    catalog = catalog or _bundled()
+    if isinstance(subject, str) and not subject.isidentifier():
+        answer = next(explain_text(subject, catalog, soc, returned), None)
+        if answer is None or answer.error:
+            raise InputError(answer.error if answer else "the text holds neither a call nor the log of a failed one")
+        return answer
+    if isinstance(subject, str):
+        subject = {"api": subject, "args": in_order(catalog.contract(subject), args, named)}
+    call, explainer = catalog.read_call(subject, soc_named(soc or DEFAULT_SOC)), CallExplainer(catalog)
+    answer = explainer.verdict(call, returned)
+    explainer.in_full(answer, call)
+    return answer
+
+
+def explain_text(text: str, catalog: Catalog, soc: str | None = None, returned: int | None = None) -> Iterator[Answer]:
+    """One answer per call of JSON lines or of TTK's CSV, in order; or one per failure in a log."""
+    soc = soc and soc_named(soc)
+    has_calls = _CALL_LINE.search(text) or is_ttk(text)
+    failures = [] if has_calls else failures_in(text)
+    if failures:
+        soc = soc or soc_in(text)
+        yield from explain_failures(failures, catalog, soc or DEFAULT_SOC, soc_is_known=bool(soc))
+        return
+    if not has_calls and not text.lstrip().startswith(("{", "[")):
+        return
+    explainer, in_full = CallExplainer(catalog), 0
+    for line, call in calls_in(text, catalog, soc or DEFAULT_SOC):
+        if isinstance(call, InputError):
+            yield Answer("error", None, [], [], line=line, error=str(call))
+            continue
+        answer = explainer.verdict(call, returned)
+        answer.line = line
+        if answer.rules and in_full < ANSWERED_IN_FULL:
+            in_full += 1
+            explainer.in_full(answer, call)
+        yield answer

@@ -1,0 +1,57 @@
+"""Python values as a call's arguments. Tensors are read by their attributes, so neither NumPy nor torch is imported."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from aclprobe.contract.call import Scalar, Tensor
+from aclprobe.contract.kinds import LIST_KINDS
+from aclprobe.contract.model import Contract, Param
+from aclprobe.errors import InputError, did_you_mean
+
+_FRAMEWORK_NAMES = {"float8_e8m0fnu": "FLOAT8_E8M0"}
+
+
+def in_order(contract: Contract, args: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+    """As JSON data in prototype order. An optional argument that is left out is null."""
+    if len(args) > len(contract.params):
+        raise InputError(f"{contract.api} takes {len(contract.params)} arguments, not {len(args)}")
+    given = dict(zip(contract.names, args, strict=False))
+    for name, value in named.items():
+        if name not in contract.names:
+            raise InputError(f"{contract.api} has no parameter {name!r}{did_you_mean(name, contract.names)}")
+        if name in given:
+            raise InputError(f"{contract.api}: {name} is given twice")
+        given[name] = value
+    if missing := [param.name for param in contract.params if param.name not in given and not param.optional]:
+        raise InputError(f"{contract.api} also needs {', '.join(missing)}")
+    return [_described(param, given.get(param.name)) for param in contract.params]
+
+
+def _described(param: Param, value: Any) -> Any:
+    if value is None or isinstance(value, dict | str | Tensor | Scalar):
+        return value
+    if param.kind == "dtype":
+        return value if isinstance(value, int) else _dtype_name(value)
+    if param.kind in LIST_KINDS and isinstance(value, list | tuple):
+        member = Param(
+            param.name,
+            "tensor" if param.kind == "tensor_list" else "scalar" if param.kind == "scalar_list" else "double",
+        )
+        return [_described(member, each) for each in value]
+    if not hasattr(value, "dtype"):
+        return value
+    if param.kind == "tensor":
+        return _tensor(value)
+    return {"value": value.item(), "dtype": _dtype_name(value.dtype)} if param.kind == "scalar" else value.tolist()
+
+
+def _dtype_name(dtype: Any) -> str:
+    name = str(getattr(dtype, "__name__", dtype)).removeprefix("torch.").rstrip("_")
+    return _FRAMEWORK_NAMES.get(name, name)
+
+
+def _tensor(value: Any) -> dict[str, Any]:
+    tensor = {"shape": list(value.shape), "dtype": _dtype_name(value.dtype)}
+    if hasattr(value, "storage_offset"):
+        return tensor | {"strides": list(value.stride()), "offset": value.storage_offset()}
+    return tensor | {"strides": [stride // value.itemsize for stride in value.strides]}

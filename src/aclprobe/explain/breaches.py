@@ -1,0 +1,83 @@
+"""Says what a broken rule was given, and what it would take instead."""
+
+import ast
+from functools import lru_cache
+from typing import Any
+
+from aclprobe.catalog import Catalog
+from aclprobe.contract.call import Call, Scalar, Tensor
+from aclprobe.contract.language import compile_expression, params_in, parse
+from aclprobe.contract.model import Contract, Param, Rule
+from aclprobe.explain.answer import Breach
+from aclprobe.reports.call_text import argument_text
+
+
+@lru_cache(maxsize=1 << 14)
+def _demand(holds: str) -> str:
+    """The consequence of `not CONDITION or DEMAND`, or the whole rule."""
+    tree = parse(holds)
+    return ast.unparse(tree.values[-1]) if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.Or) else holds
+
+
+def params_of(rule: Rule, contract: Contract) -> tuple[str, ...]:
+    """Those that the rule constrains come before those of its condition."""
+    return tuple(
+        dict.fromkeys(params_in(_demand(rule.holds), contract.params) + params_in(rule.holds, contract.params))
+    )
+
+
+def cited(rule: Rule, contract: Contract) -> Breach:
+    page = contract.page if rule.line else None
+    return Breach(rule.holds, params_of(rule, contract), rule.status, page=page, line=rule.line, text=rule.text)
+
+
+def breach_of(rule: Rule, call: Call, catalog: Catalog) -> Breach:
+    """`call` may hold None for arguments that are unknown."""
+    contract = catalog.contract(call.api)
+    breach = cited(rule, contract)
+    values = {
+        atom: compile_expression(atom, contract.params)(*call.args) for atom in _atoms(rule.holds, contract.params)
+    }
+    breach.given = tuple(f"{atom} = {_shown(value)}" for atom, value in values.items())
+    breach.allowed = _filled_in(_demand(rule.holds), call, contract.params)
+    if rule.socs:
+        breach.other_socs = tuple(soc for soc in contract.socs if _allows(soc, breach, call, catalog))
+    return breach
+
+
+def _allows(soc: str, breach: Breach, call: Call, catalog: Catalog) -> bool:
+    judge = catalog.judge_of(call.api, soc)
+    failed = [judge.rules[number] for number in judge.failed(call.args)]
+    return not any(
+        breach.params[0] in params_in(rule.holds, judge.contract.params) and rule.origin != "implied" for rule in failed
+    )
+
+
+def _atoms(holds: str, params: tuple[Param, ...]) -> list[str]:
+    """The parts of the arguments that a rule reads, such as `x.shape` and `dim`."""
+    names, atoms = params_in(holds, params), []
+    pending: list[ast.AST] = [parse(holds)]
+    while pending:
+        node = pending.pop()
+        owner = node.value if isinstance(node, ast.Attribute) else node
+        if isinstance(owner, ast.Name) and owner.id in names:
+            atoms.append(ast.unparse(node))
+        else:
+            pending += reversed(node.args if isinstance(node, ast.Call) else list(ast.iter_child_nodes(node)))
+    return list(dict.fromkeys(atoms))
+
+
+def _filled_in(demand: str, call: Call, params: tuple[Param, ...]) -> str:
+    """`out.shape == reduced(...)` becomes `out.shape == [2,1]`."""
+    tree = parse(demand)
+    if not isinstance(tree, ast.Compare) or len(tree.ops) > 1 or not params_in(ast.unparse(tree.left), params):
+        return demand
+    right = ast.unparse(tree.comparators[0])
+    value = compile_expression(right, params)(*call.args) if params_in(right, params) else None
+    if value is None:
+        return demand
+    return ast.unparse(ast.Compare(tree.left, tree.ops, [ast.Name(_shown(value))]))
+
+
+def _shown(value: Any) -> str:
+    return argument_text(value) if isinstance(value, Tensor | Scalar | tuple | str | int | float | None) else str(value)

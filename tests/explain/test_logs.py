@@ -1,0 +1,103 @@
+import pytest
+
+from aclprobe.explain import explain, explain_text
+from aclprobe.explain.display import Display
+
+STAMP = "2027-01-01-08:00:00.000.000"
+
+
+def header(api, status):
+    return f"RuntimeError: op:Op.cpp:9 NPU function error: call {api} failed, error code is {status}"
+
+
+def detail(message, pid=7):
+    return f"[PID: {pid}] {STAMP} AclNN_Parameter_Error(EZ1001): {message}"
+
+
+def plog(status, name, message):
+    return f"[ERROR] OP(7,python):{STAMP} [a.cpp:1][NNOP][Check][7] errno[{status}] OpName:[{name}] {message}"
+
+
+def refused(dtype, supported="DT_FLOAT,DT_FLOAT16,"):
+    return f"Tensor self not implemented for DT_{dtype}, should be in dtype support list [{supported}]."
+
+
+@pytest.mark.parametrize(
+    ("lines", "params", "rule"),
+    [
+        ([header("aclnnVar", 161002), detail(refused("INT8", ""))], ["self"], "self.dtype in"),
+        ([f"call aclnnVar failed, detail:EZ1001: {STAMP} {refused('INT8')}"], ["self"], "self.dtype in"),
+        ([header("aclnnInplaceNeg", 161002), detail(refused("UINT32"))], ["selfRef"], "selfRef.dtype in"),
+        (
+            [header("aclnnVar", 161001), detail("Expected a value for argument [out] but instead found nullptr.")],
+            ["out"],
+            "out is not None",
+        ),
+        (
+            [
+                plog(161002, "aclnnAbs_3", "The self tensor cannot be larger than 8 dimensions."),
+                plog(561000, "aclnnAbs_3", "check Shape(self) failed"),
+            ],
+            ["self"],
+            "self.rank <= 8",
+        ),
+        (
+            [header("aclnnAbs", 161002), detail("Input tensor's shape[[2]] should be same with output's shape[[3]].")],
+            ["out", "self"],
+            "out.shape == self.shape",
+        ),
+        (
+            [
+                header("aclnnMoeGatingTopKBackward", 561002),
+                "E89999: Inner Error!",
+                f"E89999[PID: 7] {STAMP} (E89999):  out must match xNorm on dimension 1[FUNC:F][LINE:1]",
+            ],
+            ["out", "xNorm"],
+            "out.shape == xNorm.shape",
+        ),
+    ],
+)
+def test_a_message_leads_to_its_rule(lines, params, rule):
+    answer = explain("\n".join(["starting", *lines]))
+    assert (answer.verdict, answer.blame, answer.params, answer.line) == ("illegal", "caller", params, 2)
+    assert answer.rules[0].startswith(rule)
+
+
+def test_a_dtype_that_the_page_lists_is_the_librarys_fault():
+    answer = explain(f"soc is Ascend910B3\n{header('aclnnVarMean', 161002)}\n{detail(refused('BFLOAT16'))}")
+    assert (answer.blame, answer.params, answer.soc) == ("library", ["self"], "A2")
+
+
+def test_the_support_list_tells_the_chip():
+    answer = explain(f"{header('aclnnVar', 161002)}\n{detail(refused('BFLOAT16'))}")
+    assert (answer.verdict, answer.soc, answer.breaches[0].other_socs) == ("illegal", "910", ("A2", "A3", "A5"))
+
+
+def test_a_bare_status_lists_its_rules_and_what_is_missing():
+    answer = explain("aclnnVarGetWorkspaceSize failed. ERROR: 161001\n")
+    assert (answer.verdict, answer.gaps) == ("unspecified", ("arguments", "soc"))
+    assert answer.rules == ["self is not None", "out is not None"]
+
+
+def test_a_missing_kernel_is_the_installations_fault():
+    assert explain(header("aclnnAbs", 561003)).blame == "installation"
+
+
+@pytest.mark.parametrize("prefix", ["[rank{}]: ", "\x1b[1;36m(Worker pid=1{})\x1b[0;0m ERROR 01-01 [core.py:9] ", ""])
+def test_interleaved_workers(catalog, prefix):
+    apis, dtypes = ("aclnnVar", "aclnnAbs", "aclnnVar"), ("INT8", "UINT32", "INT8")
+    lines = [prefix.format(n) + header(api, 161002) for n, api in enumerate(apis)]
+    lines += [
+        prefix.format(n) + f"[ERROR] {STAMP} (PID:1{n}, Device:{n}) ERR00100 PTA call acl api failed." for n in range(3)
+    ]
+    lines += [prefix.format(n) + detail(refused(dtypes[n], ""), f"1{n}") for n in (1, 2, 0)]
+    answers = list(explain_text("\r\n".join(lines), catalog))
+    assert [(a.api, a.times, a.breaches[0].given) for a in answers] == [
+        ("aclnnVar", 2, ("self.dtype = INT8",)),
+        ("aclnnAbs", 1, ("self.dtype = UINT32",)),
+    ]
+
+
+def test_a_log_cannot_drive_the_terminal(catalog):
+    answer = explain(f"{header('aclnnAbs', 161002)}\n{detail('odd ' + chr(27) + ']0;title' + chr(7))}")
+    assert "odd" in (text := Display(catalog, "zh").text(answer)) and chr(27) not in text
