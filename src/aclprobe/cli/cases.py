@@ -1,5 +1,5 @@
 import sys
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -12,20 +12,22 @@ def cases(
     count: options.Cases = 1000,
     seed: options.Seed = 0,
     legal_only: Annotated[bool, Option("--legal-only", help="Only calls that break no rule.")] = False,
+    written_as: Annotated[Literal["jsonl", "ttk"], Option("--format", help="JSON lines, or TTK's CSV.")] = "jsonl",
     soc: options.Soc = None,
     docs: options.Docs = None,
     contracts: options.Contracts = None,
     definitions: options.DefinitionFiles = None,
 ) -> None:
-    """Print test cases as JSON lines, without running them."""
+    """Print test cases without running them."""
     from aclprobe.acl.socs import DEFAULT_SOC, soc_named
     from aclprobe.cases import CaseSource
     from aclprobe.cases.listing import case_to_json, first_cases
+    from aclprobe.cases.ttk_writing import TtkWriter
     from aclprobe.catalog import Catalog
 
     catalog = Catalog(options.sources(docs, contracts, definitions))
     family = soc_named(soc) if soc else DEFAULT_SOC
-    printed = False
+    printed, ttk = False, TtkWriter(sys.stdout)
     for api in catalog.select(apis):
         supported = catalog.contract(api).socs
         if family not in supported:
@@ -36,8 +38,14 @@ def cases(
         if not source.has_legal_calls:
             print(f"aclprobe: skipped {api}: found no call that keeps all its rules on {family}", file=sys.stderr)
             continue
-        sys.stdout.buffer.writelines(map(case_to_json, first_cases(source, count, legal_only)))
+        if written_as == "ttk":
+            for case in first_cases(source, count, legal_only):
+                ttk.write(case, catalog.contract(api))
+        else:
+            sys.stdout.buffer.writelines(map(case_to_json, first_cases(source, count, legal_only)))
         printed = True
-    sys.stdout.buffer.flush()
+    sys.stdout.flush()
+    for reason, left_out in ttk.left_out.items():
+        print(f"aclprobe: left out {left_out} of the cases, which TTK cannot express: {reason}", file=sys.stderr)
     if not printed:
         raise InputError("no case was made")
