@@ -36,7 +36,7 @@ def with_first_row(found, **fields):
         ("status", "en", "aclnnEcho returns 561002 from phase 1 when times < 0 (expected 161002)"),
         ("status", "zh", "aclnnEcho 在 times < 0 时第一段返回 561002\uff08应返回 161002\uff09"),
         ("late", "en", "then returns 361001 from phase 2 when times < 0 (expected 161002 from phase 1)"),
-        ("refuse", "en", "returns 561103 from phase 1 when x.numel >= 3 (the page allows the call: expected 0)"),
+        ("refuse", "en", "returns 561103 from phase 1 when x.numel >= 3 (the page allows it)"),
         ("value", "en", "aclnnEcho gives wrong values in y when x.numel >= 3 (0 instead of 3)"),
         ("crash", "en", "aclnnEcho crashes (SIGSEGV) in phase 1 when x.numel >= 3"),
         ("flaky", "en", "fails with 507035 at the synchronize when x.numel >= 3 (flaky)"),
@@ -76,6 +76,13 @@ def test_a_trigger_is_called_exact_only_if_it_is():
     assert "No expression fits" in inexact
     assert "x.numel >= 3" not in inexact.splitlines()[0]
     assert "No short expression" in issue(replace(found, trigger=None, trigger_test=None))
+
+
+def test_rows_that_break_different_rules_name_them():
+    found = FINDINGS["status"]
+    other = replace(found.rows[0], call=samples.echo(0), broken=("x.numel > 0",))
+    assert "| Breaks |" not in issue(found)
+    assert "| `x.numel > 0` | 161002 | 561002 |" in issue(replace(found, rows=(*found.rows, other)))
 
 
 def test_what_was_not_done_is_said():

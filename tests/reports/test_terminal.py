@@ -57,4 +57,4 @@ def test_the_closing_line_never_claims_more_than_was_done():
     assert "Nothing was checked" in printed(result(apis=[ApiSummary("aclnnEcho", skipped="not-on-soc")]))
     assert "Not analysed (4 rules, 1 API)" in printed(samples.audit())
     demo = result(command="demo", environment=Environment("reference", "A2", seeded_faults=True), apis=[summary()])
-    assert "faults switched on on purpose. Nothing ran on an NPU" in printed(demo, width=200)
+    assert "faults were planted on purpose. Nothing ran on an NPU" in printed(demo, width=200)

@@ -18,6 +18,12 @@ def promise(row: Row, say: Words, *, named: bool = False) -> str:
     return say("join.or").join(map(describe_status if named else str, row.promised)) or say("promise.refusal")
 
 
+def statuses(observed: Observation) -> dict[str, int]:
+    """By step. A synchronize after a failed phase 2 only cleans up, so it is left out."""
+    steps = {"phase1": observed.phase1, "phase2": observed.phase2, "sync": None if observed.phase2 else observed.sync}
+    return {step: status for step, status in steps.items() if status is not None}
+
+
 def happened(observed: Observation, say: Words, *, named: bool = False) -> str:
     """What the API did, as a verb phrase."""
     status = describe_status if named else str
@@ -74,9 +80,9 @@ def _run_title(subject: Subject, first: Row) -> str:
     what = happened(first.observed, say)
     if finding.kind == "nondeterministic":
         what = say("did.vary", param=subject.mismatch.param if subject.mismatch else say.listed(finding.params))
-    statuses = dict.fromkeys(s.status for s in subject.symptoms if s.status and s.kind == finding.kind)
-    if finding.kind == "late-error" and len(statuses) > 1:
-        what = say("did.fail_late", status=say("join.or").join(map(str, statuses)))
+    late = dict.fromkeys(s.status for s in subject.symptoms if s.status and s.kind == finding.kind)
+    if finding.kind == "late-error" and len(late) > 1:
+        what = say("did.fail_late", status=say("join.or").join(map(str, late)))
     if finding.kind == "doc-gap" and first.verdict == "illegal":
         should = say("should.kinder", status=promise(first, say))
     elif first.verdict == "illegal":

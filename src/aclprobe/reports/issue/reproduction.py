@@ -7,6 +7,7 @@ from aclprobe.contract.call_json import call_to_json
 from aclprobe.contract.finding import Row
 from aclprobe.reports import markdown as md
 from aclprobe.reports.call_text import number_text
+from aclprobe.reports.outcomes import statuses
 from aclprobe.reports.privacy import TOOLKIT
 from aclprobe.reports.probe import Probe
 from aclprobe.reports.probe.program import row_tag
@@ -66,10 +67,7 @@ def program(subject: Subject, probe: Probe | None) -> str:
 def _measured_line(subject: Subject, row: Row) -> str:
     """An observation in the words of the probe."""
     observed = row.observed
-    statuses = {"phase1": observed.phase1, "phase2": observed.phase2, "sync": observed.sync}
-    if observed.phase2:  # where a probe stops
-        del statuses["sync"]
-    words = [f"{step}={status}" for step, status in statuses.items() if status is not None]
+    words = [f"{step}={status}" for step, status in statuses(observed).items()]
     step = observed.stopped_in or "call"
     if observed.signal:
         known = signal.Signals.__members__.get(observed.signal)

@@ -6,7 +6,7 @@ from aclprobe.contract.finding import Row
 from aclprobe.contract.trial import Mismatch, Observation
 from aclprobe.reports import markdown as md
 from aclprobe.reports.call_text import argument_texts, assignments, call_text, number_text, shape_text, values_text
-from aclprobe.reports.outcomes import damage, happened, promise
+from aclprobe.reports.outcomes import damage, happened, promise, statuses
 from aclprobe.reports.subject import VALUE_KINDS, Subject, member_name, was_launched
 from aclprobe.reports.wording import Words
 
@@ -109,7 +109,7 @@ def _change(subject: Subject, row: Row, first: Row) -> str:
 def _step(observed: Observation, step: str, say: Words) -> str:
     if observed.stopped_in == step and (observed.signal or observed.hung):
         return md.escaped(observed.signal or say("matrix.hung"))
-    status = getattr(observed, step)
+    status = statuses(observed).get(step)
     return "—" if status is None else str(status)
 
 
@@ -117,7 +117,8 @@ def _verdict(row: Row, say: Words) -> str:
     observed = row.observed
     unlaunched = say("matrix.unlaunched") if observed.phase1 == 0 and not was_launched(observed) else ""
     if row.symptom:
-        kind = say(f"kind.{row.symptom.kind}")
+        silent = row.symptom.kind == "doc-gap" and observed.phase1 == 0
+        kind = say("matrix.silent" if silent else f"kind.{row.symptom.kind}")
         stressed = f"**{kind}**" if row.symptom.severity == "fault" else kind
         return say.clauses([stressed, *map(md.escaped, damage(observed, say)[1:]), unlaunched])
     if observed.trouble or (observed.phase1 and row.verdict != "illegal"):
@@ -133,11 +134,14 @@ def _verdict(row: Row, say: Words) -> str:
 
 def _matrix(subject: Subject, first: Row) -> str:
     say = subject.say
-    header = [say(f"matrix.{column}") for column in ("row", "change", "promised", *_STEPS, "verdict")]
+    several_rules = len({row.broken for row in subject.failing}) > 1
+    columns = ("row", "change", *(["broken"] if several_rules else []), "promised", *_STEPS, "verdict")
+    header = [say(f"matrix.{column}") for column in columns]
     rows = [
         (
             f"{subject.label(row)} {say(f'role.{row.role}')}",
             _change(subject, row, first),
+            *([say.some(map(md.code, row.broken), 2) or "—"] if several_rules else []),
             promise(row, say),
             *(_step(row.observed, step, say) for step in _STEPS),
             _verdict(row, say),
