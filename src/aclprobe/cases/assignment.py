@@ -12,9 +12,9 @@ from aclprobe.cases.draft import Chance, Draft
 from aclprobe.cases.numbers import exact, pick
 from aclprobe.cases.plan import Plan
 from aclprobe.cases.shapes import factorize, with_rank
-from aclprobe.cases.tensors import dense, greatest_numel, viewed
+from aclprobe.cases.tensors import dense, greatest_numel, is_empty, viewed
 from aclprobe.cases.terms import Args, Atom, Term
-from aclprobe.contract.call import Argument, Scalar, Tensor, tensors_of
+from aclprobe.contract.call import Argument, Scalar, Tensor
 from aclprobe.contract.functions import FUNCTIONS
 from aclprobe.contract.kinds import C_TYPES, LIST_KINDS, POINTER_KINDS, TENSOR_KINDS
 
@@ -85,15 +85,19 @@ class Assigner:
             fits = all(member is None or type(member) is _TYPES[kind.removesuffix("_list")] for member in value)
         else:
             fits = value in DTYPES if kind == "dtype" else type(value) is _TYPES[kind]
-        if not fits or (kind in TENSOR_KINDS and not self._sized(value) and self._sized(old)):
+        if not fits or (kind in TENSOR_KINDS and not self._may_become(old, value)):
             raise Stuck
         return value
 
-    def _sized(self, argument: Argument) -> bool:
-        if type(argument) is Tensor and 0 not in argument.shape:
-            return prod(argument.shape) < self.sizes.stop
-        is_empty = any(0 in tensor.shape for tensor in tensors_of(argument))
-        return greatest_numel(argument) < self.sizes.stop and (0 in self.sizes or not is_empty)
+    def _may_become(self, old: Argument, new: Argument) -> bool:
+        if type(new) is Tensor and 0 < prod(new.shape) < self.sizes.stop:
+            return True
+        if is_empty(new) and not is_empty(old) and 0 not in self.sizes:
+            return False
+        # Some rules leave no small call, and then a tensor must be able to change all the same.
+        return (
+            greatest_numel(new) < self.sizes.stop or self.sizes.stop <= greatest_numel(old) > greatest_numel(new) // 4
+        )
 
     def _assign_attribute(self, term: Term, args: Args, value: Any) -> Args:
         owner = term.parts[0].value(args)

@@ -75,6 +75,10 @@ def _conjuncts(node: ast.expr) -> Iterator[Sequence[ast.expr]]:
         case ast.BoolOp(ast.And(), operands):
             for operand in operands:
                 yield from _conjuncts(operand)
+        case ast.BoolOp(ast.Or(), [*_, ast.BoolOp(ast.And()), ast.BoolOp(ast.And())] as alternatives):
+            # A table of combinations stays one fact.
+            first = next(at for at, row in enumerate(alternatives) if isinstance(row, ast.BoolOp))
+            yield [*alternatives[:first], ast.BoolOp(ast.Or(), alternatives[first:])]
         case ast.BoolOp(ast.Or(), [*escapes, last]):
             yield from ([*escapes, *rest] for rest in _conjuncts(last))
         case ast.IfExp(test, body, otherwise):
@@ -132,6 +136,8 @@ def implications(clause: Clause) -> Iterator[Clause]:
     for shape, other in sides(fact, "=="):
         if shape is fact.parts[0] and (first := _length(shape)) and (second := _length(other)):
             yield clause.about(f"{first} == {second}")
+        if shape.sort == "size" and other.name == "/":
+            yield clause.about(f"({other.parts[0].text}) % ({other.parts[1].text}) == 0")
         if _is_whole_shape(shape) and other.op == "tuple":
             yield from (clause.about(f"{shape.text}[{axis}] == ({size.text})") for axis, size in enumerate(other.parts))
         elif shape.op == "or" and _is_whole_shape(shape.parts[0]) and other.op == "call":
@@ -199,20 +205,3 @@ def is_foreseen(requirement: Clause) -> bool:
         term.op not in ("index", "arithmetic") and (term.op != "call" or term.name in _FORESEEN)
         for term in requirement.fact.walk()
     )
-
-
-def table_columns(clause: Clause, order: dict[Atom, int]) -> Iterator[Clause]:
-    """For `(a, b, c) in rows`: each column alone, and the columns that are drawn first together."""
-    fact = clause.fact
-    if fact.name != "in" or fact.parts[0].op != "tuple" or fact.parts[1].op != "tuple":
-        return
-    cells, rows = fact.parts[0].parts, fact.parts[1].parts
-    if any(len(row.parts) != len(cells) for row in rows):
-        return
-    columns = sorted(range(len(cells)), key=lambda column: max(map(order.__getitem__, cells[column].reads), default=0))
-    groups = [[column] for column in columns] + [columns[:count] for count in range(2, len(columns))]
-    for group in groups:
-        heading, *body = [
-            "(" + ", ".join(row[column].text for column in group) + ")" for row in (cells, *(row.parts for row in rows))
-        ]
-        yield clause.about(f"{heading} in ({', '.join(dict.fromkeys(body))},)")

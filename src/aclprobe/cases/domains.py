@@ -82,7 +82,7 @@ class Domains:
 
     def _own_options(self, atom: Atom, param: Param) -> tuple[Any, ...] | None:
         if atom.aspect == "present":
-            return (True, False, True) if param.optional else (True,)
+            return self._presence(atom, param) if param.optional else (True,)
         about = {atom, Atom(atom.position, "present"), Atom(atom.position, "length")}
         own = [clause for clause in self.clauses[atom] if clause.reads <= about]
         candidates = self._candidates(atom, param, own)
@@ -92,7 +92,16 @@ class Domains:
         options, complete = narrowed(candidates, own, self._blanks, atom.position, write)
         if complete:
             self.settled.update(own)
+        elif param.optional:
+            self.options[Atom(atom.position, "present")] = (False,)
         return options
+
+    def _presence(self, atom: Atom, param: Param) -> tuple[bool, ...]:
+        own = [clause for clause in self.clauses[atom] if {one.position for one in clause.reads} == {atom.position}]
+        if not all(clause.holds([None] * len(self.params)) for clause in own):
+            return (True,)
+        # Any word made up for a string is likely to be wrong.
+        return (False,) if param.kind == "string" and not self.clauses[atom] else (True, False, True)
 
     def _candidates(self, atom: Atom, param: Param, own: list[Clause]) -> Sequence[Any] | None:
         if atom.aspect == "dtype" or param.kind == "dtype":
@@ -107,7 +116,7 @@ class Domains:
         if param.kind == "bool":
             return (False, True)
         if param.kind == "string":
-            return [value for value in self.mentioned(atom) if type(value) is str] or [""]
+            return [value for value in self.mentioned(atom) if type(value) is str] or [param.name]
         if param.kind not in INTEGER_KINDS:
             return None
         span = Limits.span([limit for clause in own for limit in limits_of(clause) if limit.constant], (), Span())

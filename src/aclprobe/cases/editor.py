@@ -1,9 +1,11 @@
 """Making a condition true or false with a small edit."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from aclprobe.cases.assignment import Stuck
 from aclprobe.cases.clauses import spelt_out, tests_for_empty
+from aclprobe.cases.lookahead import is_table, rows_of
 from aclprobe.cases.mutation import Mutator
 from aclprobe.cases.numbers import pick
 from aclprobe.cases.terms import MIRRORS, OPPOSITES, Args, Term
@@ -26,6 +28,8 @@ class Editor(Mutator):
                 return args
         if term.op == "not":
             return self.make(term.parts[0], args, not want)
+        if want and is_table(term):
+            return self._fit_a_row(rows_of(term), args)
         if term.op in ("and", "or"):
             return self._connect(term, args, want)
         if term.op == "if":
@@ -125,21 +129,21 @@ class Editor(Mutator):
             return self.assign(members, args, (*values[:at], value, *values[at + 1 :]))
         if not want:
             return self._avoid(member, args, values)
-        if member.op == "tuple":
-            return self.assign(member, args, self._nearest_row(member, args, values))
         options = self.plan.domains.options.get(member.atom) if member.atom else None
         allowed = [value for value in values if options is None or value in options]
         return self._set(member, args, pick(self.chance, allowed or values))
 
-    def _nearest_row(self, cells: Term, args: Args, rows: tuple[Any, ...]) -> Any:
-        old = [cell.value_or_none(args) for cell in cells.parts]
-        costs = [9 if cell.slots & set(self.pinned) else 3 if cell.atom in self.touched else 1 for cell in cells.parts]
+    def _fit_a_row(self, rows: Sequence[Sequence[Term]], args: Args) -> Args:
+        def cost(cell: Term) -> int:
+            if cell.truth(args):
+                return 0
+            touched = any(atom in self.touched for atom in cell.reads)
+            return 9 if all(slot in self.pinned for slot in cell.slots) else 3 if touched else 1
+
         noise = 3.0 if self.bold else 0.5
-
-        def distance(row: tuple[Any, ...]) -> float:
-            return sum([cost for cost, a, b in zip(costs, old, row, strict=True) if a != b]) + noise * self.chance()
-
-        return min(rows, key=distance)
+        for cell in min(rows, key=lambda row: sum(map(cost, row)) + noise * self.chance()):
+            args = self.make(cell, args, True)
+        return args
 
     def _avoid(self, term: Term, args: Args, barred: tuple[Any, ...]) -> Args:
         old, chance = term.value(args), self.chance

@@ -6,6 +6,7 @@ from random import Random
 
 from aclprobe.cases.clauses import Clause, tests_for_empty
 from aclprobe.cases.draft import Chance, Draft
+from aclprobe.cases.lookahead import rows_of
 from aclprobe.cases.search import Goals
 from aclprobe.cases.solver import SMALL, Solver
 from aclprobe.cases.tensors import viewed
@@ -45,20 +46,12 @@ class LegalCalls:
             budget = _BUDGETS[int(chance() * len(_BUDGETS))] if number % _LARGE_EVERY != 41 else _large_budget(chance)
             turn = number - min(number // 4, early)
             empty = number % self._empty_every == 13
-            args = solver.legal(Draft(chance, budget, turn if turn < _BY_TURNS else -1, empty)) or self._fallback
+            args = solver.legal(Draft(chance, budget, turn if turn < _BY_TURNS else -1, empty)) or solver.example
             if args is None:
                 return None
         if self._strided and number and (as_view or chance() < 0.3):
             args = self._with_views(chance, args)
         return solver.call(args, rng.getrandbits(31) if number else 0)
-
-    @cached_property
-    def _fallback(self) -> Args | None:
-        return self.solver.legal(Draft(Random(0).random, SMALL), 24)
-
-    @cached_property
-    def possible(self) -> bool:
-        return self._fallback is not None
 
     def _with_views(self, chance: Chance, args: Args) -> Args:
         views = list(args)
@@ -105,11 +98,13 @@ def _large_budget(chance: Chance) -> int:
 
 
 def _corners_of(clause: Clause) -> Iterator[str]:
-    """Each other shape that the clause allows; its condition met; and the last value inside an inequality."""
+    """Each other shape allowed, each row of a table, the condition met, and the last value inside a bound."""
     sizes = {atom for atom in clause.fact.reads if atom.aspect == "shape"}
     alternatives = [clause.fact.scope.term(text) for text in clause.escapes if not tests_for_empty(text)]
     yield from (other.text for other in alternatives if other.reads & sizes)
     premise = f"not ({clause.escape.text})" if clause.escape else None
+    for row in rows_of(clause.fact):
+        yield " and ".join(filter(None, [premise, *(f"({cell.text})" for cell in row)]))
     fact, wrapping = clause.fact, "{}"
     if fact.name == "all" and fact.parts[0].op == "loop" and not fact.parts[0].unpacks:
         loop = fact.parts[0]

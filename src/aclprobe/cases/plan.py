@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from aclprobe.acl.formats import IMPLIED_RANK
 from aclprobe.cases.atoms import blank, reader, writer
 from aclprobe.cases.choice_step import ChoiceStep
-from aclprobe.cases.clauses import Clause, clauses_of, implications, is_foreseen, requirements, table_columns
+from aclprobe.cases.clauses import Clause, clauses_of, implications, is_foreseen, requirements
 from aclprobe.cases.domains import Domains
 from aclprobe.cases.draft import Draft, Step
 from aclprobe.cases.limits import Limit, limits_of
+from aclprobe.cases.lookahead import merged_equalities, table_prefixes
 from aclprobe.cases.ordering import order_atoms
 from aclprobe.cases.shape_step import ShapeStep
 from aclprobe.cases.terms import Args, Atom, Scope
@@ -38,29 +39,19 @@ class Plan:
         stated = [clause.even_if_empty() for clause in self.clauses]
         implied = [implication for clause in stated for implication in implications(clause)]
         clauses = _distinct([*stated, *implied, *(need for need in needs if not is_foreseen(need))])
-        unordered: dict[Atom, int] = defaultdict(int)
-        columns = [
-            column
-            for clause in clauses
-            for column in table_columns(clause, unordered)
-            if column.fact.parts[0].op != "tuple"
-        ]
-        self.domains = Domains(params, [*clauses, *columns], defined)
+        self.domains = Domains(params, clauses, defined)
         fits = list(self._formats_fit(scope))
         self.requirements = [*needs, *fits]  # a legal call meets these too, although no rule says so
         limits = {clause: list(limits_of(clause)) for clause in clauses if clause not in self.domains.settled}
         self.order = order_atoms(
             params, self.domains.options, [one for some in limits.values() for one in some], pinned
         )
-        columns = [
-            column
-            for clause in clauses
-            for column in table_columns(clause, self.order)
-            if column.fact.parts[0].op == "tuple"
-        ]
+        merged = merged_equalities(clauses, self.order, params)
+        limits |= {clause: list(limits_of(clause)) for clause in merged}
+        prefixes = [prefix for clause in clauses for prefix in table_prefixes(clause, self.order)]
         self._limits: dict[Atom, list[Limit]] = defaultdict(list)
         self._checks: dict[Atom, list[Clause]] = defaultdict(list)
-        for clause in (*limits, *columns, *fits):
+        for clause in (*limits, *prefixes, *fits):
             self._attach(clause, limits.get(clause, ()))
         self._share_limits()
         self.blanks = [blank(param.kind) for param in params]

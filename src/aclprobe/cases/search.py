@@ -19,6 +19,7 @@ class Goals(NamedTuple):
     ignored: Collection[int] = ()  # positions of the judge's rules that may go either way
     demands: Sequence[Term] = ()  # must be true
     requirements: Sequence[Clause] = ()
+    patience: int = 1 << 30  # how many edits to try for fewer broken rules, once everything else is met
 
 
 class Outcome(NamedTuple):
@@ -42,6 +43,8 @@ class Search:
         nodes: list[tuple[float, int, int, int, Args, Sequence[Term], set[Atom]]]
         nodes = [(self._cost(failing, unmet), 0, 0, 0, start, self._todo(editor, failing, unmet), editor.touched)]
         for spent in range(1, effort + 1):
+            if best and spent > best.effort + goals.patience + len(best.failing):
+                break
             cost, _, tries, edits, args, todo, touched = heappop(nodes)
             editor.touched, editor.bold = touched.copy(), tries > 0
             try:

@@ -10,16 +10,18 @@ from aclprobe.cases.draft import Chance, Draft
 from aclprobe.cases.editor import Editor
 from aclprobe.cases.plan import Plan
 from aclprobe.cases.search import Goals, Outcome, Search
-from aclprobe.cases.tensors import greatest_numel
+from aclprobe.cases.tensors import greatest_numel, is_empty
 from aclprobe.cases.terms import Args, Scope, Term
-from aclprobe.contract.call import Argument, Call, Tensor, tensors_of
+from aclprobe.contract.call import Argument, Call, Tensor
 from aclprobe.contract.judge import ALWAYS, Judge
 from aclprobe.contract.kinds import TENSOR_KINDS
 from aclprobe.contract.language import python_source
 from aclprobe.contract.model import Rule
 from aclprobe.errors import InputError, did_you_mean
 
-ANY_SIZE = range(1 << 22)  # the elements of any tensor that the solver makes up
+# How many elements an edit may leave a tensor with. The engine allocates nothing for a call above its memory cap.
+ANY_SIZE = range(1 << 62)
+_LEGAL_SIZE = range(1 << 28)
 SMALL = 24  # the budget of a call that is only a starting point
 _OVERSHOOT = 512  # outputs may outgrow the budget by this much
 
@@ -30,9 +32,10 @@ class Solver:
     def __init__(self, judge: Judge, defined: bool = False) -> None:
         self.judge = judge
         self.defined = defined
+        self.sizes = ANY_SIZE  # for `solve`; a caller that runs nothing may widen it
         self.params = judge.contract.params
         self.scope = Scope.of(self.params)
-        self.effort = 24 + 2 * len(self.params)
+        self.effort = 24 + min(2 * len(self.params), 40)
         self._search = Search(judge, self.scope)
         self._tensors = [position for position, param in enumerate(self.params) if param.kind in TENSOR_KINDS]
         self._plans: dict[frozenset[int], Plan] = {}
@@ -40,6 +43,11 @@ class Solver:
     @cached_property
     def plan(self) -> Plan:
         return Plan(self.judge, self.scope, self.defined)
+
+    @cached_property
+    def example(self) -> Args | None:
+        """One legal call's arguments, from a long search; None if it finds none."""
+        return self.legal(Draft(Random(0).random, SMALL), 16)
 
     def solve(
         self,
@@ -68,7 +76,7 @@ class Solver:
             start = tuple([fixed.get(at, old) for at, old in enumerate(near.args)]) if near else self._start(rng, fixed)
             # A broken rule may leave an output without a shape.
             attempted = goals._replace(requirements=()) if broken or (ignored and attempt) else goals
-            outcome = self.edit(rng.random, start, attempted, self.effort << min(attempt, 1), fixed)
+            outcome = self.edit(rng.random, start, attempted, self.effort << min(attempt, 1), fixed, self.sizes)
             if outcome and (broken or not outcome.failing):
                 found.append(outcome)
                 if not outcome.failing and not (near and outcome.effort > 1):
@@ -105,15 +113,15 @@ class Solver:
     def legal(self, draft: Draft, attempts: int = 8) -> Args | None:
         """Legal arguments, as wished. If outputs come out too large, it draws again with a smaller budget."""
         plan, ceiling = self.plan, 2 * draft.budget + _OVERSHOOT
-        smallest, least, found, may_be_empty = None, ANY_SIZE.stop, 0, draft.empty
+        smallest, least, found, may_be_empty = None, _LEGAL_SIZE.stop, 0, draft.empty
         for _ in range(attempts):
             args: Args | None = tuple(plan.draw(draft))
             if draft.unsure or self.judge.failed(args):  # type: ignore[arg-type]
-                outcome = self.edit(draft.chance, args, Goals((), (), plan.requirements), self.effort)  # type: ignore[arg-type]
+                outcome = self.edit(draft.chance, args, Goals((), (), plan.requirements), self.effort, (), _LEGAL_SIZE)  # type: ignore[arg-type]
                 args = outcome.args if outcome and not outcome.failing else None
             if args is not None:
-                size, is_empty = self.size(args)
-                if is_empty and not may_be_empty:
+                size, has_empty = self.size(args)
+                if has_empty and not may_be_empty:
                     # A padding or a count of 0 is an everyday value, unless it leaves nothing to compute.
                     size, draft.zeros = max(size, ceiling + 1), False
                 if size <= ceiling:
@@ -131,16 +139,16 @@ class Solver:
 
     def size(self, args: Args) -> tuple[int, bool]:
         """The elements of the largest tensor, and whether any is empty."""
-        size, is_empty = 0, False
+        size, has_empty = 0, False
         for position in self._tensors:
             tensor = args[position]
             numel = prod(tensor.shape) if type(tensor) is Tensor else 0
             if not numel and tensor:
                 numel = greatest_numel(tensor)
-                is_empty = is_empty or any(0 in member.shape for member in tensors_of(tensor))
+                has_empty = has_empty or is_empty(tensor)
             if numel > size:
                 size = numel
-        return size, is_empty
+        return size, has_empty
 
     def _position(self, name: str) -> int:
         if name not in self.scope.positions:

@@ -45,13 +45,13 @@ class CaseSource:
 
     @property
     def has_legal_calls(self) -> bool:
-        return self._legal.possible
+        return self.solver.example is not None
 
     def legal(self, index: int) -> Call | None:
         """None if the API has no legal call that the solver can find."""
         block, place = divmod(index, _BLOCK)
         if block != self._block:
-            if not self._legal.possible:
+            if not self.has_legal_calls:
                 return None
             rng = self._seeded("L", block)
             self._calls = [self._legal.call(rng, block * _BLOCK + at) for at in range(_BLOCK)]
@@ -60,7 +60,7 @@ class CaseSource:
 
     def case(self, index: int) -> Case | None:
         """None if the API has no legal call that the solver can find."""
-        if not self._legal.possible:
+        if not self.has_legal_calls:
             return None
         row, column = divmod(index, len(_OPENING))
         pattern = _OPENING if row < self._opening else _STEADY
@@ -78,7 +78,7 @@ class CaseSource:
         return Case(call, LEGAL, "legal") if call else None
 
     def open_ends(self) -> list[Case]:
-        return open_ends(self.solver, self._seeded("O", 0)) if self._legal.possible else []
+        return open_ends(self.solver, self._seeded("O", 0)) if self.has_legal_calls else []
 
     def _seeded(self, line: str, number: int) -> Random:
         self._rng.seed((self._key << 48 | number) << 2 | _LINES.index(line))

@@ -55,6 +55,10 @@ def contiguous_copy(call: Call) -> Call:
     return Call(call.api, call.soc, copy(call.args), call.seed)
 
 
+def is_empty(argument: Argument) -> bool:
+    return any(0 in tensor.shape for tensor in tensors_of(argument))
+
+
 def greatest_numel(argument: Argument) -> int:
     """Empty axes count as 1, as a kernel may well walk the others."""
     return max([prod([size or 1 for size in tensor.shape]) for tensor in tensors_of(argument)], default=0)

@@ -68,7 +68,8 @@ class Scope:
 
     def term(self, expression: str) -> "Term":
         if expression not in self._terms:
-            self._terms[expression] = Term(parse(expression), self, expression)
+            term = self._terms[expression] = Term(parse(expression), self, expression)
+            term.text = expression
         return self._terms[expression]
 
 
@@ -84,15 +85,13 @@ def _compiled(text: str, slots: tuple[tuple[str, int], ...]) -> Callable[[Sequen
 class Term:
     """`op` is the kind of node, and `name` its operator, attribute or function."""
 
-    def __init__(self, node: ast.expr, scope: Scope, text: str | None = None) -> None:
-        if isinstance(node, ast.Compare) and len(node.ops) > 1:
-            links = zip([node.left, *node.comparators], node.ops, node.comparators, strict=False)
-            node = ast.BoolOp(ast.And(), [ast.Compare(left, [op], [right]) for left, op, right in links])
+    def __init__(self, node: ast.expr, scope: Scope, whole: str) -> None:
+        """`whole` is the expression that `node` was parsed from."""
         self.node = node
         self.scope = scope
-        self._text = text
+        self._whole = whole
         self.op, self.name, children = _anatomy(node, scope)
-        self.parts = tuple([Term(child, scope) for child in children])
+        self.parts = tuple([Term(child, scope, whole) for child in children])
         self.slots: frozenset[int] = frozenset().union(*[part.slots for part in self.parts])
         if self.op == "name":
             self.slots = frozenset({scope.positions[self.name]})
@@ -107,16 +106,18 @@ class Term:
         self.sources = over.parts if zipped else () if self.unpacks else (over,)
         variables = [Slot(name, *source.members) for name, source in zip(names, self.sources, strict=False)]
         inner = Scope([*self.scope.slots, *(variables or [Slot(name, None, ()) for name in names])])
-        self.body = Term(node.elt, inner)
-        self.conditions = tuple([Term(condition, inner) for condition in loop.ifs])
+        self.body = Term(node.elt, inner, self._whole)
+        self.conditions = tuple([Term(condition, inner, self._whole) for condition in loop.ifs])
         outer = range(len(self.scope.slots))
         self.slots |= {slot for term in (self.body, *self.conditions) for slot in term.slots if slot in outer}
 
-    @property
+    @cached_property
     def text(self) -> str:
-        if self._text is None:
-            self._text = ast.unparse(self.node)
-        return self._text
+        node, whole = self.node, self._whole
+        # Cutting it out is far quicker than writing it anew. The parser saw one parenthesis before the expression.
+        if getattr(node, "end_lineno", None) == 1 and whole.isascii() and node.end_col_offset and self.op != "loop":
+            return whole[node.col_offset - 1 : node.end_col_offset - 1]
+        return ast.unparse(node)
 
     @cached_property
     def value(self) -> Callable[[Sequence[Argument]], Any]:
@@ -240,6 +241,9 @@ def _anatomy(node: ast.expr, scope: Scope) -> tuple[str, str, Sequence[ast.expr]
             return "attribute", name, (owner,)
         case ast.Compare(left, [op], [right]):
             return "compare", SYMBOLS[type(op)], (left, right)
+        case ast.Compare(left, ops, operands):
+            links = zip([left, *operands], ops, operands, strict=False)
+            return "and", "", [ast.Compare(first, [op], [second]) for first, op, second in links]
         case ast.Tuple(members) | ast.List(members):
             return "tuple", "", members
         case ast.Subscript(whole, ast.Slice(lower, upper, step)):

@@ -7,15 +7,17 @@ from typing import NamedTuple
 from aclprobe.cases.clauses import Clause, clauses_of
 from aclprobe.cases.draft import Chance, Draft
 from aclprobe.cases.search import Goals, Outcome
-from aclprobe.cases.solver import ANY_SIZE, SMALL, Solver
+from aclprobe.cases.solver import SMALL, Solver
 from aclprobe.cases.terms import Args
 from aclprobe.contract.judge import ALWAYS
+from aclprobe.contract.language import topic_of
 from aclprobe.contract.model import Rule
 from aclprobe.contract.trial import Case
 
 # Not empty, as a library may skip its checks then; and small, so that accepting the call harms nothing.
 _HARMLESS = range(1, 1 << 18)
-_SIZES_BY_ATTEMPT = (_HARMLESS, _HARMLESS, _HARMLESS, range(1, ANY_SIZE.stop), ANY_SIZE, ANY_SIZE)
+_PATIENCE = 5
+_SIZES_BY_ATTEMPT = (_HARMLESS, _HARMLESS, range(_HARMLESS.stop), range(1, 1 << 44), range(1, 1 << 44))
 
 
 class Route(NamedTuple):
@@ -35,9 +37,8 @@ class _Way:
         self.number = number
         self.clause = clause
         breaking = solver.breaking(solver.judge.rules[number])
-        self.goals = Goals(
-            {number}, [breaking] if alone else [solver.scope.term(f"not ({clause.term.text})"), breaking]
-        )
+        demands = [breaking] if alone else [solver.scope.term(f"not ({clause.term.text})"), breaking]
+        self.goals = Goals({number}, demands, patience=_PATIENCE)
 
     @cached_property
     def route(self) -> Route | None:
@@ -50,7 +51,8 @@ class _Way:
             )
             if control is None or outcome is None:
                 continue
-            if any(is_unspoken_null(solver.judge.rules[number]) for number in outcome.failing):
+            spoken = topic_of(solver.judge.rules[self.number].holds) == "null"
+            if not spoken and any(is_unspoken_null(solver.judge.rules[number]) for number in outcome.failing):
                 continue
             if best is None or len(outcome.failing) < len(best.outcome.failing):
                 best = Route(control, outcome, self.goals._replace(ignored={self.number, *outcome.failing}), sizes)
@@ -62,6 +64,7 @@ class _Way:
         """A small legal call; if possible, one that meets the clause's condition."""
         solver, escape = self.solver, self.clause.escape
         control = solver.legal(Draft(chance, SMALL, 0 if plainest else -1, present=self.clause.term.slots), 3)
+        control = control or solver.example
         if control is None or escape is None or escape.truth(control) is False:
             return control
         premise = Goals((), [solver.scope.term(f"not ({escape.text})")], solver.plan.requirements)
