@@ -1,11 +1,13 @@
 """Audits one API."""
 
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
 from aclprobe.acl.socs import SOCS
 from aclprobe.audit.compare.claims import Claim
+from aclprobe.audit.compare.contradictions import contradiction_claims
 from aclprobe.audit.compare.messages import message_claims
 from aclprobe.audit.compare.prototypes import can_be_compared, page_prototypes, prototype_claims
 from aclprobe.audit.compare.setting import Setting
@@ -53,21 +55,7 @@ class Auditor:
         contract = self._contract(api, page)
         socs = tuple(soc for soc in (contract.socs if contract else SOCS) if self.soc in (None, soc))
         claims = list(prototype_claims(stated, header)) if stated and header else []
-        for each in contract.contradictions if contract else ():
-            line = each.lines[0] if each.lines else None
-            expected = "the parts of the page agree" + "".join(f"; see line {other}" for other in each.lines[1:])
-            claims.append(
-                Claim(
-                    "page-contradicts-itself",
-                    True,
-                    each.params,
-                    expected,
-                    each.what,
-                    "page",
-                    "+".join(each.params),
-                    page_line=line,
-                )
-            )
+        claims += contradiction_claims(contract) if contract else ()
         for claim in claims:
             claim.socs = socs or SOCS
         if not socs:
@@ -81,7 +69,11 @@ class Auditor:
         elif isinstance(entry, Function) and not (stated and can_be_compared(stated, entry)):
             summary.skipped = "other-prototype"
         else:
-            claims += self._compare(contract, entry, socs, summary)
+            try:
+                claims += list(self._compare(contract, entry, socs, summary))
+            except (InputError, RecursionError) as error:
+                summary.skipped = "not-followed"
+                self.tree.notice(f"{page}: {api} was not compared: {error}")
         if summary.skipped and contract and socs:
             summary.not_analysed = len(contract.rules)
         findings = merge(api, page, claims, self.tree, self.commit)
@@ -110,9 +102,10 @@ class Auditor:
             summary.skipped = "not-followed"
         open_rules: set[str] = set()
         witnesses = Witnesses()
+        judges: dict[tuple[bool, ...], Judge] = {}
         for program in programs:
             for alike in _by_rules(contract, program):
-                setting = Setting(Judge(contract, alike[0]), program, Site(entry.module.file, entry.line))
+                setting = Setting(_judge(contract, alike[0], judges), program, Site(entry.module.file, entry.line))
                 if program.followed:
                     witnesses.compare(setting)
                 open_rules |= setting.not_analysed
@@ -125,8 +118,19 @@ class Auditor:
         summary.not_analysed = len(open_rules)
 
 
+def _applying(contract: Contract, soc: str) -> tuple[bool, ...]:
+    return tuple([rule.applies_on(soc) for rule in contract.rules])
+
+
 def _by_rules(contract: Contract, program: Program) -> list[list[str]]:
     groups: dict[tuple[bool, ...], list[str]] = {}
     for soc in program.socs:
-        groups.setdefault(tuple([rule.applies_on(soc) for rule in contract.rules]), []).append(soc)
+        groups.setdefault(_applying(contract, soc), []).append(soc)
     return list(groups.values())
+
+
+def _judge(contract: Contract, soc: str, compiled: dict[tuple[bool, ...], Judge]) -> Judge:
+    key = _applying(contract, soc)
+    judge = compiled[key] = copy(compiled[key]) if key in compiled else Judge(contract, soc)
+    judge.soc = soc
+    return judge

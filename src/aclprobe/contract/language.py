@@ -197,14 +197,15 @@ class _Translator:
     def _Constant(self, node: ast.Constant) -> str:
         if not isinstance(node.value, int | float | str | None):
             self.refuse(f"{node.value!r:.60} is not allowed in a rule")
-        return ast.unparse(node)
+        return repr(node.value) if type(node.value) is int else ast.unparse(node)
 
     def _Name(self, node: ast.Name) -> str:
         if node.id in self.kinds or self.is_loop_variable(node.id):
             return f"p_{node.id}"
         if node.id not in CONSTANTS:
             raise _UnknownName(node.id)
-        return ast.unparse(ast.Constant(CONSTANTS[node.id]))
+        value = CONSTANTS[node.id]
+        return repr(value) if isinstance(value, str) else ast.unparse(ast.Constant(value))
 
     def _Attribute(self, node: ast.Attribute) -> str:
         owner = node.value.id if isinstance(node.value, ast.Name) else None
@@ -257,7 +258,7 @@ class _Translator:
         return f"({self.source(node.body)} if {self.source(node.test)} else {self.source(node.orelse)})"
 
     def _Call(self, node: ast.Call) -> str:
-        name = ast.unparse(node.func)
+        name = node.func.id if isinstance(node.func, ast.Name) else ast.unparse(node.func)
         if name not in FUNCTIONS:
             self.refuse(f"{name!r:.60} is not a function of the rule language{did_you_mean(name, FUNCTIONS)}")
         if node.keywords or not _takes(name, len(node.args)):

@@ -18,7 +18,7 @@ _BOUND = re.compile(
     re.I,
 )
 _RANK = re.compile(r"(?<![\w%.])(\d)[- ]?(?:d\b|dim(?:ension(?:al|s)?|s)?\b)", re.I)
-_EXACTLY = re.compile(r"expected|should be|must be|only support", re.I)
+_EXACTLY = re.compile(r"(expected( \w+)?|should be|must be|only supports?)( an?| be| to be)? \d", re.I)
 _VAGUE = re.compile(r"between|range|max|min|\d\s*(?:to|[-~/,]|or|and)\s*\d|\bnot\b|or (?:more|less|higher)|up to", re.I)
 # Parameter names that are also words of any message.
 _WORDS = frozenset({"dim", "dims", "size", "shape", "dtype", "input", "output", "tensor", "tensors", "value", "a", "A"})

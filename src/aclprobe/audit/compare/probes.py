@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -87,19 +88,33 @@ class Variations:
         self.call = call
         self._seen = {call.args}
 
-    def __iter__(self) -> Iterator[Call]:
-        for position, param in enumerate(self.params):
-            for args in self._of(position, param.kind, terms.ASPECTS):
-                if args not in self._seen:
-                    self._seen.add(args)
-                    yield Call(self.call.api, self.call.soc, args, self.call.seed)
+    def of(self, mask: int) -> Iterator[Call]:
+        for position in terms.positions(mask):
+            if position < len(self.params):
+                yield from self._calls(self._of(position, self.params[position].kind, _aspects(position, mask)))
+
+    def unseen(self, calls: Iterable[Call]) -> Iterator[Call]:
+        """These calls on this SoC, without those that have been given already."""
+        return self._calls(call.args for call in calls)
+
+    def _calls(self, arguments: Iterable[tuple[Argument, ...]]) -> Iterator[Call]:
+        for args in arguments:
+            if args not in self._seen:
+                self._seen.add(args)
+                yield Call(self.call.api, self.call.soc, args, self.call.seed)
+
+    def retypings(self, mask: int) -> Iterator[Call]:
+        """One dtype for all the arguments whose dtypes a check reads together."""
+        group = terms.positions(mask & terms.aspects_mask("dtype"))
+        for dtype in self.hints.dtypes[group[0]] if len(group) > 1 else ():
+            yield replace(self.call, args=self._changed(group, partial(_retyped, dtype=dtype)))
 
     def repairs(self, mask: int) -> Iterator[Call]:
         """Changes to what a check reads that might satisfy it, without making anything empty."""
         tensors = [tensor for argument in self.call.args for tensor in tensors_of(argument)]
         for position in terms.positions(mask):
             param = self.params[position]
-            aspects = [aspect for aspect in terms.ASPECTS if mask & terms.param_mask(position, aspect)]
+            aspects = _aspects(position, mask)
             for args in chain(self._borrowed(position, tensors, aspects), self._of(position, param.kind, aspects)):
                 argument = args[position]
                 if param.optional if argument is None else not any(0 in each.shape for each in tensors_of(argument)):
@@ -141,23 +156,23 @@ class Variations:
         argument = self.call.args[position]
         if argument is None:
             return
-        if kind in POINTER_KINDS:
+        if kind in POINTER_KINDS and "null" in aspects:
             yield self._with(position, None)
         if _sample(argument) is not None and "dtype" in aspects:
             for group in self._groups(position, lambda each: each.dtype):
                 for dtype in self.hints.dtypes[position]:
-                    yield self._changed(group, lambda each, dtype=dtype: _retyped(each, dtype))  # type: ignore[misc]
+                    yield self._changed(group, partial(_retyped, dtype=dtype))
         if kind in TENSOR_KINDS and (tensor := next(tensors_of(argument), None)):
             yield from self._formats(position, tensor) if "format" in aspects else ()
             yield from self._shapes(position, tensor) if "shape" in aspects else ()
-        for value in self._values(position, kind, argument):
+        for value in self._values(position, kind, argument) if "value" in aspects else ():
             yield self._with(position, value)
 
     def _formats(self, position: int, tensor: Tensor) -> Iterator[tuple[Argument, ...]]:
         plain = [name for name, rank in IMPLIED_RANK.items() if rank == len(tensor.shape)][:2]
         for group in self._groups(position, lambda each: each.format):
             for name in ("FRACTAL_NZ", *(("ND", *plain) if tensor.format != "ND" else ())):
-                yield self._changed(group, lambda each, name=name: replace(each, format=name))  # type: ignore[misc]
+                yield self._changed(group, partial(replace, format=name))
 
     def _shapes(self, position: int, tensor: Tensor) -> Iterator[tuple[Argument, ...]]:
         shape = tensor.shape
@@ -166,10 +181,10 @@ class Variations:
         for group in self._groups(position, lambda each: each.shape):
             for rank in ranks:
                 changed = (*shape[:rank], *(1,) * (rank - len(shape)))
-                yield self._changed(group, lambda each, changed=changed: _reshaped(each, changed))  # type: ignore[misc]
+                yield self._changed(group, partial(_reshaped, shape=changed))
             for axis, size in list(enumerate(shape))[:5]:
                 changed = (*shape[:axis], size + 1 + (size == 1), *shape[axis + 1 :])
-                yield self._changed(group, lambda each, changed=changed: _reshaped(each, changed))  # type: ignore[misc]
+                yield self._changed(group, partial(_reshaped, shape=changed))
         if shape:
             yield self._changed(group, lambda each: _reshaped(each, (0, *shape[1:])))
 
@@ -195,6 +210,10 @@ class Variations:
             yield from (argument[:-1], (*argument, argument[-1]))
             if kind == "int_array":
                 yield from ((*argument[:-1], value) for value in whole[:12])
+
+
+def _aspects(position: int, mask: int) -> list[str]:
+    return [aspect for aspect in terms.ASPECTS if mask & terms.param_mask(position, aspect)]
 
 
 def _retyped(operand: Tensor | Scalar, dtype: str) -> Tensor | Scalar:

@@ -5,8 +5,8 @@ from random import Random
 
 from aclprobe.acl.statuses import INNER_TILING_ERROR, PARAM_INVALID, PARAM_NULLPTR, describe_status, is_internal
 from aclprobe.audit.compare.claims import Claim
+from aclprobe.audit.compare.promises import DTYPE_LIST, is_firm, may_be_allowed, spells
 from aclprobe.audit.compare.setting import Probe, Setting, both_rules, expectation, page_line, sites
-from aclprobe.audit.compare.unchecked import DTYPE_LIST
 from aclprobe.audit.symbolic import terms
 from aclprobe.audit.symbolic.program import Exit
 from aclprobe.audit.symbolic.wording import wording
@@ -48,8 +48,7 @@ def crashed(setting: Setting, probe: Probe) -> None:
 
 def wrongly_refused(setting: Setting, probe: Probe, taken: Exit, status: int) -> None:
     nulled = _nulled(setting, probe)
-    rules = [rule for rule in probe.broken if rule.holds == f"{nulled} is not None"] if nulled else []
-    rules = rules or list(probe.broken)
+    rules = [rule for rule in probe.broken if rule.holds == f"{nulled} is not None"] if nulled else list(probe.broken)
     promised = {each for rule in rules for each in (rule.status, *rule.also) if each}
     if status in promised or (not promised and (status == PARAM_NULLPTR) == bool(nulled)):
         setting.settled.update(rules)
@@ -62,11 +61,11 @@ def wrongly_refused(setting: Setting, probe: Probe, taken: Exit, status: int) ->
     setting.settled.update(rules)
     contract = setting.contract
     if rules and all(rule.status for rule in rules):
-        rule = next((rule for rule in rules if rule.origin != "definition"), rules[0])
+        rule = next((rule for rule in rules if is_firm(rule, contract)), rules[0])
         # A row that was not understood may be about this very mistake.
         unsure = not nulled and any(each.status == status for each in (*contract.unread, *contract.promises))
         # A promise of an internal status is kept well enough by an earlier and clearer one.
-        fault = not (unsure or is_internal(rule.status or 0) or rule.origin == "definition")
+        fault = is_firm(rule, contract) and not unsure and not is_internal(rule.status or 0)
         names = tuple(name for name in setting.params_of(rule) if name in about)
         wanted, expected, line, page = rule.status, expectation(rule), page_line(rule), [rule]
     elif about and not promised and not (nulled and setting.param(nulled).optional):
@@ -142,18 +141,13 @@ def over_refused(setting: Setting, probe: Probe, taken: Exit, status: int) -> No
     unread = [each for each in setting.contract.unread if not each.socs or setting.judge.soc in each.socs]
     if dtype:
         claim.kind, claim.cause, claim.change = "documented-dtype-refused", "", "either"
-        claim.fault = not conditional and not any(_spelt(dtype, each.text or "") for each in unread)
+        claim.fault = not conditional and not may_be_allowed(setting.contract, stated[0], probe.call.soc, dtype)
         claim.observed = f"phase 1 returns {describe_status(status)} for"
         setting.claim(claim, probe).add_dtype(name, dtype)
         return
     claim.fault = _is_allowed_outright(stated, aspect, condition) and not conditional
     claim.fault = claim.fault and not any(name in each.params or not each.params for each in unread)
     setting.claim(claim, probe, sound=probe.sound and legal)
-
-
-def _spelt(dtype: str, text: str) -> bool:
-    spelling = {"BF16": "BF(LOAT)?16", "FLOAT": "FLOAT(32)?|FP32", "FLOAT16": "FLOAT16|FP16"}.get(dtype, dtype)
-    return bool(re.search(rf"(?<![A-Z])({spelling})(?![0-9A-Z_])", text, re.I))
 
 
 def _is_allowed_outright(stated: list[Rule], aspect: str, condition: str) -> bool:
@@ -173,12 +167,12 @@ def unusable_dtypes(setting: Setting) -> None:
         if not (probe and taken and terms.reads(taken.check.own) & terms.param_mask(position, "dtype")):
             continue
         lists = [rule for rule in setting.about(name, "dtype") if DTYPE_LIST.fullmatch(rule.holds)]
-        if not lists or not all(_spelt(dtype, rule.holds) for rule in lists):
+        if not lists or not all(spells(rule.holds, dtype) for rule in lists):
             continue
         tied = {other for rule in probe.broken for other in setting.params_of(rule)} - {name}
         tied |= set(setting.names(terms.reads(taken.check.own))) - {name}
         theirs = [r for r in contract.rules if DTYPE_LIST.fullmatch(r.holds) and setting.params_of(r)[0] in tied]
-        if len(tied) == 1 and theirs and not any(_spelt(dtype, rule.holds) for rule in theirs):
+        if len(tied) == 1 and theirs and not any(spells(rule.holds, dtype) for rule in theirs):
             claim = Claim(
                 "documented-dtype-refused",
                 False,

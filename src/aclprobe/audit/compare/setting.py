@@ -47,6 +47,7 @@ class Setting:
         self.settled: set[Rule] = set()  # the page's rules whose fate in the code is known
         self.seen: set[object] = set()  # what has been looked into already
         self.dtypes: dict[tuple[int, str], Probe | None] = {}  # by position; None once it was accepted
+        self.telling: list[Call] = []  # the calls that led to a claim
         self.calls = 0
         self._params: dict[str, tuple[str, ...]] = {}
 
@@ -54,6 +55,15 @@ class Setting:
     def not_analysed(self) -> set[str]:
         rules = (rule for rule in self.stated if rule.origin != "definition" and rule.unspecified_if != ALWAYS)
         return {rule.holds for rule in rules if rule not in self.settled}
+
+    def difference(self, other: "Setting") -> int:
+        """The aspects of parameters that the page or the code treats differently there."""
+        mask = 0
+        for own, _ in self.program.tests ^ other.program.tests:
+            mask |= terms.reads(own)
+        for rule in set(self.stated) ^ set(other.stated):
+            mask |= aspects_of(rule, self.contract)
+        return mask & terms.EVERYTHING
 
     def names(self, mask: int) -> tuple[str, ...]:
         return tuple([self.contract.params[position].name for position in terms.positions(mask)])
@@ -74,10 +84,14 @@ class Setting:
         for position in terms.positions(probe.outcome.changed & terms.aspects_mask("dtype")):
             if probe.call.args[position] is not None:
                 key = position, probe.dtype(position)
-                self.dtypes[key] = None if probe.outcome.accepted else self.dtypes.get(key, probe)
+                if probe.outcome.accepted:
+                    self.dtypes[key] = None
+                elif len(terms.positions(probe.outcome.changed)) == 1:
+                    self.dtypes.setdefault(key, probe)
 
     def claim(self, claim: Claim, probe: Probe, *key: object, sound: bool | None = None) -> Claim:
         """Without a whole witness it is only a note. Gives the first claim of its like."""
+        self.telling.append(probe.call)
         sound = probe.sound if sound is None else sound
         claim.call, claim.fault = probe.call if sound else None, claim.fault and sound
         return self.claims.setdefault((claim.kind, claim.fault, claim.params, claim.cause, *key), claim)
@@ -100,10 +114,14 @@ def expectation(rule: Rule) -> str:
     return f"a call that breaks `{rule.holds}` {outcome}"
 
 
-def nearest_check(program: Program, contract: Contract, rule: Rule) -> list[Site]:
-    """Where a missing check would belong: at the first that looks at the same aspect of the same parameter."""
+def aspects_of(rule: Rule, contract: Contract) -> int:
     topic = topic_of(rule.holds)
     positions = map(contract.position, params_in(rule.holds, contract.params))
-    mask = sum(terms.param_mask(position, "shape" if topic == "rank" else topic) for position in positions)
+    return sum(terms.param_mask(position, "shape" if topic == "rank" else topic) for position in positions)
+
+
+def nearest_check(program: Program, contract: Contract, rule: Rule) -> list[Site]:
+    """Where a missing check would belong: at the first that looks at the same aspect of the same parameter."""
+    mask = aspects_of(rule, contract)
     checks = (each.check for each in program.exits if each.status in (PARAM_NULLPTR, PARAM_INVALID))
     return [each.site for each in checks if terms.reads(each.own) & mask and not terms.is_op(each.own, "opaque")][:1]

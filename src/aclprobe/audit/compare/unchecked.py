@@ -5,7 +5,8 @@ import re
 from aclprobe.acl.statuses import PARAM_INVALID, PARAM_NULLPTR
 from aclprobe.audit.compare.claims import Claim, Kind
 from aclprobe.audit.compare.outcomes import holds
-from aclprobe.audit.compare.setting import Probe, Setting, expectation, nearest_check, page_line, sites
+from aclprobe.audit.compare.promises import DTYPE_LIST, is_firm, may_be_allowed
+from aclprobe.audit.compare.setting import Probe, Setting, aspects_of, expectation, nearest_check, page_line, sites
 from aclprobe.audit.symbolic import terms
 from aclprobe.audit.symbolic.values import Check
 from aclprobe.audit.symbolic.wording import wording
@@ -21,7 +22,6 @@ _KINDS: dict[str, Kind] = {
     "shape": "shape-not-checked",
     "value": "value-not-checked",
 }
-DTYPE_LIST = re.compile(r"(all\()?\w+\.dtype (in \([A-Z0-9_, ]+\)|== [A-Z0-9_]+)( for .*)?")
 
 
 def accepted(setting: Setting, probe: Probe) -> None:
@@ -33,10 +33,10 @@ def accepted(setting: Setting, probe: Probe) -> None:
         return
     # Most operators return early for an empty tensor, and nobody expects the later checks then.
     empty = any(0 in tensor.shape for argument in probe.call.args for tensor in tensors_of(argument))
-    for rule in (*probe.broken, *enumerated):
-        if not empty or (".numel" in rule.holds and topic_of(rule.holds) == "shape"):
-            related = [check for check in ignored if set(_tested(setting, check)) & set(setting.params_of(rule))]
-            if related:
+    for rule in sorted((*probe.broken, *enumerated), key=lambda rule: not rule.status):
+        if not empty or re.search(r"\.numel (> 0|>= 1|!= 0)", rule.holds):
+            related = [check for check in ignored if terms.reads(check.own) & aspects_of(rule, setting.contract)]
+            if related and not empty:
                 _ineffective(setting, probe, rule, related[0])
             else:
                 _unchecked(setting, probe, rule)
@@ -84,10 +84,11 @@ def _unchecked(setting: Setting, probe: Probe, rule: Rule) -> None:
     if doubts:
         statuses = " or ".join(sorted({str(each.status) for each in doubts}))
         observed = f"phase 1 has no check for it, and goes on to the kernels, where a failure would be {statuses}"
+    dtype = probe.dtype(setting.contract.position(names[0])) if is_list else None
     beside = nearest_check(setting.program, setting.contract, rule)
     claim = Claim(
         _KINDS[topic],
-        _is_fault(setting, probe, rule),
+        _is_fault(setting, probe, rule, dtype),
         names,
         expectation(rule),
         observed,
@@ -97,16 +98,21 @@ def _unchecked(setting: Setting, probe: Probe, rule: Rule) -> None:
         page_line=page_line(rule),
         sites=(*beside, setting.entry),
     )
-    if is_list:
+    if dtype:
         claim.change, claim.page_line = "page" if beside else "either", rule.line
-        claim.expected = f"phase 1 refuses a dtype that the page does not list, as by `{rule.holds}`"
         claim.observed = "phase 1 accepts" if beside else "phase 1 does not check the dtype, and so accepts"
-        setting.claim(claim, probe, bool(beside)).add_dtype(names[0], probe.dtype(setting.contract.position(names[0])))
+        setting.claim(claim, probe, bool(beside)).add_dtype(names[0], dtype)
     else:
         setting.claim(claim, probe, rule.holds)
 
 
-def _is_fault(setting: Setting, probe: Probe, rule: Rule) -> bool:
-    if not rule.status or rule.origin == "definition" or rule not in probe.broken:
+def _is_fault(setting: Setting, probe: Probe, rule: Rule, dtype: str | None) -> bool:
+    contract = setting.contract
+    if rule not in probe.broken or not is_firm(rule, contract) or may_be_allowed(contract, rule, probe.call.soc, dtype):
         return False
-    return not (topic_of(rule.holds) == "format" and "== ND" in rule.holds)
+    if topic_of(rule.holds) != "format":
+        return True
+    # Most operators read no format at all, and treat every plain one alike.
+    return "ND" not in re.findall(r"\w+", rule.holds) and bool(
+        re.search("格式|format", rule.status_text or rule.text or "")
+    )

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable
 
-from msgspec.structs import replace
-
 from aclprobe.audit.compare.controls import Controls
 from aclprobe.audit.compare.outcomes import Control
 from aclprobe.audit.compare.probes import Hints, Variations
+from aclprobe.audit.compare.promises import is_firm
 from aclprobe.audit.compare.refusals import crashed, over_refused, unusable_dtypes, wrongly_refused
-from aclprobe.audit.compare.setting import Probe, Setting
+from aclprobe.audit.compare.setting import Probe, Setting, aspects_of
 from aclprobe.audit.compare.unchecked import accepted
 from aclprobe.audit.symbolic import terms
 from aclprobe.contract.call import Call
@@ -17,10 +16,11 @@ from aclprobe.contract.model import Rule
 
 
 class Witnesses:
-    """Compares one API's page and code, one setting after another. Calls that were hard to find are kept."""
+    """Compares one API's page and code, one setting after another. Each starts from what the last one found."""
 
     def __init__(self) -> None:
         self._control: Call | None = None
+        self._done: list[tuple[Setting, Call]] = []
         self._breaking: dict[str, Call | None] = {}
 
     def compare(self, setting: Setting) -> None:
@@ -29,14 +29,23 @@ class Witnesses:
         control = controls.find(self._control)
         setting.solver = lambda: controls.solver
         self._control = control.call
-        tried = _try(setting, control, Variations(setting.judge, hints, control.call))
+        variations = Variations(setting.judge, hints, control.call)
+        earlier = [each for each, call in self._done if call.args == control.call.args]
+        mask = min(map(setting.difference, earlier), key=int.bit_count, default=terms.EVERYTHING)
+        tried = _try(setting, control, variations.of(mask))
+        for each in earlier:
+            tried |= _try(setting, control, variations.unseen(each.telling))
+            setting.settled.update(rule for rule in each.settled if not aspects_of(rule, setting.contract) & mask)
+        self._done.append((setting, control.call))
+        for reads in dict.fromkeys(terms.reads(check.own) for check in setting.program.ignored):
+            _try(setting, control, variations.retypings(reads))
         unusable_dtypes(setting)
         for rule in setting.stated if controls.is_sound(control) else ():
-            if rule not in tried and rule.status and rule.unspecified_if != ALWAYS and rule.origin != "definition":
-                if rule.holds not in self._breaking:
+            if rule not in tried and rule not in setting.settled and is_firm(rule, setting.contract):
+                if rule.holds not in self._breaking and rule.unspecified_if != ALWAYS:
                     self._breaking[rule.holds] = controls.solver.solve(controls.random, broken=rule, near=control.call)
-                if call := self._breaking[rule.holds]:
-                    _try(setting, control, [replace(call, soc=setting.judge.soc)])
+                if call := self._breaking.get(rule.holds):
+                    _try(setting, control, variations.unseen([call]))
 
 
 def _try(setting: Setting, control: Control, calls: Iterable[Call]) -> set[Rule]:

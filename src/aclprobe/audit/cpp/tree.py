@@ -3,7 +3,7 @@
 import os
 import re
 from functools import cached_property
-from os.path import basename, commonprefix, dirname, normpath
+from os.path import basename, dirname, normpath
 from pathlib import Path
 
 MAX_FILE_BYTES = 4 << 20
@@ -34,6 +34,11 @@ def operator_folder(file: str) -> str:
 
 def is_under(file: str, folder: str) -> bool:
     return not folder or file.startswith(folder + "/")
+
+
+def _shared_folders(first: str, second: str) -> int:
+    pairs = list(zip(first.split("/"), second.split("/"), strict=False))
+    return next((depth for depth, pair in enumerate(pairs) if pair[0] != pair[1]), len(pairs))
 
 
 class Tree:
@@ -70,8 +75,8 @@ class Tree:
 
     def is_skipped(self, file: str) -> bool:
         """Tests, examples and kernels are left out, unless the path that was given is inside them."""
-        asked = commonprefix([file.split("/"), self.scope.split("/")])
-        return any(name in _SKIPPED or name.startswith(".") for name in file.split("/")[len(asked) : -1])
+        folders = file.split("/")[_shared_folders(file, self.scope) : -1]
+        return any(name in _SKIPPED or name.startswith(".") for name in folders)
 
     def notice(self, text: str) -> None:
         self.notices[text] = None
@@ -117,4 +122,4 @@ class Tree:
             return beside
         tail = "/" + re.sub(r"^(\.\.?/)+", "", include)
         fitting = [file for file in candidates if f"/{file}".endswith(tail)]
-        return max(fitting, key=lambda file: (len(commonprefix([file, includer])), "/inc/" in file), default=None)
+        return max(fitting, key=lambda file: (_shared_folders(file, includer), "/inc/" in file), default=None)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from aclprobe.acl.socs import SOCS, soc_named
+from aclprobe.acl.socs import soc_named
 from aclprobe.acl.statuses import INNER_TILING_ERROR, PARAM_INVALID, PARAM_NULLPTR
 from aclprobe.audit.cpp.modules import Class, Project
 from aclprobe.audit.cpp.syntax import Type
@@ -55,6 +55,11 @@ class Definition(Native):
                 return self  # a chip that no page describes
         return self
 
+    def variant(self, soc: str) -> object:
+        """Equal for SoCs that have the same inputs and outputs."""
+        config = self.configs.get(soc)
+        return config and [*config.slots["Input"].values(), *config.slots["Output"].values()]
+
 
 def find_definition(project: Project, operator: str, folder: str) -> Class | None:
     tree = project.tree
@@ -83,7 +88,7 @@ def _read(machine: Machine, own: Class) -> Definition:
 def follow_generated(machine: Machine, own: Class, api: str, args: list[Value]) -> Value:
     """The status of the generated function, given its name without aclnn and its arguments but the last two."""
     definition = _read(machine, own)
-    soc = machine.socs[0]
+    soc = machine.chips.socs[0]
     config = definition.configs.get(soc)
     version = int(api[len(own.name) + 1 :] or 0)
     inputs, attrs, outputs = (
@@ -91,12 +96,7 @@ def follow_generated(machine: Machine, own: Class, api: str, args: list[Value]) 
         for slots in definition.slots.values()
     )
     outputs = [slot for slot in outputs if slot.name not in definition.slots["Input"]]
-    alike = [
-        other
-        for other, each in definition.configs.items()
-        if config and not each.slots["Input"] and not config.slots["Input"]
-    ]
-    machine.platform({other: -1 if other in alike and other != "A5" else at for at, other in enumerate(SOCS)})
+    machine.chips.ask(lambda each: (each == "A5", definition.variant(each)))
     if config is None or len(args) != len(inputs) + len(attrs) + len(outputs):
         raise NotGenerated
     given = dict(zip([slot.name for slot in (*inputs, *attrs, *outputs)], args, strict=False))
@@ -161,6 +161,9 @@ def _framework_checks(
         dtype = attribute(_first(value), "dtype")
         unlisted = negate(contains(tuple(dict.fromkeys(dtypes)), dtype))
         refuse(slot, all_of((negate(is_null(value)), unlisted)), PARAM_INVALID)
+        if _kind(value) == "tensor_list":
+            mixed = terms.make("varied", value)
+            refuse(slot, all_of((mixed, opaque(terms.reads(dtype)))), PARAM_INVALID)
         if "DataType" in slot.settings:
             columns.append([any_of((is_null(value), binary("==", dtype, each))) for each in dtypes])
     if len(columns) > 1 and len(set(map(len, columns))) == 1:

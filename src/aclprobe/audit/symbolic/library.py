@@ -186,7 +186,7 @@ def _is_integral(use: Use) -> Value:
 def _is_regbase(use: Use) -> Value:
     if use.values and isinstance(use.values[0], int):
         return use.values[0] in (platform.NPU_ARCH["A5"], platform.SOC_VERSION["A5"])
-    return bool(use.machine.platform({soc: soc == "A5" for soc in platform.NPU_ARCH}))
+    return bool(use.machine.chips.ask(lambda soc: soc == "A5"))
 
 
 def _needing(count: int, model: Model) -> Model:
@@ -225,8 +225,8 @@ METHODS: dict[str, Model] = {
     "Size": lambda use: _elements(use) if _is_tensor(use.values[0]) else size(use.values[0]),
     "IsEmpty": lambda use: binary("==", _elements(use), 0),
     "GetData": taking(1, lambda owner: opaque() if _is_tensor(owner) else owner),
-    "GetSocVersion": lambda use: use.machine.platform(platform.SOC_VERSION),
-    "GetCurNpuArch": lambda use: use.machine.platform(platform.NPU_ARCH),
+    "GetSocVersion": lambda use: use.machine.chips.code(platform.SOC_VERSION),
+    "GetCurNpuArch": lambda use: use.machine.chips.code(platform.NPU_ARCH),
     "AllocTensor": _allocate,
     "ConvertToTensor": _needing(2, _to_tensor),
     "CreateView": _view,

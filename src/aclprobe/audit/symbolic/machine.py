@@ -76,7 +76,7 @@ class Machine(Objects):
     def _global(self, module: Module, label: str) -> Value:
         if label not in module.constants:
             declarations = module.declarations
-            platform_reads = self.platform_reads
+            questions = self.chips.questions
             with self.entering(Frame(module, label.rpartition("::")[0])):
                 if label in declarations.variables:
                     variable = syntax.variable(*declarations.variables[label])
@@ -84,7 +84,7 @@ class Machine(Objects):
                 else:
                     written, offset = declarations.enumerators[label]
                     value = binary("+", self.get(syntax.expression(written)) if written else 0, offset)
-            if not is_known(value) or platform_reads != self.platform_reads:
+            if not is_known(value) or questions != self.chips.questions:
                 return value
             module.constants[label] = value
         return module.constants[label]
@@ -251,10 +251,7 @@ class Machine(Objects):
             result = modelled(library.Use(self, name, arguments, values, args))
             if result is not NotImplemented:
                 return result
-        if name in ("make_shared", "make_unique"):
-            kind = syntax.type_named(arguments)
-        else:
-            kind = Type(name, arguments)
+        kind = syntax.type_named(arguments) if name in ("make_shared", "make_unique") else Type(name, arguments)
         built = (
             self.undefined(name, values)
             if name.startswith("aclnn") and "Get" in name

@@ -100,6 +100,7 @@ OPERATIONS = {
     "first": Operation(lambda members, length: members[: _checked(length, len(members) + 1)], "{}[:{}]"),
     "append": Operation(lambda members, member: _add(members, (member,)), "{} + ({},)", 5),
     "tuple": Operation(lambda *members: members),
+    "varied": Operation(lambda tensors: len({tensor.dtype for tensor in tensors}) > 1),
     "store": Operation(_store),
     "resize": Operation(_resize),
     "lookup": Operation(_lookup),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from aclprobe.acl.statuses import INNER_NULLPTR
 from aclprobe.audit.cpp.modules import Class, Function, Project
 from aclprobe.audit.cpp.tree import operator_folder
 from aclprobe.audit.symbolic import terms
@@ -15,6 +16,7 @@ from aclprobe.audit.symbolic.state import Exhausted
 from aclprobe.audit.symbolic.terms import Value, all_of, conjuncts, negate
 from aclprobe.audit.symbolic.values import Check, Failure, Fallible, Site
 from aclprobe.audit.symbolic.wording import wording
+from aclprobe.contract.language import NOT_APPLICABLE
 from aclprobe.contract.model import Contract, Param, Rule
 
 _INNER = re.compile(r"aclnn(?:Inner)?(\w+)GetWorkspaceSize")
@@ -49,6 +51,12 @@ class Program:
     def rules(self) -> list[Rule]:
         refusals = [each.rule(self.socs) for each in self.exits if isinstance(each.status, int) and each.status]
         return [rule for rule in refusals if rule]
+
+    @cached_property
+    def tests(self) -> set[tuple[Value, Value]]:
+        """The condition and the status of each check, without the failures of kernels."""
+        exits = (each for each in self.exits if each.status != INNER_NULLPTR or each.check.message is not None)
+        return {(each.check.own, each.status) for each in exits if not terms.is_op(each.check.own, "opaque")}
 
     @cached_property
     def signature(self) -> tuple[Value, ...]:
@@ -92,8 +100,9 @@ def _follow(machine: Machine, entry: Function | Class, contract: Contract) -> Pr
             result = follow_generated(machine, entry, contract.api.removeprefix("aclnn"), args)
         else:
             result = machine.invoke(entry, [*args, terms.opaque(), terms.opaque()], (), None)
-    except (Exhausted, NotGenerated, RecursionError):
-        return Program(machine.socs, followed=False)
+    except (Exhausted, NotGenerated, RecursionError, *NOT_APPLICABLE):
+        # The code need not compile, so a model may be given anything at all.
+        return Program(machine.chips.socs, followed=False)
     failures = list(machine.fatal)
     if type(result) is Fallible:
         failures += result.failures
@@ -109,4 +118,4 @@ def _follow(machine: Machine, entry: Function | Class, contract: Contract) -> Pr
     ignored = [
         check for check in machine.checks if check not in refusing and (check.message is not None or check in first)
     ]
-    return Program(machine.socs, exits, ignored, isinstance(entry, Class))
+    return Program(machine.chips.socs, exits, ignored, isinstance(entry, Class))

@@ -8,6 +8,7 @@ from aclprobe.audit.cpp.modules import Function, Module, Project
 from aclprobe.audit.cpp.syntax import Type
 from aclprobe.audit.symbolic import terms
 from aclprobe.audit.symbolic.arithmetic import convert
+from aclprobe.audit.symbolic.chip import Chips
 from aclprobe.audit.symbolic.terms import Term, Value, all_of, choose, is_op, negate
 from aclprobe.audit.symbolic.values import AUTO, Cell, Check, Failure, Fallible, Instance, Path, Site, lift
 
@@ -50,7 +51,7 @@ class Frame:
 class State:
     def __init__(self, project: Project, socs: list[str], folder: str) -> None:
         self.project = project
-        self.socs = socs  # those that have behaved like the first so far
+        self.chips = Chips(socs)
         self.folder = folder
         self.frame = Frame(project.toolkit)
         self.path: Path = ()
@@ -61,7 +62,6 @@ class State:
         self.complaint: Check | None = None  # logged, and waiting for its return
         self.changed: dict[tuple[Term, str], Value] = {}  # what setters did to tensors
         self.crashes: dict[Term, list[Path]] = {}
-        self.platform_reads = 0
         self.natives: dict[str, Callable[[list[Value]], Value]] = {}  # toolkit classes and functions, by name
         self.undefined: Callable[[str, list[Value]], Value] = lambda name, values: NotImplemented
         self.written: list[Cell] = []
@@ -72,12 +72,6 @@ class State:
     @property
     def weary(self) -> bool:
         return self.steps > MAX_STEPS
-
-    def platform(self, table: dict[str, int]) -> int:
-        self.platform_reads += 1
-        answer = table[self.socs[0]]
-        self.socs = [soc for soc in self.socs if table[soc] == answer]
-        return answer
 
     def new_check(self, when: Path) -> Check:
         sites = []

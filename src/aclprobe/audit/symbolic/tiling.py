@@ -87,7 +87,7 @@ def _serves(file: str, soc: str) -> bool:
 
 
 def follow_tiling(machine: Machine, operator: str, folder: str, context: Context) -> Value:
-    tree, soc = machine.project.tree, machine.socs[0]
+    tree, soc = machine.project.tree, machine.chips.socs[0]
     files = [file for file in tree.of_operator(folder) if _serves(file, soc)]
     files.sort(key=lambda file: "arch35" not in file)
     registration = re.compile(

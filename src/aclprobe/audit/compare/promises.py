@@ -1,0 +1,48 @@
+"""How firmly a page promises a status for a rule. Only a firm promise makes a fault."""
+
+import re
+
+from aclprobe.acl.dtypes import DTYPE_SPELLINGS
+from aclprobe.contract.language import params_in, topic_of
+from aclprobe.contract.model import Contract, Rule
+
+DTYPE_LIST = re.compile(r"(all\()?\w+\.dtype (in \([A-Z0-9_, ]+\)|== [A-Z0-9_]+)( for \w+ in \w+\))?")
+# An error row that states no rule of its own, and refers to the rest of the page.
+_SWEEPING = re.compile(
+    r"不在.{0,8}(范围|支持)|不支持|不满足.{0,20}(约束|限制|要求|说明|条件|infer)|不符合|不合法|不正确|有误|错误"
+    r"|not (be )?support|not (meet|satisfy|comply)|(out of|not in|outside|not within|beyond).{0,20}range",
+    re.I,
+)
+_EMPTY = re.compile(r"空\s*tensor|为空|empty|[为是于]\s*0", re.I)
+
+
+def spells(text: str, dtype: str) -> bool:
+    words = re.findall(r"[A-Z0-9_]+", text.upper())
+    return any(DTYPE_SPELLINGS.get(word) == dtype for word in words)
+
+
+def is_firm(rule: Rule, contract: Contract) -> bool:
+    """Whether a maintainer would have to agree that the error table promises this status for this very mistake."""
+    if not rule.status or rule.origin == "definition":
+        return False
+    if rule.origin != "page" or topic_of(rule.holds) == "null":
+        return True
+    names = params_in(rule.holds, contract.params)
+    row = (rule.status_text if rule.status_line else rule.text) or ""
+    if re.search(r"\.numel (> 0|>= 1|!= 0)", rule.holds) and not _EMPTY.search(row):
+        return False
+    if "broadcast" in row.lower() and "broadcast" not in rule.holds:
+        return False
+    if rule.status_line and _SWEEPING.search(row):
+        # Such a row is about each argument's own cells in the table, and not about how arguments relate.
+        return len(names) == 1 and " or " not in rule.holds
+    return True
+
+
+def may_be_allowed(contract: Contract, rule: Rule, soc: str, dtype: str | None = None) -> bool:
+    """Whether a sentence that was not understood may make an exception to the rule."""
+    names = set(params_in(rule.holds, contract.params))
+    unread = [each for each in contract.unread if each.section != "errors" and (not each.socs or soc in each.socs)]
+    if dtype:
+        return any(spells(each.text or "", dtype) and (not each.params or names & set(each.params)) for each in unread)
+    return any(each.line in (rule.line, rule.status_line) for each in contract.unread if names & set(each.params))
