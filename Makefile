@@ -19,6 +19,7 @@ lint: $(VENV)/installed-for-tests
 $(VENV)/installed: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 $(VENV)/installed-for-tests: $(VENV)/installed

@@ -78,6 +78,16 @@ def test_each_bad_line_gets_its_own_answer(catalog):
     assert "did you mean aclnnAbs" in answers[2].error
 
 
+CALL = {"api": "ACLNNABS", "args": [{"shape": [2], "dtype": "float"}] * 2}
+
+
+@pytest.mark.parametrize(
+    "text", [json.dumps(CALL, indent=2), json.dumps([CALL]), f"```\n# mine\n{json.dumps(CALL)},\n```"]
+)
+def test_a_call_as_people_paste_it(catalog, text):
+    assert [(answer.api, answer.verdict) for answer in explain_text(text, catalog)] == [("aclnnAbs", "legal")]
+
+
 def test_the_real_reports_name_their_parameter(shared):
     path = shared / "yardsticks/reported-calls.jsonl"
     ran = aclprobe("explain", path, "--json")

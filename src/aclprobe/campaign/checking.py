@@ -20,7 +20,7 @@ from aclprobe.campaign.publishing import publish
 from aclprobe.campaign.releases import allow_for_release
 from aclprobe.campaign.rounds import Rounds
 from aclprobe.campaign.schedule import Progress, Schedule
-from aclprobe.campaign.selection import first_state, given_cases, readable, soc_of_target
+from aclprobe.campaign.selection import first_state, given_cases, page_notices, readable, soc_of_target
 from aclprobe.catalog import Catalog, Sources
 from aclprobe.contract.call_json import call_to_json
 from aclprobe.contract.finding import Environment, Result
@@ -44,7 +44,7 @@ class Campaign:
         self._spec = target_spec(options.target)
         self._catalog = Catalog(options.sources)
         self._named = self._catalog.select(apis) if apis else ()
-        self._notices = list(self._catalog.pages.problems) if self._catalog.pages else []
+        self._notices = list[str]()
         self.out = choose_folder(options.out, resume=options.resume)
         if options.soc:
             soc_named(options.soc)
@@ -92,6 +92,7 @@ class Campaign:
         apis = readable(named or [api for api in catalog.apis if api in inventory.libraries], catalog, self._notices)
         if not apis:
             raise TargetError(f"nothing was checked: no operator library of {self._spec.toolkit} has a known API")
+        self._notices += page_notices(catalog, apis)
         states = {api: first_state(api, catalog, inventory, soc, phase1_only=self._options.phase1_only) for api in apis}
         _require_something(states.values())
         return states

@@ -44,7 +44,7 @@ def choose_folder(out: Path | None, *, resume: bool = False) -> Path:
     if _is_unused(out) or (resume and (out / MANIFEST).exists()):
         return out
     if (out / MANIFEST).exists():
-        raise InputError(f"{out} holds a campaign: go on with it by --resume, or give another --out")
+        raise InputError(f"{out} holds a campaign: give another --out, or go on with it by 'check --resume'")
     what = "holds earlier findings" if (out / FILE_NAME).exists() else "is not empty"
     raise InputError(f"{out} {what}, and nothing is ever overwritten: give a new or empty --out")
 

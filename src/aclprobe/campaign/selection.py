@@ -1,5 +1,6 @@
 """Which APIs a campaign can check on a target, and how far."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from aclprobe.operators import torch_available
 from aclprobe.targets.base import CPU_REFERENCE, Inventory
 
 _MOST_PROBLEMS = 20
+_MOST_OTHER_PAGES = 3
 
 
 def readable(apis: Sequence[str], catalog: Catalog, notices: list[str]) -> list[str]:
@@ -33,6 +35,16 @@ def readable(apis: Sequence[str], catalog: Catalog, notices: list[str]) -> list[
         raise InputError(problems[0])
     notices += problems
     return good
+
+
+def page_notices(catalog: Catalog, apis: Sequence[str]) -> list[str]:
+    """The bad pages: each one that is named for an API being checked, and a few of the rest."""
+    problems, checked = catalog.pages.problems if catalog.pages else [], set(apis)
+    others = [problem for problem in problems if checked.isdisjoint(re.findall(r"aclnn[A-Za-z0-9]+", problem))]
+    if len(others) <= _MOST_OTHER_PAGES:
+        return list(problems)
+    named = [problem for problem in problems if problem not in others]
+    return [*named, f"{len(others)} pages of other APIs were not read; 'aclprobe contracts --docs' lists them"]
 
 
 def soc_of_target(inventory: Inventory, asked: str | None, notices: list[str]) -> str:

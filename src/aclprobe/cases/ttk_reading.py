@@ -41,7 +41,8 @@ def ttk_calls(text: str, catalog: Catalog, soc: str) -> Iterator[tuple[int, Call
         for cells in rows:
             row = {name: cell.strip() for name, cell in zip(columns, cells, strict=False) if cell.strip()}
             is_header = row.get("api_name", "").lower() == "api_name"
-            if row and not is_header and row.get("is_enabled", "").lower() not in ("false", "0"):
+            is_fence = list(row.values()) == ["```"]
+            if row and not is_header and not is_fence and row.get("is_enabled", "").lower() not in ("false", "0"):
                 try:
                     yield skipped + rows.line_num, _Row(row).call(catalog, soc)
                 except InputError as error:

@@ -89,6 +89,10 @@ class Catalog:
         for api in (name, name.removesuffix("GetWorkspaceSize"), f"aclnn{name}"):
             if api in self:
                 return api
+        if api_in_other_case := next(
+            (api for api in self.apis if name.lower() in (api.lower(), api[5:].lower())), None
+        ):
+            return api_in_other_case
         hint = did_you_mean(name[5:] if name.lower().startswith("aclnn") else name, [api[5:] for api in self.apis])
         raise InputError(f"no contract for {name!r:.80}{hint.replace('mean ', 'mean aclnn')}")
 

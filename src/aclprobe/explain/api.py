@@ -61,7 +61,7 @@ def explain_text(text: str, catalog: Catalog, soc: str | None = None, returned: 
         soc = soc or soc_in(text)
         yield from explain_failures(failures, catalog, soc or DEFAULT_SOC, soc_is_known=bool(soc))
         return
-    if not has_calls and not text.lstrip().startswith(("{", "[")):
+    if not has_calls and not re.match(r"\s*\[?\s*\{", text):
         return
     explainer, in_full = CallExplainer(catalog), 0
     for line, call in calls_in(text, catalog, soc or DEFAULT_SOC):

@@ -16,6 +16,7 @@ class InProcessTarget:
     _plan: Plan
     _arena: Arena
     _image: bytearray
+    _is_queued = False
 
     def __init__(self, catalog: Catalog, spec: TargetSpec) -> None:
         self._spec = spec
@@ -51,10 +52,12 @@ class InProcessTarget:
 
     def phase2(self, image: bytearray) -> int:
         self._image = image.copy()
-        return self._status_of(self._plan.launch)
+        status = self._status_of(self._plan.launch)
+        self._is_queued = not status
+        return status
 
     def synchronize(self, seconds: float) -> int:
-        return self._status_of(lambda: self._plan.run(self._arena.views(self._image)))
+        return self._status_of(lambda: self._plan.run(self._arena.views(self._image))) if self._is_queued else 0
 
     def download(self) -> bytearray:
         return self._image
