@@ -9,10 +9,11 @@ from aclprobe.cases import CaseSource
 from aclprobe.catalog import Catalog
 from aclprobe.contract.call import Call, tensors_of
 from aclprobe.contract.finding import Finding
-from aclprobe.contract.language import compile_expression, params_in
+from aclprobe.contract.language import Evaluator, compile_expression, params_in
 from aclprobe.contract.trial import Case, Symptom, Trial
 from aclprobe.engine.runner import Runner
 from aclprobe.triage.expressions import terms_of
+from aclprobe.triage.supply import Supply
 
 ELEMENTS_PER_CALL = 4000  # a call on this many elements takes about as long again as an empty one
 BATCH = 12
@@ -73,16 +74,21 @@ class Bench:
         self.seed = seed
         self.judge = catalog.judge_of(api, soc)
         self.contract = self.judge.contract
-        self.source = CaseSource(catalog, api, soc, seed)
-        self.solver = self.source.solver
+        self.supply = Supply(CaseSource(catalog, api, soc, seed))
+        self.solver = self.supply.solver
         self.findings: list[Finding] = []  # so far
+        self._compiled: dict[str, Evaluator] = {}
         self._trials: dict[tuple[Call, Call | None, bool], Trial] = {}
 
     def rng(self, purpose: str) -> Random:
         return Random(f"{self.seed} {self.contract.api} {purpose}")
 
     def holds(self, expression: str | None, call: Call) -> bool:
-        return expression is None or bool(compile_expression(expression, self.contract.params)(*call.args))
+        if expression is None:
+            return True
+        if expression not in self._compiled:
+            self._compiled[expression] = compile_expression(expression, self.contract.params)
+        return bool(self._compiled[expression](*call.args))
 
     def params_in(self, *expressions: str) -> tuple[str, ...]:
         """In prototype order."""

@@ -20,7 +20,7 @@ from aclprobe.triage.quarry import Quarry
 from aclprobe.triage.trigger import Trigger
 
 _MOST_FAILING_ROWS = 8
-_SAMPLE = 48
+_SAMPLE = 32
 # A term that cannot be evaluated ends a trigger, so those that seldom fail to come first.
 _TOPICS = ("null", "dtype", "format", "rank", "value", "shape")
 

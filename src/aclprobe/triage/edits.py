@@ -103,6 +103,8 @@ def _reshaped(tensor: Tensor, shape: Shape) -> Tensor:
 
 
 def _every_other(tensor: Tensor) -> Tensor:
+    if tensor.numel <= 1:
+        return dense(tensor)
     return replace(dense(tensor), strides=tuple(2 * stride for stride in contiguous_strides(tensor.shape)))
 
 

@@ -76,6 +76,18 @@ def _operands(expression: str | None, operator: type[ast.boolop]) -> list[str]:
     return [_written(operand) for operand in operands]
 
 
+def tightened(broken: str, parts: list[str]) -> list[str]:
+    """A negated rule and further parts, in which `n != 1` and `n > 0` become `n > 1`."""
+    subject, _, number = broken.rpartition(" != ")
+    if number.isdecimal():
+        for side, step in ((">", -1), ("<", 1)):
+            alike = {f"{subject} {bound}" for bound in (f"{side} {int(number) + step}", f"{side}= {number}")}
+            alike |= {f"{subject} {side} {number}", f"{subject} {side}= {int(number) - step}"}
+            if alike & {*parts}:
+                return [f"{subject} {side} {number}", *(part for part in parts if part not in alike)]
+    return [broken, *parts]
+
+
 def subject_of(part: str) -> str:
     """What a part speaks of: `x.numel` for `x.numel % 16 != 0`, and `x.contiguous` for anything of x's layout."""
     node = parse(part)

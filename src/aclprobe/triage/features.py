@@ -23,6 +23,13 @@ def features_of(contract: Contract) -> list[Feature]:
     return list({feature.text: feature for feature in reversed(found)}.values())[::-1]
 
 
+def corners_of(contract: Contract) -> list[str]:
+    """Conditions that chance seldom meets, and under which a library often takes another path."""
+    tensors = [param.name for param in contract.params if param.kind == "tensor"]
+    sizes = [f"{name}.numel {size}" for name in tensors[:1] for size in ("== 0", "== 1", "> 1024")]
+    return sizes + [f"not {name}.contiguous" for name in dict.fromkeys(tensors[:1] + tensors[-1:])]
+
+
 def _of_param(param: Param) -> Iterator[Feature]:
     name = param.name
     if param.optional:

@@ -14,9 +14,8 @@ from aclprobe.contract.model import Contract
 from aclprobe.triage.expressions import negated
 from aclprobe.triage.features import Feature, features_of
 
-MAX_PARTS = 5
 BEAM = 6
-PART_PRICE = 1.0  # in bits, as is all that follows
+PART_PRICES = (1.0, 1.0, 1.0, 2.5, 5.0)  # in bits; a long conjunction is more likely to fit by chance
 COST_PRICE = 0.5
 _MODULI = {2: 1.0, 3: 3.0, 4: 1.2, 8: 1.0, 16: 0.9, 32: 0.9, 64: 1.2, 128: 1.4, 256: 1.4, 512: 2.0, 1024: 2.0}
 _MAX_CUTS = 6
@@ -116,12 +115,15 @@ class Examples:
         for special in (0, 1):
             if special != value and special in masks:
                 yield Part(f"{feature.text} != {special}", sum(masks.values()) - masks[special], feature.cost + 0.9)
+        known = sum(masks.values())
         for side in (1, -1):
             cuts, mask = [], 0
             for bound in sorted(masks, reverse=side > 0):
                 mask |= masks[bound]
                 if (bound == value or side * bound < side * value) and masks[bound] & self.failing:
-                    cuts.append(Part("", mask, feature.cost + 0.3 + _oddness(bound) / 3, feature, side))
+                    # A bound that no value crosses only says, obscurely, that the feature exists.
+                    cost = 0.3 + _oddness(bound) / 3 + 3 * (mask == known)
+                    cuts.append(Part("", mask, feature.cost + cost, feature, side))
             yield from cuts[: _MAX_CUTS // 2] + cuts[_MAX_CUTS // 2 :][-_MAX_CUTS // 2 :]
 
     def _placed(self, part: Part, feature: Feature, others: int) -> Part:
@@ -186,7 +188,7 @@ class _Search:
     def best(self) -> list[Part]:
         beam: list[tuple[float, int, tuple[Part, ...]]] = [(self.score(self.everything, 0), self.everything, ())]
         best = beam[0]
-        for _ in range(MAX_PARTS):
+        for _ in PART_PRICES:
             longer = {entry[1]: entry for _, _, chosen in beam for entry in self.extended(chosen)[::-1]}
             beam = sorted(longer.values(), key=lambda entry: -entry[0])[:BEAM]
             best = max([best, *beam], key=lambda entry: entry[0])
@@ -206,12 +208,12 @@ class _Search:
         mask = self.everything
         for part in chosen:
             mask &= part.mask
-        return mask, sum(PART_PRICE + COST_PRICE * part.cost for part in chosen)
+        return mask, sum(PART_PRICES[: len(chosen)]) + sum(COST_PRICE * part.cost for part in chosen)
 
     def extended(self, chosen: tuple[Part, ...]) -> list[tuple[float, int, tuple[Part, ...]]]:
         """The best few conjunctions with one more part."""
         mask, price = self.joined(chosen)
-        passing, price = mask & ~self.failing, price + PART_PRICE
+        passing, price = mask & ~self.failing, price + PART_PRICES[len(chosen)]
         scored = [
             (self.score(mask & part.mask, price + COST_PRICE * part.cost), -number)
             for number, part in enumerate(self.parts)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from random import Random
+from typing import ClassVar
 
 from msgspec.structs import replace
 
@@ -14,7 +15,7 @@ from aclprobe.contract.trial import Case, Symptom, Trial
 from aclprobe.triage import matrix
 from aclprobe.triage.bench import Bench, Budget, loss
 from aclprobe.triage.causes import explains
-from aclprobe.triage.expressions import all_of, negated
+from aclprobe.triage.expressions import all_of, negated, tightened
 from aclprobe.triage.harm import precedence
 from aclprobe.triage.ordering import complexity
 from aclprobe.triage.quarry import Quarry
@@ -36,16 +37,17 @@ def rules_of(bench: Bench, trials: Sequence[Trial]) -> list[tuple[Rule, ...]]:
     zero_fails = {
         trial.case.aim for trial in trials if trial.case.line == "open-end" and 0 in _tried(bench, trial.case)
     }
-    return [_rules_of(bench, trial.case, trial.case.aim in zero_fails) for trial in trials]
+    return [_rules_of(bench, trial, trial.case.aim in zero_fails) for trial in trials]
 
 
-def _rules_of(bench: Bench, case: Case, zero_fails: bool) -> tuple[Rule, ...]:
+def _rules_of(bench: Bench, trial: Trial, zero_fails: bool) -> tuple[Rule, ...]:
+    case = trial.case
     rules = case.judgement.broken or case.judgement.doubts
     if case.line != "open-end" or case.aim not in bench.contract.names:
         return tuple(sorted(rules, key=lambda rule: rule.holds != case.aim))
     own = tuple(rule for rule in rules if bench.params_in(rule.holds) == (case.aim,))
     tried = _tried(bench, case)
-    if own or not tried:
+    if own or not tried or case.judgement.broken or (rules and trial.observed.phase1):
         return own or rules
     # The page states no bound here, so the finding is about the one that it lacks.
     bound = ("> 0" if zero_fails else ">= 0") if min(tried) <= 0 else f"< {max(tried)!r}"
@@ -67,6 +69,7 @@ class Breach(Quarry):
 
     rule: Rule = field(default_factory=lambda: Rule(ALWAYS))
     model: Case | None = None  # no call may break a rule that this one keeps
+    is_legal: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         self.broken = self.rule if self.rule in self.bench.judge.rules else None
@@ -76,7 +79,10 @@ class Breach(Quarry):
         judgement, model = self.bench.judge(call), self.model.judgement
         if not self.bench.holds(negated(self.rule.holds), call) or judgement.verdict != model.verdict:
             return False
-        return {*judgement.broken} <= {*model.broken} and {*judgement.doubts} <= {*model.doubts}
+        doubts = {*judgement.doubts} - {*model.doubts}
+        if self.model.line == "open-end":  # what is worked out from a senseless value cannot be right
+            doubts = {rule for rule in doubts if self.model.aim not in self.bench.params_in(rule.holds)}
+        return {*judgement.broken} <= {*model.broken} and not doubts
 
     def solve(self, rng_name: str, count: int, also: list[str], near: Call | None = None) -> Iterator[Call]:
         return super().solve(rng_name, count, also if self.broken else [*also, negated(self.rule.holds)], near)
@@ -142,7 +148,7 @@ def _minimal(breach: Breach, call: Call, base: Call | None, budget: Budget) -> C
 def _control(breach: Breach, call: Call, known: Sequence[Call | None]) -> Trial | None:
     bench = breach.bench
     also = [] if breach.broken else [breach.rule.holds]
-    solved = [bench.solver.solve(Random(attempt), near=call, also=also) for attempt in range(4)]
+    solved = [bench.solver.solve(Random(attempt), near=call, also=also) for attempt in range(2)]
     calls = matrix.nearest_first(bench, call, dict.fromkeys(filter(None, [*solved, *known])))
     return matrix.first_passing(bench, map(bench.legal_case, calls), Budget(100, 2))
 
@@ -177,7 +183,8 @@ def _trigger(breach: Breach, call: Call, trials: Sequence[Trial]) -> str:
     """The negated rule, and more where phase 1 enforces it in part."""
     broken = negated(breach.rule.holds)
     search = TriggerSearch(breach, call, (trial.case.call for trial in trials[:30] if breach.stands(trial.case.call)))
-    search.learn(breach.solve("survey", 32, []), Budget(100, 2))
+    search.learn(breach.solve("survey", 16, []), Budget(100, 2))
     if search.examples.failing == search.examples.everything:
         return broken
-    return str(all_of([broken, *(part.text for part in search.refute(Budget(400, 2), 16))]))
+    parts = [part.text for part in search.refute(Budget(120, 2), 8)]
+    return str(all_of(tightened(broken, parts)))

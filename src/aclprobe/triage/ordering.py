@@ -45,5 +45,6 @@ def _of_value(value: Any) -> float:
     if type(value) is float:
         if not isfinite(value):
             return 1000
-        return len(repr(value)) - 3 + min(abs(value), 100) + (value < 0)
+        # A factor of 0 would make every result alike.
+        return 3 * (len(repr(abs(value))) - 2 - value.is_integer()) + min(abs(value) or 1.5, 100) + (value < 0)
     return abs(value or 0) + ((value or 0) < 0) / 2

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from msgspec.structs import replace
 
@@ -10,9 +11,11 @@ from aclprobe.contract.model import Rule
 from aclprobe.contract.trial import Case, Symptom, Trial
 from aclprobe.triage.bench import BATCH, Bench, Budget, loss
 from aclprobe.triage.edits import applied, dense, on_tensors
+from aclprobe.triage.expressions import all_of
 from aclprobe.triage.harm import precedence
 
 Outcome = tuple[Trial, bool]
+_MOST_SOLVED = 8
 
 
 @dataclass
@@ -27,6 +30,7 @@ class Quarry:
     excluded: tuple[str, ...] = ()  # the triggers of other causes with the same symptom
     history: dict[Call, Outcome] = field(default_factory=dict)
     broken: Rule | None = None  # for the solver
+    is_legal: ClassVar[bool] = True
 
     @property
     def launch(self) -> bool:
@@ -43,18 +47,14 @@ class Quarry:
         return not bench.is_avoided(call, launch=self.launch)
 
     def solve(self, rng_name: str, count: int, also: list[str], near: Call | None = None) -> Iterator[Call]:
-        """Up to `count` calls of this standing of which `also` is true. It gives up early if there seem to be none."""
-        bench, rng, misses, found = self.bench, self.bench.rng(rng_name), 0.0, 0
-        while found < count and misses < 2 + found / 2:
-            # Starting from the campaign's kind of call gives its range of sizes, dtypes and layouts.
-            call = near or bench.source.legal(rng.randrange(1 << 30))
-            if call is None or self.broken or near or not all(bench.holds(text, call) for text in also):
-                call = bench.solver.solve(rng, also=also, near=call, broken=self.broken)
-            if call is not None and self.stands(call):
-                found += 1
-                yield replace(call, seed=rng.getrandbits(31))
-            else:
-                misses += 0.5 if call is None else 0.2
+        """Up to `count` fresh calls of this standing, of which `also` is true."""
+        bench, rng, condition = self.bench, self.bench.rng(rng_name), all_of(also)
+        calls: list[Call] = []
+        if near is None and self.is_legal:
+            calls = bench.supply.drawn(count, lambda call: bench.holds(condition, call) and self.stands(call))
+        shortfall = min(count, _MOST_SOLVED if self.is_legal else count) - len(calls)
+        calls += filter(self.stands, bench.supply.solved(rng, shortfall, also, self.broken, near))
+        return (replace(call, seed=rng.getrandbits(31)) for call in calls)
 
     def case(self, call: Call, attempt: int = 0) -> Case:
         call = with_style(self.bench, replace(call, seed=call.seed + attempt), self.style)

@@ -2,9 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from random import Random
-
-from msgspec.structs import replace
 
 from aclprobe.contract.call import Call
 from aclprobe.triage.edits import Edit, applied, reductions, variations
@@ -19,12 +16,8 @@ def mended(quarry: Quarry, call: Call, edit: Edit) -> Call | None:
         return None
     if stands(edited):
         return edited
-    pinned = {bench.contract.names[position]: argument for position, argument in edit.items()}
-    # The generator does not follow the campaign's seed, so that every seed tends to the same minimal call.
-    solved = bench.solver.solve(Random(0), pinned=pinned, near=edited, broken=quarry.broken)
-    if solved is None or solved.args == call.args or not stands(solved):
-        return None
-    return replace(solved, seed=call.seed)
+    solved = bench.supply.mended(edited, edit.keys(), quarry.broken)
+    return solved if solved is not None and solved != call and stands(solved) else None
 
 
 def shrink(

@@ -8,13 +8,14 @@ from aclprobe.contract.call import Call
 from aclprobe.contract.finding import TriggerTest
 from aclprobe.contract.trial import Trial
 from aclprobe.triage.bench import Budget, elements
-from aclprobe.triage.edits import variations
+from aclprobe.triage.edits import Edit, variations
 from aclprobe.triage.expressions import all_of, negated
+from aclprobe.triage.features import corners_of
 from aclprobe.triage.fit import Examples, Part
 from aclprobe.triage.quarry import Quarry
 from aclprobe.triage.shrink import mended
 
-_MOST_ROUNDS = 10
+_MOST_ROUNDS = 7
 _SMALL_ENOUGH = 20_000  # elements
 
 
@@ -44,6 +45,8 @@ class TriggerSearch:
         self.anchor = anchor
         self.examples = Examples(quarry.bench.contract)
         self._largest = max(_SMALL_ENOUGH, 4 * elements(anchor))
+        self._edits: dict[Call, list[Edit]] = {}
+        self._corners = corners_of(quarry.bench.contract)
         self.examples.add(anchor, True)
         for call, (_, failed) in quarry.history.items():
             self.examples.add(call, failed)
@@ -98,7 +101,8 @@ class TriggerSearch:
         """Varies everything that the parts leave out."""
         texts = [part.text for part in parts]
         edges = [self._drawn([*texts, edge], 1 + size // 16) for part in parts for edge in part.edges]
-        return _dealt([self._drawn(texts, size), self._mutated(texts, size // 2), *edges])
+        corners = [self._drawn([*texts, corner], size // 24) for corner in self._corners]
+        return _dealt([self._drawn(texts, size), self._mutated(texts, size // 2), *edges, *corners])
 
     def _outside(self, parts: Sequence[Part], size: int) -> list[Call]:
         """Flips each part in turn."""
@@ -118,15 +122,17 @@ class TriggerSearch:
 
     def _mutated(self, conditions: list[str], count: int) -> list[Call]:
         """Changes known failures a little, which reaches corners that fresh draws seldom do."""
-        return list(islice(self._mutants(conditions, 3 * count), count))
+        return list(islice(self._mutants(conditions, 2 * count), count))
 
     def _mutants(self, conditions: list[str], attempts: int) -> Iterator[Call]:
         bench = self.quarry.bench
         rng = bench.rng(f"{len(self.examples.calls)} {conditions}")
         failing = [call for call in self.examples.among(self.examples.failing) if elements(call) <= self._largest]
         for _ in range(attempts):
-            parent = rng.choice(failing)
-            edits = list(filter(None, variations(parent, bench.contract.params)))
+            parent = rng.choice(failing[:4] + failing[4:][-8:])
+            if parent not in self._edits:
+                self._edits[parent] = list(filter(None, variations(parent, bench.contract.params)))
+            edits = self._edits[parent]
             call = mended(self.quarry, parent, rng.choice(edits)) if edits else None
             if call is not None and self._is_new(call) and all(bench.holds(text, call) for text in conditions):
                 yield call

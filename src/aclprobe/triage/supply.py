@@ -1,0 +1,66 @@
+"""Calls to order. Drawing one costs a hundredth of solving for one, so the solver only makes up a shortfall."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import count
+from random import Random
+
+from msgspec.structs import replace
+
+from aclprobe.cases import CaseSource
+from aclprobe.cases.search import Goals
+from aclprobe.contract.call import Call
+from aclprobe.contract.model import Rule
+
+_FAR_INDEX = 1 << 24  # in the stream of legal calls, beyond those of any campaign
+_DRAWS_PER_CALL = 10
+_MOST_UNUSED = 1500
+
+
+class Supply:
+    def __init__(self, source: CaseSource) -> None:
+        self.solver = source.solver
+        self._stream = map(source.legal, count(_FAR_INDEX))
+        self._unused: list[Call] = []
+        self._hopeless: list[tuple[Rule | None, set[str]]] = []
+
+    def drawn(self, wanted: int, fits: Callable[[Call], bool]) -> list[Call]:
+        """Legal calls of the campaign's kind, with its range of sizes and layouts. None is given out twice."""
+        found: list[Call] = []
+        unused: list[Call] = []
+        for call in self._unused:
+            (found if len(found) < wanted and fits(call) else unused).append(call)
+        for _ in range(_DRAWS_PER_CALL * wanted):
+            if len(found) == wanted or len(unused) >= _MOST_UNUSED or (fresh := next(self._stream)) is None:
+                break
+            (found if fits(fresh) else unused).append(fresh)
+        self._unused = unused[len(unused) // 20 :] if len(unused) >= _MOST_UNUSED else unused
+        return found
+
+    def solved(
+        self, rng: Random, wanted: int, also: Sequence[str], broken: Rule | None, near: Call | None
+    ) -> Iterator[Call]:
+        """Gives up early on conditions that no call seems to meet, and remembers them."""
+        if any(rule == broken and conditions <= set(also) for rule, conditions in self._hopeless):
+            return
+        found = misses = 0
+        while found < wanted and misses < 2 + found // 2:
+            # A violation is as varied as the call that it starts from.
+            start = near or (next(self._stream) if broken and not misses else None)
+            call = self.solver.solve(rng, also=also, near=start, broken=broken)
+            if call is None:
+                misses += 1
+            else:
+                found += 1
+                yield call
+        if wanted and not found and near is None:
+            self._hopeless.append((broken, set(also)))
+
+    def mended(self, call: Call, pinned: Collection[int], broken: Rule | None) -> Call | None:
+        """Changes what must follow from the pinned arguments, such as output shapes, and does not search beyond."""
+        solver = self.solver
+        goals = Goals((), (), solver.plan.requirements)
+        if broken is not None:
+            goals = Goals({solver.judge.rules.index(broken)}, [solver.breaking(broken)])
+        # The generator does not follow the campaign's seed, so that every seed tends to the same minimal call.
+        outcome = solver.edit(Random(0).random, call.args, goals, len(call.args) + 1, pinned)
+        return replace(call, args=outcome.args) if outcome else None
