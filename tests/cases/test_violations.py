@@ -1,9 +1,12 @@
 import pytest
 
 from aclprobe.cases import coverage
-from aclprobe.cases.solver import differences
 from aclprobe.contract.call import tensors_of
 from tests.cases.invented import CONTRACTS, FOLD, GATHER_BACK, IMPOSSIBLE, PROJECT, RAMP, STAMP, TANGLED
+
+
+def differences(first, second):
+    return sum(a != b for a, b in zip(first, second, strict=True))
 
 
 @pytest.fixture

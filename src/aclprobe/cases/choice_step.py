@@ -81,6 +81,6 @@ class ChoiceStep:
                 return options[0]
         if draft.turn >= 0:
             distinct = tuple(dict.fromkeys(options))
-            if len(distinct) > 2 or draft.turn < 2:
-                return distinct[draft.turn % len(distinct)]
+            if draft.turn < len(distinct):
+                return distinct[draft.turn]
         return options[int(draft.chance() * len(options))]

@@ -35,8 +35,9 @@ class Clause:
 
     def even_if_empty(self) -> "Clause":
         """Without the exceptions for empty tensors, which are known too late to draw by."""
-        escapes = [escape for escape in self.escapes if not tests_for_empty(escape)]
-        return self if len(escapes) == len(self.escapes) else Clause(self.fact.scope, escapes, self.fact.text)
+        every = [*self.escapes, self.fact.text]
+        left = [text for text in every if not tests_for_empty(text)]
+        return Clause(self.fact.scope, left[:-1], left[-1]) if 0 < len(left) < len(every) else self
 
     def holds(self, args: Sequence[object]) -> bool:
         try:
@@ -127,7 +128,9 @@ def _length(term: Term) -> str | None:
 
 
 def tests_for_empty(expression: str) -> bool:
-    return expression.endswith(".numel == 0") or expression.startswith("0 in ")
+    return " and " not in expression and (
+        expression.endswith((".numel == 0", ".numel <= 0")) or expression.startswith("0 in ")
+    )
 
 
 def implications(clause: Clause) -> Iterator[Clause]:

@@ -1,7 +1,7 @@
 """The values that each atom can take whatever the others are, for the atoms that have few."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 from aclprobe.acl.dtypes import DTYPES
@@ -17,6 +17,9 @@ from aclprobe.contract.model import Param
 
 REAL_DTYPES = tuple(name for name, dtype in DTYPES.items() if dtype.kind != "other")
 REAL_FORMATS = tuple(name for name in FORMATS if name != "UNDEFINED")
+_EVERYDAY_DTYPES = REAL_DTYPES[:10]
+_OPAQUE_DTYPES = {"HIFLOAT8", "COMPLEX32", *(name for name, dtype in DTYPES.items() if dtype.bits < 8)}
+_SELDOM = 40
 _RANKS = (2, 1, 3, 4, 0, 5, 8, 6, 7, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5)
 _LIST_LENGTHS = (2, 1, 3, 4, 5, 1, 2, 2, 3)
 _ARRAY_LENGTHS = (1, 2, 3, 0, 4, 5, 6, 7, 8, 1, 1, 1, 2, 2, 2, 3, 3, 4)
@@ -128,28 +131,45 @@ class Domains:
     def _plausible(self, atom: Atom, options: tuple[Any, ...]) -> tuple[Any, ...]:
         """Where the rules leave an atom wide open, a sentence was probably not read: keep to what is surely meant."""
         param = self.params[atom.position]
-        if (atom.aspect == "dtype" or param.kind == "dtype") and len(options) > len(REAL_DTYPES) - 3:
-            related = any(clause not in self.settled for clause in self.clauses[atom])
-            named = [value for value in self.mentioned(atom) if value in options]
-            if not related:
-                self.unspoken.add(atom)
-                return options
-            common = REAL_DTYPES[:10]
-            return tuple([option for option in options if option in named or option in common]) or options
+        if atom.aspect == "dtype" or param.kind == "dtype":
+            return self._weighed(self._plausible_dtypes(atom, options), _OPAQUE_DTYPES)
         if atom.aspect == "format":
-            ranks = self.options[Atom(atom.position, "rank")]
-            if len(options) > 6:
-                named = [value for value in self.mentioned(atom) if value in options]
-                related = any(clause not in self.settled for clause in self.clauses[atom])
-                plain = [option for option in options if option not in PRIVATE_FORMATS]
-                options = (
-                    tuple(dict.fromkeys([*plain[:1], *named, *(plain if related and not named else ())])) or options
-                )
-            options = tuple([name for name in options if IMPLIED_RANK.get(name, ranks[0]) in ranks]) or options
-            return options + ("ND",) * (len(options) if "ND" in options and len(options) > 1 else 0)
+            return self._weighed(self._plausible_formats(atom, options), PRIVATE_FORMATS)
         if atom.aspect == "rank" and param.kind in TENSOR_KINDS and not self.defined and len(set(options)) > 8:
             indexed = any(term.op == "index" for clause in self.clauses[atom] for term in clause.fact.walk())
             return tuple([rank for rank in options if rank or not indexed])
         if atom.aspect == "length" and not self.defined and len(set(options)) > 8:
             return tuple([length for length in options if length])
         return options
+
+    def _is_related(self, atom: Atom) -> bool:
+        return any(clause not in self.settled for clause in self.clauses[atom])
+
+    def _plausible_dtypes(self, atom: Atom, options: tuple[str, ...]) -> tuple[str, ...]:
+        is_open = len(options) > len(REAL_DTYPES) - 3
+        if is_open and not self._is_related(atom):
+            self.unspoken.add(atom)
+        elif not is_open and not self.params[atom.position].kind.startswith("scalar"):
+            return options
+        named = [name for one in (atom, *self._equal_to(atom)) for name in self.mentioned(one)]
+        is_output = self.params[atom.position].direction == "out"
+        if atom in self.unspoken and is_output:
+            return options
+        return tuple([name for name in options if name in named or name in _EVERYDAY_DTYPES]) or options
+
+    def _plausible_formats(self, atom: Atom, options: tuple[str, ...]) -> tuple[str, ...]:
+        ranks = self.options[Atom(atom.position, "rank")]
+        if len(options) > 6:
+            named = [name for name in self.mentioned(atom) if name in options]
+            plain = [name for name in options if name not in PRIVATE_FORMATS]
+            others = plain if self._is_related(atom) and not named else ()
+            options = tuple(dict.fromkeys([*plain[:1], *named, *others])) or options
+        options = tuple([name for name in options if IMPLIED_RANK.get(name, ranks[0]) in ranks]) or options
+        return options + ("ND",) * (len(options) - 1 if "ND" in options else 0)
+
+    def _weighed(self, options: tuple[str, ...], opaque: Container[str]) -> tuple[str, ...]:
+        """Results cannot be checked in an opaque dtype or format, so where others can, these come seldom."""
+        clear = tuple([name for name in options if name not in opaque])
+        if not self.defined or not clear or len(clear) == len(options):
+            return options
+        return options + clear * (_SELDOM * (len(options) - len(clear)) // len(clear))

@@ -9,6 +9,7 @@ from aclprobe.cases.lookahead import is_table, rows_of
 from aclprobe.cases.mutation import Mutator
 from aclprobe.cases.numbers import pick
 from aclprobe.cases.terms import MIRRORS, OPPOSITES, Args, Term
+from aclprobe.contract.call import tensors_of
 from aclprobe.contract.language import NOT_APPLICABLE
 
 _COUNTED = ("size", "numel", "length")  # zero makes something empty, which lets a library skip its checks
@@ -131,6 +132,9 @@ class Editor(Mutator):
             return self._avoid(member, args, values)
         options = self.plan.domains.options.get(member.atom) if member.atom else None
         allowed = [value for value in values if options is None or value in options]
+        if member.sort == "dtype" and not self.bold:
+            used = [tensor.dtype for argument in args for tensor in tensors_of(argument)]
+            allowed = [dtype for dtype in used if dtype in allowed] or allowed[:1]
         return self._set(member, args, pick(self.chance, allowed or values))
 
     def _fit_a_row(self, rows: Sequence[Sequence[Term]], args: Args) -> Args:
@@ -205,7 +209,8 @@ class Editor(Mutator):
     def _make_is_axis(self, term: Term, args: Args, want: bool) -> Args:
         rank = term.parts[1].value(args) or 1
         if want:
-            return self.assign(term.parts[0], args, pick(self.chance, range(-rank, rank)))
+            nearest = min(max(term.parts[0].value(args), -rank), rank - 1)
+            return self.assign(term.parts[0], args, pick(self.chance, range(-rank, rank)) if self.bold else nearest)
         past = pick(self.chance, (0, 0, 0, 1, rank, 100))
         return self.assign(term.parts[0], args, rank + past if self.chance() < 0.5 else -rank - 1 - past)
 

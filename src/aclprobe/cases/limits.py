@@ -22,6 +22,7 @@ class Limit(NamedTuple):
     relation: str  # a comparison, or "multiple of", or "axis of"
     other: Term
     escape: Term | None  # the limit applies where this is false
+    reserve: bool  # its clause allows the atom other values too, so it is for when a free draw fails
 
     @property
     def needs(self) -> frozenset[Atom]:
@@ -30,7 +31,7 @@ class Limit(NamedTuple):
 
     @property
     def constant(self) -> bool:
-        return not self.escape and not self.other.slots and not (self.at and self.at.slots)
+        return not self.escape and not self.reserve and not self.other.slots and not (self.at and self.at.slots)
 
     def applies(self, args: Sequence[Argument]) -> bool:
         return self.escape is None or self.escape.truth(args) is False
@@ -47,22 +48,24 @@ def limits_of(clause: Clause) -> Iterator[Limit]:
     for subject, relation, other in _readings(fact):
         if subject.atom is None or max(other.slots, default=0) >= outer:
             continue
-        # Keeping to a limit is always safe, so the exceptions that read the atom itself can go.
         escapes = [text for text in clause.escapes if subject.atom not in scope.term(text).reads]
         escape = scope.term(either(escapes)) if escapes else None
+        reserve = len(escapes) < len(clause.escapes)
         if subject.sort in _SEQUENCES:
             if subject.op != "slice" and relation in ("==", "in", "broadcasts to"):
-                yield Limit(subject.atom, "whole", None, relation, other, escape)
+                yield Limit(subject.atom, "whole", None, relation, other, escape, reserve)
             elif relation == "==" and subject.parts[0].op != "slice":
                 bounds = ", ".join(part.text for part in subject.parts[1:])
                 if max((slot for part in subject.parts[1:] for slot in part.slots), default=0) < outer:
-                    yield Limit(subject.atom, "slice", scope.term(f"({bounds})"), relation, other, escape)
+                    yield Limit(subject.atom, "slice", scope.term(f"({bounds})"), relation, other, escape, reserve)
         elif subject.op == "index":
             whole, index = subject.parts
             if subject.sort in _NUMBERS and whole.op != "slice" and max(index.slots, default=0) < outer:
-                yield Limit(subject.atom, "at", index, relation, other, escape)
+                yield Limit(subject.atom, "at", index, relation, other, escape, reserve)
         elif subject.sort in _NUMBERS:
-            yield Limit(subject.atom, "numel" if subject.sort == "numel" else "each", None, relation, other, escape)
+            yield Limit(
+                subject.atom, "numel" if subject.sort == "numel" else "each", None, relation, other, escape, reserve
+            )
 
 
 def _readings(fact: Term) -> Iterator[tuple[Term, str, Term]]:
@@ -151,6 +154,8 @@ class Limits:
         self.on_one = [limit for limit in limits if limit.part in ("at", "slice")]
         self.on_members = self.on_each + self.on_one
         self.on_numel = [limit for limit in limits if limit.part == "numel"]
+        firm = [limit for limit in limits if not limit.reserve]
+        self.firm: Limits = self if len(firm) == len(limits) else Limits(firm)
 
     def whole(self, args: Sequence[Argument], draft: Draft, length: int) -> tuple[Any, ...] | None:
         """The sequence that a rule gives outright. Where it leaves a choice, one of the length drawn."""

@@ -68,6 +68,9 @@ class Mutator(Assigner):
             return self._varied(old, domain, term)
         at, roll = int(self.chance() * len(old)), self.chance()
         new = pick(self.chance, old) if roll > 0.85 else self._varied(old[at], domain, term)
+        if aspect == "shape" and 0.5 < roll <= 0.85:
+            sizes = zip(old[at].shape, pick(self.chance, old).shape, strict=True)
+            new = self.with_attribute(old[at], aspect, tuple([pick(self.chance, pair) for pair in sizes]))
         return (new,) * len(old) if roll < 0.2 else (*old[:at], new, *old[at + 1 :])
 
     def _varied(self, old: Any, atom: Atom, term: Term) -> Any:

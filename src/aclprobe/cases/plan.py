@@ -103,9 +103,9 @@ class Plan:
         usable = [limit for limit in limits if limit.atom == last and last not in self.domains.options]
         # One size may limit another of the same tensor, which is not drawn any earlier.
         limit = next((limit for limit in usable if last not in limit.needs), None)
-        if limit is None:
+        if limit is None or limit.reserve:
             self._checks[last].append(clause)
-        else:
+        if limit is not None:
             self._limits[last].append(limit)
 
     def _share_limits(self) -> None:
@@ -116,7 +116,7 @@ class Plan:
             constant = [limit for limit in self._limits[atom] if limit.constant]
             for link in self._limits[atom]:
                 other = link.other
-                if link.relation != "==" or link.escape or other.atom is None or other.op == "slice":
+                if link.relation != "==" or link.escape or link.reserve or other.atom is None or other.op == "slice":
                     continue
                 if link.part == "whole" and other.atom.aspect == atom.aspect:
                     self._limits[other.atom] += [limit._replace(atom=other.atom) for limit in constant]
@@ -185,7 +185,7 @@ class Plan:
         definers = [
             limit
             for limit in self._limits[shape]
-            if limit.part == "whole" and limit.relation == "==" and not limit.escape
+            if limit.part == "whole" and limit.relation == "==" and not (limit.escape or limit.reserve)
         ]
         certain = [
             limit

@@ -41,7 +41,9 @@ class Search:
         best = None if unmet else Outcome(start, failing, 0)
         seen = {start}
         nodes: list[tuple[float, int, int, int, Args, Sequence[Term], set[Atom]]]
-        nodes = [(self._cost(failing, unmet), 0, 0, 0, start, self._todo(editor, failing, unmet), editor.touched)]
+        nodes = [
+            (self._cost(failing, unmet), 0, 0, 0, start, self._todo(editor, goals, failing, unmet), editor.touched)
+        ]
         for spent in range(1, effort + 1):
             if best and spent > best.effort + goals.patience + len(best.failing):
                 break
@@ -66,7 +68,8 @@ class Search:
             cost = max(cost, new_cost) if not edits and not tries else cost
             heappush(nodes, (cost + _PER_RETRY, spent, tries + 1, edits, args, todo, touched))
             heappush(
-                nodes, (new_cost, -spent, 0, edits + 1, edited, self._todo(editor, failing, unmet), editor.touched)
+                nodes,
+                (new_cost, -spent, 0, edits + 1, edited, self._todo(editor, goals, failing, unmet), editor.touched),
             )
         return best
 
@@ -86,9 +89,11 @@ class Search:
     def _cost(failing: tuple[int, ...], unmet: list[Term]) -> float:
         return len(failing) + _DEMAND * len(unmet)
 
-    def _todo(self, editor: Editor, failing: tuple[int, ...], unmet: list[Term]) -> list[Term]:
+    def _todo(self, editor: Editor, goals: Goals, failing: tuple[int, ...], unmet: list[Term]) -> list[Term]:
         """What depends on early atoms comes first, as mending it may undo the rest."""
         terms = [self.scope.term(self.judge.rules[number].holds) for number in failing]
         if len(terms) > 1:
             terms.sort(key=lambda term: editor.plan.last_of(term.reads))
-        return unmet + terms
+        # A requirement is vague about what is wrong, and a broken rule usually says the same more plainly.
+        demands = [term for term in unmet if term in goals.demands]
+        return demands + terms + unmet[len(demands) :]

@@ -31,23 +31,25 @@ class ShapeStep:
             return
         is_list = type(old) is tuple
         first = old[0] if is_list else old
-        shape = self.limits.whole(args, draft, len(first.shape)) if self.limits.definers else None
-        if shape is not None:
-            if not shape or (type(sum(shape)) is int and min(shape) >= 0):
-                tensor = dense(shape, first.dtype, first.format)
-                args[position] = (tensor,) * len(old) if is_list else tensor
-                return
-            draft.unsure = True
         rank, empty, styles = len(first.shape), draft.empty, self.styles
         for attempt in range(_ATTEMPTS):
+            limits = self.limits if attempt else self.limits.firm
+            shape = limits.whole(args, draft, rank) if limits.definers else None
+            if shape is not None:
+                if not shape or (type(sum(shape)) is int and min(shape) >= 0):
+                    tensor = dense(shape, first.dtype, first.format)
+                    args[position] = (tensor,) * len(old) if is_list else tensor
+                    return
+                draft.unsure = True
             draft.empty = empty
             style = styles[0] if len(styles) == 1 or attempt == _ATTEMPTS - 1 else pick(draft.chance, styles)
-            budget = max(draft.budget >> 2 * attempt, min(draft.budget, 12)) if attempt else draft.budget
+            budget = max(draft.budget >> attempt // 2 * 2, min(draft.budget, 12)) if attempt else draft.budget
             if is_list:
-                shapes = self._draw_list(args, draft, len(old), rank, budget, style)
+                shapes = self._draw_list(args, draft, limits, rank, max(budget // len(old), 2), style)
                 args[position] = tuple([dense(shape, first.dtype, first.format) for shape in shapes])
             else:
-                shape = self._draw(args, draft, rank, budget, style, self._model(args, 0) if style != "free" else None)
+                model = None if style == "free" else self._model(args, 0)
+                shape = self._draw(args, draft, limits, rank, budget, style, model)
                 args[position] = dense(shape, first.dtype, first.format)
             for check in self.checks:
                 if not check.holds(args):
@@ -63,22 +65,29 @@ class ShapeStep:
         return shape
 
     def _draw_list(
-        self, args: list[Argument], draft: Draft, length: int, rank: int, budget: int, style: str
+        self, args: list[Argument], draft: Draft, limits: Limits, rank: int, budget: int, style: str
     ) -> list[Shape]:
         shapes: list[Shape] = []
-        for member in range(length):
+        for member in range(len(args[self.position])):
             model = self._model(args, member)
             if model is None and shapes:
                 model = shapes[0]
             elif model is not None and style == "same" and self.model is not None and type(args[self.model]) is tuple:
                 rank = len(model)
-            shapes.append(self._draw(args, draft, rank, max(budget // length, 2), style, model))
+            shapes.append(self._draw(args, draft, limits, rank, budget, style, model))
         return shapes
 
     def _draw(
-        self, args: list[Argument], draft: Draft, rank: int, budget: int, style: str, model: Shape | None
+        self,
+        args: list[Argument],
+        draft: Draft,
+        limits: Limits,
+        rank: int,
+        budget: int,
+        style: str,
+        model: Shape | None,
     ) -> Shape:
-        chance, limits = draft.chance, self.limits
+        chance = draft.chance
         if model is None and not (limits.on_members or limits.on_numel or draft.empty):
             return tuple(draw_shape(chance, rank, budget))
         spans = limits.spans(args, rank, Span(low=0)) if limits.on_members else {}

@@ -6,6 +6,7 @@ from math import prod
 from random import Random
 from types import MappingProxyType
 
+from aclprobe.cases.distance import distance
 from aclprobe.cases.draft import Chance, Draft
 from aclprobe.cases.editor import Editor
 from aclprobe.cases.plan import Plan
@@ -32,7 +33,7 @@ class Solver:
     def __init__(self, judge: Judge, defined: bool = False) -> None:
         self.judge = judge
         self.defined = defined
-        self.sizes = ANY_SIZE  # for `solve`; a caller that runs nothing may widen it
+        self.sizes = ANY_SIZE  # for `solve`
         self.params = judge.contract.params
         self.scope = Scope.of(self.params)
         self.effort = 24 + min(2 * len(self.params), 40)
@@ -72,18 +73,20 @@ class Solver:
         ignored = {number for number, rule in enumerate(self.judge.rules) if rule.holds in excused}
         goals = Goals(ignored, [*demands, self.breaking(broken)] if broken else demands, self.plan.requirements)
         found: list[Outcome] = []
-        for attempt in range(3 if near else 6):
+        for attempt in range(6):
             start = tuple([fixed.get(at, old) for at, old in enumerate(near.args)]) if near else self._start(rng, fixed)
             # A broken rule may leave an output without a shape.
             attempted = goals._replace(requirements=()) if broken or (ignored and attempt) else goals
             outcome = self.edit(rng.random, start, attempted, self.effort << min(attempt, 1), fixed, self.sizes)
+            if near and attempt > 1 and not found and not (outcome and (broken or not outcome.failing)):
+                break
             if outcome and (broken or not outcome.failing):
                 found.append(outcome)
-                if not outcome.failing and not (near and outcome.effort > 1):
+                if not outcome.failing and (near is None or len(found) > 3 or self._same_inputs(start, outcome.args)):
                     break
         if not found:
             return None
-        best = min(found, key=lambda one: (len(one.failing), differences(near.args, one.args) if near else 0))
+        best = min(found, key=lambda one: (len(one.failing), distance(self.params, near.args, one.args) if near else 0))
         if near is None:
             return self.call(best.args, rng.getrandbits(31))
         return self.call(self._restored(best, near.args, fixed, goals), near.seed)
@@ -150,6 +153,9 @@ class Solver:
                 size = numel
         return size, has_empty
 
+    def _same_inputs(self, first: Args, second: Args) -> bool:
+        return all(a == b or param.direction == "out" for param, a, b in zip(self.params, first, second, strict=True))
+
     def _position(self, name: str) -> int:
         if name not in self.scope.positions:
             raise InputError(
@@ -177,7 +183,3 @@ class Solver:
                 if self._search.meets(trial, Goals(allowed, goals.demands, needed)):
                     args = trial
         return args
-
-
-def differences(first: Args, second: Args) -> int:
-    return sum([a is not b and a != b for a, b in zip(first, second, strict=True)])

@@ -44,27 +44,25 @@ class ValueStep:
         position = self.position
         if args[position] is None:
             return
-        members = self.limits.whole(args, draft, len(args[position])) if self.limits.definers else None
-        if members is not None:
-            args[position] = tuple([exact(member, self.dtype) for member in members])
-            return
         for attempt in range(_ATTEMPTS):
-            args[position] = self._draw(args, draft, attempt)
+            limits = self.limits if attempt else self.limits.firm
+            members = limits.whole(args, draft, len(args[position])) if limits.definers else None
+            if members is not None:
+                args[position] = tuple([exact(member, self.dtype) for member in members])
+                return
+            args[position] = self._draw(args, draft, limits, attempt)
             for check in self.checks:
                 if not check.holds(args):
                     break
             else:
                 return
 
-    def _span(self, args: list[Argument], integral: bool) -> Span:
-        return self.limits.span(self.limits.on_members, args, Span(integral))
-
-    def _integer(self, args: list[Argument], draft: Draft, attempt: int) -> int:
-        chance, span = draft.chance, self._span(args, True)
+    def _integer(self, args: list[Argument], draft: Draft, limits: Limits, attempt: int) -> int:
+        chance, span = draft.chance, limits.span(limits.on_members, args, Span())
         if self.mentioned and chance() < 0.3:
             usual = self.mentioned
         elif span.low == -inf and not self.defined:
-            usual = numbers.COUNTS if self.limits.on_members else _GUESSES
+            usual = numbers.COUNTS if limits.on_members else _GUESSES
         elif not draft.zeros:
             usual = numbers.COUNTS
         elif span.low > 0 and attempt == 0 and chance() < 0.2:
@@ -79,17 +77,17 @@ class ValueStep:
             return numbers.EPSILONS
         return numbers.SIGNED_FRACTIONS if span.low > -inf or (signed and self.defined) else numbers.FRACTIONS
 
-    def _float(self, args: list[Argument], draft: Draft, attempt: int) -> float:
-        span = self._span(args, False)
+    def _float(self, args: list[Argument], draft: Draft, limits: Limits, attempt: int) -> float:
+        span = limits.span(limits.on_members, args, Span(False))
         return float(exact(draw_float(draft.chance, span, self._fractions(span, draft.chance() < 0.3)), self.dtype))
 
     _double = _float
 
-    def _number(self, args: list[Argument], chance: Chance, dtype: str) -> Scalar:
+    def _number(self, args: list[Argument], chance: Chance, limits: Limits, dtype: str) -> Scalar:
         # A negative scalar has no agreed meaning beside an unsigned tensor.
         signed = not any(type(argument) is Tensor and argument.dtype in _UNSIGNED for argument in args)
         integral = DTYPES[dtype].kind in ("integer", "bool")
-        span = self._span(args, integral)
+        span = limits.span(limits.on_members, args, Span(integral))
         if not integral:
             return Scalar(exact(draw_float(chance, span, self._fractions(span, signed)), dtype), dtype)
         usual = numbers.SIGNED if signed and self.defined else _FROM_ZERO if self.defined else numbers.COUNTS
@@ -97,23 +95,23 @@ class ValueStep:
             span.low, span.high = max(span.low, 0), min(span.high, integer_range(dtype)[1])
         return Scalar(exact(draw_integer(chance, span, usual), dtype), dtype)
 
-    def _scalar(self, args: list[Argument], draft: Draft, attempt: int) -> Scalar:
-        return self._number(args, draft.chance, args[self.position].dtype)
+    def _scalar(self, args: list[Argument], draft: Draft, limits: Limits, attempt: int) -> Scalar:
+        return self._number(args, draft.chance, limits, args[self.position].dtype)
 
-    def _scalar_list(self, args: list[Argument], draft: Draft, attempt: int) -> tuple[Scalar, ...]:
-        return tuple([self._number(args, draft.chance, member.dtype) for member in args[self.position]])
+    def _scalar_list(self, args: list[Argument], draft: Draft, limits: Limits, attempt: int) -> tuple[Scalar, ...]:
+        return tuple([self._number(args, draft.chance, limits, member.dtype) for member in args[self.position]])
 
-    def _bool_array(self, args: list[Argument], draft: Draft, attempt: int) -> tuple[bool, ...]:
+    def _bool_array(self, args: list[Argument], draft: Draft, limits: Limits, attempt: int) -> tuple[bool, ...]:
         return tuple([draft.chance() < 0.75 for _ in args[self.position]])
 
-    def _float_array(self, args: list[Argument], draft: Draft, attempt: int) -> tuple[float, ...]:
+    def _float_array(self, args: list[Argument], draft: Draft, limits: Limits, attempt: int) -> tuple[float, ...]:
         length, free = len(args[self.position]), Span(False)
-        spans = self.limits.spans(args, length, free)
+        spans = limits.spans(args, length, free)
         values = [draw_float(draft.chance, spans.get(at, free), numbers.FRACTIONS) for at in range(length)]
         return tuple([exact(value, "FLOAT") for value in values])
 
-    def _int_array(self, args: list[Argument], draft: Draft, attempt: int) -> tuple[int, ...]:
-        chance, length, limits = draft.chance, len(args[self.position]), self.limits
+    def _int_array(self, args: list[Argument], draft: Draft, limits: Limits, attempt: int) -> tuple[int, ...]:
+        chance, length = draft.chance, len(args[self.position])
         common = limits.span(limits.on_each, args, Span())
         are_axes = common.low == -common.high - 1 and common.high < 32
         if (self.distinct or (are_axes and chance() < 0.9)) and not limits.on_one:
