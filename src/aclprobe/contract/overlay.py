@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from aclprobe.acl.socs import soc_named
 from aclprobe.contract.language import params_in, parse, python_source, topic_of
-from aclprobe.contract.model import Contract, Data, Origin, Param, Rule, Topic
+from aclprobe.contract.model import Contract, Data, Origin, Param, Rule, Topic, Unread
 from aclprobe.errors import InputError, did_you_mean
 
 FORMAT = 1
@@ -41,6 +41,7 @@ class Overlay(Data, frozen=True):
     rules: tuple[Rule, ...] = ()
     optional: tuple[str, ...] = ()  # parameters that may be null after all
     reads: tuple[int, ...] = ()  # the lines of unread sentences that `rules` cover
+    replaces: tuple[Topic | int, ...] = ()  # the page's rules on these topics or lines, if any, give way to `rules`
     cite: str | None = None
 
 
@@ -85,7 +86,21 @@ def _validated_rule(rule: Rule, params: Sequence[Param]) -> Rule:
     return replace(rule, socs=tuple(map(soc_named, rule.socs)))
 
 
+def _without_replaced(contract: Contract, overlay: Overlay) -> Contract:
+    """A sentence that loses its rules counts as unread, unless the overlay gives a rule for its line."""
+    if not overlay.replaces:
+        return contract
+    stated = [rule for rule in contract.rules if rule.origin == "page"]
+    gone = [rule for rule in stated if rule.line in overlay.replaces or topic_of(rule.holds) in overlay.replaces]
+    covered = {rule.line for rule in overlay.rules} | {sentence.line for sentence in contract.unread}
+    lost = {rule.line: rule for rule in gone if rule.line is not None and rule.line not in covered}
+    unread = [Unread(line, "constraints", params_in(r.holds, contract.params), r.socs) for line, r in lost.items()]
+    kept = tuple(rule for rule in contract.rules if rule not in gone)
+    return replace(contract, rules=kept, unread=(*contract.unread, *unread))
+
+
 def apply_overlay(contract: Contract, overlay: Overlay, origin: Origin) -> Contract:
+    contract = _without_replaced(contract, overlay)
     rules = list(contract.rules)
     for change in overlay.changes:
         if change.holds is None and change.topic is None and not change.params:

@@ -11,11 +11,14 @@ from aclprobe.operators.families._layers import given, mean_over
 
 Axes = tuple[int, ...]
 ROW = (1,)
-_CANCELLATION = 2.0**-21  # of the squared mean, in a variance taken as E[x²] - E[x]²
+# Relative to the mean, where the variance is taken as E[x²] - E[x]² and the result as x * rstd - mean * rstd.
+_CANCELLATION = 2.0**-21
 _SAVED_EPS = 0.01
 
 # For a norm of several steps, which may pass values on in the tensors' own dtype, where large ones would overflow.
 composed_norm = partial(op, tolerance=ROUNDED, styles=data.TAME)
+# Over a single element the terms of a gradient cancel wholly, which moving the inputs does not show.
+norm_gradient = partial(composed_norm, tolerance=ROUNDED._replace(atol=2.0**-12))
 
 
 def moments(x: Any, axes: Axes, error: float = 0) -> tuple[Any, Any]:
@@ -27,7 +30,7 @@ def standardized(x: Any, axes: Axes, eps: float, error: float = 0) -> tuple[Any,
     """With its mean and the reciprocal of its standard deviation."""
     mean, variance = moments(x, axes, error)
     rstd = 1 / np.sqrt(variance + eps)
-    return (x - mean) * rstd, mean, rstd
+    return (x - mean * (1 + error)) * rstd, mean, rstd
 
 
 def through_standardizing(grad: Any, normed: Any, rstd: Any, axes: Axes) -> Any:

@@ -27,7 +27,7 @@ def scale_and_offset(scale: Any) -> tuple[Any, Any]:
 
 
 def product_scales(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
-    """The pages scale an INT32 result, and allow an offset both in the word and beside it. Neither matters here."""
+    """Only some pages scale an INT32 result, and an offset may be in the word or beside it. Neither matters here."""
     out = next(tensors_of(call.out))
     scales = np.ones(tensor.shape) if out.dtype == "INT32" else 0.002 + draw.fractions(tensor.shape) / 50
     offset = None if getattr(call, "offset", None) is None else OFFSET
@@ -42,9 +42,11 @@ def dequantized(sums: Any, scale: Any, offset: Any, per_row: Any, bias: Any, dty
     """An integer bias is added before the scale, and any other after it."""
     if bias is not None and bias.dtype.kind == "i":
         sums, bias = sums + bias, None
+    if dtype == "INT32":
+        return quantized(sums, 0, dtype)
     factor, carried = scale_and_offset(scale)
     scaled = sums * factor[: sums.shape[-1]] * (1 if per_row is None else per_row[:, None])
     addend = given(bias, 0) + (given(offset, carried) if dtype == "INT8" else 0)
     # A scale may be cut to the 19 bits of a word.
-    error = 0 if dtype == "INT32" else 2 * THROUGH_FLOAT16 * (np.abs(scaled) + np.abs(addend))
+    error = 2 * THROUGH_FLOAT16 * (np.abs(scaled) + np.abs(addend))
     return product_result(scaled + addend, error, dtype)

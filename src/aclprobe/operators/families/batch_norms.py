@@ -14,6 +14,7 @@ from aclprobe.operators.families._norms import (
     composed_norm,
     conditioned,
     moments,
+    norm_gradient,
     saved_statistics,
     standardized,
     through_standardizing,
@@ -41,7 +42,7 @@ def _batch_norm(x: Any, *arguments: Any, call: NamedCall) -> Any:
         mean, variance = moments(x, axes, error)
         rstd = 1 / np.sqrt(variance + eps)
         saved = rstd if call.soc in _SAVES_RSTD else variance
-        return [affine((x - mean) * rstd, weight, bias), mean, saved]
+        return [affine((x - mean * (1 + error)) * rstd, weight, bias), mean, saved]
 
     mean, variance = moments(x, axes)
     count = np.float32(x.size // max(mean.size, 1))
@@ -92,7 +93,7 @@ composed_norm(
     data={"runningVariance": data.POSITIVE},
 )
 for _name, _version in (("BatchNormBackward", ""), ("FastBatchNormBackward", "version:int")):
-    composed_norm(
+    norm_gradient(
         _name,
         "grad x weight? runningMean? runningVariance? mean? saved? training:bool eps:float outputMask:bools"
         f" {_version} >gradInput? >gradWeight? >gradBias?",

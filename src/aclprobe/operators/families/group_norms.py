@@ -10,6 +10,7 @@ from aclprobe.operators.families._norms import (
     composed_norm,
     conditioned,
     moments,
+    norm_gradient,
     saved_statistics,
     standardized,
     through_standardizing,
@@ -74,7 +75,7 @@ _grouped(
     lambda x, gamma, beta, groups, _, eps, on, scale: _group_norm(x, gamma, beta, groups, eps, scale if on else None),
     rules=[*_GROUP_RULES, "layout is None or layout == 'NCHW'"],
 )
-composed_norm(
+norm_gradient(
     "GroupNormBackward",
     "grad x mean rstd gamma? count:int width:int area:int groups:int outputMask:bools"
     " >gradInput? >gradGamma? >gradBeta?",

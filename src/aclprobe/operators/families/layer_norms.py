@@ -11,6 +11,7 @@ from aclprobe.operators.families._norms import (
     affine,
     composed_norm,
     conditioned,
+    norm_gradient,
     one_per_row,
     rows,
     saved_statistics,
@@ -19,7 +20,6 @@ from aclprobe.operators.families._norms import (
     trailing,
 )
 
-_gradient = partial(op, styles=data.TAME)
 _NORMALIZED = [
     "1 <= len(normalized) <= x.rank",
     "normalized == x.shape[x.rank - len(normalized):]",
@@ -68,7 +68,7 @@ _plain(
     siblings={"FastLayerNorm": "x, normalized, weight, bias, eps, out, mean, rstd"},
 )
 _plain("LayerNormWithImplMode", f"{_SIGNATURE} mode:int", _forward, tolerance=_by_mode, styles=data.TAME)
-_gradient(
+norm_gradient(
     "LayerNormBackward",
     "grad x normalized:ints mean rstd weight? bias? outputMask:bools >gradInput? >gradWeight? >gradBias?",
     lambda grad, x, normalized, mean, rstd, weight, _, mask: masked(
@@ -112,7 +112,7 @@ def _summed_input(made: dict[str, Any], call: NamedCall) -> Any:
 
 _SUM_RULES = ["other.shape == x.shape", *trailing("gamma"), *one_per_row("mean rstd")]
 _sum_gradient = partial(
-    composed_norm,
+    norm_gradient,
     rules=[*_SUM_RULES, "grad.shape == x.shape", "mean.numel > 0 or x.numel == 0", "rstd.numel == mean.numel"],
     usual=_GAMMA_STATISTICS,
     data=saved_statistics(_summed_input),

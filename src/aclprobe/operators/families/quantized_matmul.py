@@ -54,13 +54,18 @@ _PRODUCT_RULES = [
     ),
     f"bias.shape == ({_COLUMNS},) or (out.rank == 3 and bias.shape == (out.shape[0], 1, {_COLUMNS}))",
 ]
-_SCALE_RULES = [*_PRODUCT_RULES, *(f"{name}.shape in ((1,), ({_COLUMNS},))" for name in ("scale", "offset"))]
+_SCALES = [f"{name}.shape in ((1,), ({_COLUMNS},))" for name in ("scale", "offset")]
+_SCALE_RULES = [*_PRODUCT_RULES, *_SCALES]
+_PER_ROW = "perRow.shape == (out.shape[-2],)"
+_PLAIN = "not private(b)"  # the rules above say nothing of a blocked weight
+_UNGROUPED = ["groupSize == 0", "scale.rank == 1", "outScale is None", "outOffset is None", "a.dtype == b.dtype"]
 _DATA = {"scale": product_scales, "offset": data.constant(OFFSET), "perRow": data.between(0.5, 2)}
 _product(
     "QuantMatmulV4",
     "a b scale offset? perRow? bias? flipA:bool flipB:bool >out",
     _quant_matmul,
-    rules=[*_SCALE_RULES, "perRow.shape == (out.shape[-2],)"],
+    rules=[*_SCALE_RULES, _PER_ROW],
+    usual=_PLAIN,
     data=_DATA,
 )
 _product(
@@ -68,8 +73,21 @@ _product(
     "a b scale offset? bias? flipA:bool flipB:bool >out",
     lambda a, b, scale, offset, *rest, call: _quant_matmul(a, b, scale, offset, None, *rest, call=call),
     rules=_SCALE_RULES,
+    usual=_PLAIN,
     data={name: _DATA[name] for name in ("scale", "offset")},
     siblings={"QuantMatmulV4": "a, b, scale, offset, None, bias, flipA, flipB, out"},
+)
+_product(
+    "QuantMatmulV5",
+    "a b perRow? scale outScale? aOffset? offset? outOffset? bias? flipA:bool flipB:bool groupSize:int >out",
+    lambda a, b, per_row, scale, _y, _a, offset, _out, bias, *flips, call: _quant_matmul(
+        a, b, scale, offset, per_row, bias, *flips[:2], call=call
+    ),
+    rules=[*_PRODUCT_RULES, *(f"scale.rank > 1 or {rule}" for rule in [*_SCALES, _PER_ROW])],
+    # Scales by group or by block are not defined.
+    usual=[_PLAIN, *_UNGROUPED],
+    computes=" and ".join(_UNGROUPED),
+    data=_DATA,
 )
 _product(
     "QuantMatmulV2",
@@ -142,7 +160,7 @@ _product(
         "offset.shape == outScale.shape",
         f"bias.shape in (({_COLUMNS},), (1, {_COLUMNS}))",
     ],
-    usual="(outScale is not None) == (out.dtype == INT8)",
+    usual=[_PLAIN, "(outScale is not None) == (out.dtype == INT8)"],
     # An INT32 weight may also be packed along the other axis, which only its strides tell.
     computes="b.dtype != FLOAT and (b.dtype != INT32 or b.contiguous)",
     data={

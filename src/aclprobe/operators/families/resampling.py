@@ -32,7 +32,6 @@ def _define(
     scales = [f"scale{number}" for number in range(count * scaled)]
     options = " ".join([*([] if how.picks else ["alignCorners:bool"]), *(f"{scale}:float" for scale in scales)])
     rules = [f"self.rank == {count + 2}", f"len(size) == {count}", "all(s >= 1 for s in size)"]
-    rules += [f"finite({scale})" for scale in scales]
     op(
         forward,
         f"self size:ints {options} >out",
