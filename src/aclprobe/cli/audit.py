@@ -31,9 +31,9 @@ def audit(
     folder = choose_folder(out)
     if baseline is not None:
         read_baseline(baseline)  # a bad file is reported before the work, and not after it
-    lang = lang or default_language()
+    language = lang or default_language()
     result = audit_source(path, apis or (), soc=soc, since=since, sources=options.sources(docs, contracts, definitions))
     with claimed(folder) as written:
-        result = publish(result, written, baseline, lang)
-    print_summary(result, written, lang)
+        result = publish(result, written, baseline, language)
+    print_summary(result, written, language)
     raise Exit(bool(result.new_faults))

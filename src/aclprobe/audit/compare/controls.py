@@ -60,7 +60,7 @@ class Controls:
         call = self.solver.solve(self.random, also=wishes) or self.solver.solve(self.random)
         control = self._repaired(call or Call(self.judge.contract.api, self.judge.soc, tuple(map(_guess, params))))
         learnt = [rule.holds for each in control.waived if (rule := each.rule())]
-        if call and learnt and (call := self.solver.solve(self.random, also=learnt, near=control.call)):
+        if call and learnt and (call := self.solver.solve(self.random, also=wishes + learnt, near=control.call)):
             control = min(control, self._repaired(call), key=lambda each: len(each.waived))
         return control
 

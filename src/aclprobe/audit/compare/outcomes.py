@@ -84,7 +84,7 @@ class Control:
         if changed not in self._relevant:
             self._relevant[changed] = [each for each in self._exits if each.reads & changed or each in self._failing]
         evaluation = Evaluation(call.args, self.evaluation, changed)
-        doubts = []
+        doubts: list[Exit] = []
         for each in self._relevant[changed]:
             answer = holds(each.check, evaluation)
             if answer is True:

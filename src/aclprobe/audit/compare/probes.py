@@ -90,8 +90,7 @@ class Variations:
 
     def of(self, mask: int) -> Iterator[Call]:
         for position in terms.positions(mask):
-            if position < len(self.params):
-                yield from self._calls(self._of(position, self.params[position].kind, _aspects(position, mask)))
+            yield from self._calls(self._of(position, self.params[position].kind, _aspects(position, mask)))
 
     def unseen(self, calls: Iterable[Call]) -> Iterator[Call]:
         """These calls on this SoC, without those that have been given already."""
@@ -177,7 +176,7 @@ class Variations:
     def _shapes(self, position: int, tensor: Tensor) -> Iterator[tuple[Argument, ...]]:
         shape = tensor.shape
         bounds = [int(bound) for bound in self.hints.near_bounds(position) if 0 <= bound < 10]
-        ranks = dict.fromkeys((len(shape) + 1, max(len(shape) - 1, 0), 9, 8, *bounds[:4], 0))
+        ranks = dict.fromkeys((len(shape) + 1, max(len(shape) - 1, 0), 9, 8, *bounds[:6], 0))
         for group in self._groups(position, lambda each: each.shape):
             for rank in ranks:
                 changed = (*shape[:rank], *(1,) * (rank - len(shape)))
@@ -220,7 +219,7 @@ def _retyped(operand: Tensor | Scalar, dtype: str) -> Tensor | Scalar:
     if type(operand) is Tensor:
         return Tensor(operand.shape, dtype, operand.format)
     value = operand.value.real  # type: ignore[union-attr]
-    convert: Change = {"bool": bool, "integer": lambda each: int(each) % 100}.get(DTYPES[dtype].kind, float)  # type: ignore[assignment]
+    convert: Change = {"bool": bool, "integer": lambda each: int(each) % 100}.get(DTYPES[dtype].kind, float)
     return Scalar(convert(value if abs(value) < 1e4 else 1), dtype)
 
 

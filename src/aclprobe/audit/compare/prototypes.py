@@ -67,8 +67,12 @@ def prototype_claims(page: list[Declared], function: Function) -> Iterator[Claim
         )
 
     if len(page) != len(header):
-        names = ([each.name.lower() for each in side] for side in (page, header))
-        edits = [edit for edit in SequenceMatcher(None, *names).get_opcodes() if edit[2] - edit[1] != edit[4] - edit[3]]
+        names = [[each.name.lower() for each in side] for side in (page, header)]
+        edits = [
+            edit
+            for edit in SequenceMatcher(None, names[0], names[1]).get_opcodes()
+            if edit[2] - edit[1] != edit[4] - edit[3]
+        ]
         stated = [each for _, start, stop, _, _ in edits for each in page[start:stop]]
         yield claim(True, stated, [each for _, _, _, start, stop in edits for each in header[start:stop]], "presence")
         return

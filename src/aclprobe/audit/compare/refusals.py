@@ -51,22 +51,24 @@ def wrongly_refused(setting: Setting, probe: Probe, taken: Exit, status: int) ->
     rules = [rule for rule in probe.broken if rule.holds == f"{nulled} is not None"] if nulled else list(probe.broken)
     promised = {each for rule in rules for each in (rule.status, *rule.also) if each}
     if status in promised or (not promised and (status == PARAM_NULLPTR) == bool(nulled)):
-        setting.settled.update(rules)
+        setting.settle(rules, taken)
         return
     about = setting.names(taken.reads & probe.outcome.changed)
     rules = [rule for rule in rules if set(about) & set(setting.params_of(rule))]
     if (taken, *rules) in setting.seen or probe.could_give(promised):
         return
     setting.seen.add((taken, *rules))
-    setting.settled.update(rules)
+    setting.settle(rules, taken)
     contract = setting.contract
     if rules and all(rule.status for rule in rules):
         rule = next((rule for rule in rules if is_firm(rule, contract)), rules[0])
         # A row that was not understood may be about this very mistake.
-        unsure = not nulled and any(each.status == status for each in (*contract.unread, *contract.promises))
+        unsure = not nulled and status in {row.status for row in contract.unread} | {
+            row.status for row in contract.promises
+        }
         # A promise of an internal status is kept well enough by an earlier and clearer one.
         fault = is_firm(rule, contract) and not unsure and not is_internal(rule.status or 0)
-        names = tuple(name for name in setting.params_of(rule) if name in about)
+        names = tuple(name for name in setting.params_of(rule) if name in setting.names(taken.reads))
         wanted, expected, line, page = rule.status, expectation(rule), page_line(rule), [rule]
     elif about and not promised and not (nulled and setting.param(nulled).optional):
         # The page makes no promise that was read, and the status does not fit the mistake.

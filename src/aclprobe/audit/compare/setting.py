@@ -80,6 +80,11 @@ class Setting:
         """What the page says of this parameter alone."""
         return [rule for rule in self.stated if self.params_of(rule) == (name,) and topic_of(rule.holds) in topics]
 
+    def settle(self, broken: list[Rule], taken: Exit) -> None:
+        """Of several broken rules, a check accounts for those whose parameters it reads."""
+        tested = set(self.names(terms.reads(taken.check.own)))
+        self.settled.update(rule for rule in broken if len(broken) == 1 or tested.issuperset(self.params_of(rule)))
+
     def note_dtypes(self, probe: Probe) -> None:
         for position in terms.positions(probe.outcome.changed & terms.aspects_mask("dtype")):
             if probe.call.args[position] is not None:

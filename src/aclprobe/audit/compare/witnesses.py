@@ -31,7 +31,9 @@ class Witnesses:
         self._control = control.call
         variations = Variations(setting.judge, hints, control.call)
         earlier = [each for each, call in self._done if call.args == control.call.args]
-        mask = min(map(setting.difference, earlier), key=int.bit_count, default=terms.EVERYTHING)
+        mask = min(
+            map(setting.difference, earlier), key=int.bit_count, default=terms.all_params(len(control.call.args))
+        )
         tried = _try(setting, control, variations.of(mask))
         for each in earlier:
             tried |= _try(setting, control, variations.unseen(each.telling))

@@ -223,7 +223,7 @@ class Project:
         """Definitions in view, and those in the source files behind the prototypes in view."""
         key = module, name
         if key not in self._functions:
-            found = []
+            found: list[Function] = []
             for declarations in self.visible(name, module):
                 found += declarations.functions.get(name, ())
                 if name in declarations.prototypes:

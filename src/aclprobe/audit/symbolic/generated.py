@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import partial
 
 from aclprobe.acl.socs import soc_named
 from aclprobe.acl.statuses import INNER_TILING_ERROR, PARAM_INVALID, PARAM_NULLPTR
@@ -75,9 +76,7 @@ def find_definition(project: Project, operator: str, folder: str) -> Class | Non
 def _read(machine: Machine, own: Class) -> Definition:
     definition = Definition(machine)
     machine.natives["OpAICoreConfig"] = lambda _: Definition(machine)
-    machine.natives |= {
-        name: lambda args, name=name: definition.method(name, args) for name in (*definition.slots, "AICore")
-    }  # type: ignore[misc]
+    machine.natives |= {name: partial(definition.method, name) for name in (*definition.slots, "AICore")}
     with machine.entering(Frame(own.module)):
         machine.path = ()
         machine.construct(Type(own.name), [own.name], ())

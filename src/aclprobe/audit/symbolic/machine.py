@@ -43,7 +43,7 @@ class Machine(Objects):
         return value
 
     def _unread_expression(self) -> Value:
-        return opaque(terms.EVERYTHING)
+        return opaque(self.everything)
 
     def _name(self, scope: str, name: str, arguments: str) -> Value:
         cell = None if scope else self.find(name)
@@ -70,7 +70,7 @@ class Machine(Objects):
             module.constants[key] = toolkit_constant(name)
         except KeyError:
             # In a method it may be a member of a base class that was not found, holding anything.
-            return opaque(terms.EVERYTHING if self.frame.this and name.endswith("_") else 0)
+            return opaque(self.everything if self.frame.this and name.endswith("_") else 0)
         return module.constants[key]
 
     def _global(self, module: Module, label: str) -> Value:
@@ -316,7 +316,8 @@ _HANDLERS: dict[str, Callable[..., Any]] = {
     "*": Machine._star,
     "&": Machine._address,
     "unread": Machine._unread_expression,
-} | {
+}
+_HANDLERS |= {
     kind: getattr(Machine, f"_{kind}")
     for kind in (
         *("constant", "name", "list", "designated", "comma", "sizeof", "lambda", "binary", "unary", "cast"),

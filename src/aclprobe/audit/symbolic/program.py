@@ -68,7 +68,8 @@ def recover(project: Project, entry: Function | Class, contract: Contract, socs:
     programs: list[Program] = []
     waiting = list(socs)
     while waiting:
-        program = _follow(Machine(project, waiting, operator_folder(entry.module.file)), entry, contract)
+        machine = Machine(project, waiting, operator_folder(entry.module.file), len(contract.params))
+        program = _follow(machine, entry, contract)
         waiting = [soc for soc in waiting if soc not in program.socs]
         twin = next((each for each in programs if each.signature == program.signature), None)
         if twin is None:

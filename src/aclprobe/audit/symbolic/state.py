@@ -49,7 +49,8 @@ class Frame:
 
 
 class State:
-    def __init__(self, project: Project, socs: list[str], folder: str) -> None:
+    def __init__(self, project: Project, socs: list[str], folder: str, count: int) -> None:
+        self.everything = terms.all_params(count)
         self.project = project
         self.chips = Chips(socs)
         self.folder = folder
@@ -84,7 +85,7 @@ class State:
         self.checks.append(Check(len(self.checks), when, sites[0] if sites else self.frame.site, tuple(sites[1:]), own))
         return self.checks[-1]
 
-    def give_up(self, mask: int = terms.EVERYTHING) -> None:
+    def give_up(self, mask: int) -> None:
         """Records that anything may have been refused here, with any status."""
         check = self.new_check((*self.path, terms.opaque(mask)))
         self.fatal.append(Failure(check, terms.opaque(), check.site))

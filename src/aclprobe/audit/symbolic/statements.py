@@ -1,6 +1,7 @@
 """Follows statements. Each handler says whether control can reach what comes after it."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from aclprobe.audit.cpp.syntax import Syntax, Variable
 from aclprobe.audit.symbolic import terms
@@ -42,7 +43,9 @@ class Statements(State):
         return reached
 
     def _do(self, node: Syntax) -> bool:
-        self.value(node)
+        result = self.value(node)
+        if node[0] == "call" and node[1][0] == "name" and terms.is_op(result, "opaque") and _may_return(node[1][2]):
+            self.give_up(result.reads)
         return True
 
     def _declare(self, variables: Sequence[Variable]) -> bool:
@@ -51,7 +54,7 @@ class Statements(State):
         return True
 
     def _unread(self) -> bool:
-        self.give_up()
+        self.give_up(self.everything)
         return True
 
     def _jump(self, kind: str) -> bool:
@@ -232,7 +235,7 @@ class Statements(State):
             return None
         frame, base = self.frame, self.path
         saved = frame.scopes[:], self.passed, self.test, self.depth, self.loops
-        lists = self.checks, self.fatal, frame.failures, frame.jumps
+        lists: tuple[list[Any], ...] = self.checks, self.fatal, frame.failures, frame.jumps
         marks = [len(each) for each in lists]
         crashes = {pointer: paths[:] for pointer, paths in self.crashes.items()}
         index = terms.intern("variable", (self.loops, is_natural(first)), terms.LOOP << self.loops)
@@ -240,7 +243,7 @@ class Statements(State):
         try:
             turn(index)
             jumps = [jump for jump in frame.jumps[marks[3] :] if jump.kind != "continue"]
-            results = [each.value for each in (*jumps, *frame.failures[marks[2] :])]
+            results = [jump.value for jump in jumps] + [failure.value for failure in frame.failures[marks[2] :]]
             if any(jump.kind == "break" for jump in jumps) or terms.reads(tuple(results)) & index.reads:
                 raise NotSummarisable
         except NotSummarisable:
@@ -314,6 +317,11 @@ class Statements(State):
         self.path = base
         result = all_of(parts) if conjunction else any_of(parts)
         return Fallible(failures, result) if failures else result
+
+
+def _may_return(name: str) -> bool:
+    """Whether it looks like a macro whose definition was not found, and that is not the toolkit's."""
+    return name.isupper() and not name.startswith(("ADD_TO_LAUNCHER_LIST", "INFER_SHAPE", "DEPRECATED"))
 
 
 def _way_out(arm: Syntax) -> Syntax | None:

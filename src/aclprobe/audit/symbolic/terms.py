@@ -56,6 +56,10 @@ def param_mask(position: int, aspect: str | None = None) -> int:
     return every & _EVERY[aspect] if aspect else every
 
 
+def all_params(count: int) -> int:
+    return (1 << count * len(ASPECTS)) - 1
+
+
 @lru_cache(maxsize=1 << 12)
 def positions(mask: int) -> tuple[int, ...]:
     """Of the parameters that a mask touches."""

@@ -1,0 +1,160 @@
+"""Each kind of fault is planted once, and must come out alone, with a witness that the page judges as claimed."""
+
+import pytest
+
+from aclprobe.contract.judge import Judge
+from tests.audit.project import PAGE_FILE, SOURCE_FILE
+
+INVALID = "return ACLNN_ERR_PARAM_INVALID"
+SHAPE_CHECK = f"OP_CHECK_SHAPE_NOT_EQUAL(first, result, {INVALID});"
+
+
+def test_code_that_keeps_its_page_has_no_finding(project):
+    result = project.audit()
+    assert result.findings == []
+    assert result.notices == []
+    assert result.apis[0].not_analysed == 0
+    assert result.calls > 50
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kind", "params", "verdict", "line"),
+    [
+        ("NEED(sizes);", "", "null-not-checked", ["radii"], "illegal", "radii->Size()"),
+        ("NEED(first);", "first->IsEmpty(); NEED(first);", "null-not-checked", ["image"], "illegal", "IsEmpty"),
+        ("ERR_PARAM_NULLPTR", "ERR_INNER_NULLPTR", "wrong-status", ["image", "radii", "out"], "illegal", "Present("),
+        ("SUCCESS, status)", "SUCCESS, 561103)", "wrong-status", ["image", "passes", "out"], "illegal", "561103"),
+        ("DT_FLOAT16}", "DT_FLOAT16, DT_BF16}", "undocumented-dtype-accepted", ["image", "out"], "illegal", "DTYPES"),
+        (", op::DataType::DT_FLOAT16}", "}", "documented-dtype-refused", ["image", "out"], "legal", "DTYPES"),
+        (SHAPE_CHECK, "", "shape-not-checked", ["image", "out"], "illegal", "MIN_DIM"),
+        ("MAX_DIM(first, 4", "MAX_DIM(first, 5", "shape-not-checked", ["image"], "illegal", "MIN_DIM"),
+        ("count < 1 || ", "", "value-not-checked", ["passes"], "illegal", "at most 5"),
+        ("MAX_DIM(first, 4", "MAX_DIM(first, 3", "undocumented-limit", ["image"], "legal", "MAX_DIM"),
+        (f"{INVALID};  // passes", "", "ineffective-check", ["passes"], "illegal", "at most 5"),
+        (f"{INVALID};  // passes", "return false;", "ineffective-check", ["passes"], "illegal", "at most 5"),
+        ("NEED(result);", "OP_CHECK_NULL(result, false);", "null-not-checked", ["out"], "illegal", "DTYPES"),
+    ],
+)
+def test_a_planted_fault_is_found(project, old, new, kind, params, verdict, line):
+    project.edit(old, new)
+    result = project.audit()
+    [fault] = [finding for finding in result.findings if finding.severity == "fault"]
+    assert (fault.kind, sorted(fault.params)) == (kind, sorted(params))
+    assert Judge(result.contracts[fault.api], fault.soc)(fault.call).verdict == verdict
+    assert (fault.socs, fault.evidence) == (("A2", "A5"), "source")
+    assert (fault.page.file, fault.source[0].file) == (PAGE_FILE, SOURCE_FILE)
+    assert line in fault.source[0].text
+    assert fault.source[0].text in project.read(SOURCE_FILE).split("\n")[fault.source[0].line - 1]
+
+
+def test_an_unchecked_nd_is_a_note(project):
+    project.edit("!op::IsPrivateFormat(tensor->GetStorageFormat())", "true")
+    assert [(each.kind, each.severity) for each in project.audit().findings] == [("format-not-checked", "note")]
+
+
+def test_a_fault_names_only_the_socs_that_have_it(project):
+    project.edit("count < 1 || ", "(count < 1 && GetCurrentPlatformInfo().GetSocVersion() < SocVersion::ASCEND950) || ")
+    assert project.fault().socs == ("A5",)
+    assert project.audit(soc="Ascend910B2").findings == []
+
+
+@pytest.mark.parametrize(
+    ("message", "contradicts"),
+    [
+        ("passes must be at most 7", True),
+        ("passes must be less than 5", True),
+        ("passes must be less than 6", False),
+        ("passes cannot be greater than 5", False),
+        ("passes must be > 0 and <= 5", False),
+        ("passes must be >= 0 and <= 5", True),
+    ],
+)
+def test_a_message_is_compared_with_its_bounds(project, message, contradicts):
+    project.edit("passes must be at most 5", message)
+    assert [each.kind for each in project.audit().findings] == ["message-contradicts-condition"] * contradicts
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        'OP_CHECK(first->GetViewShape().GetDimNum() != 0, OP_LOGE(0, "Expected a 2d image"), return 161002);',
+        'OP_CHECK(first->GetViewShape() == result->GetViewShape(), OP_LOGE(0, "image and radii differ"), return 161002);',
+    ],
+)
+def test_a_message_about_another_rank_or_argument_is_a_fault(project, check):
+    project.edit(SHAPE_CHECK, check + SHAPE_CHECK)
+    assert project.fault().kind == "message-contradicts-condition"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "param", "severity"),
+    [
+        ("  int64_t passes,", "  int32_t passes,", "passes", "fault"),
+        ("  int64_t passes,", "  int64_t passes,\n  bool wrap,", "wrap", "fault"),
+        ("const aclIntArray* radii", "const aclIntArry* radii", "radii", "fault"),
+        ("radii", "spans", "spans", "note"),
+    ],
+)
+def test_a_prototype_is_compared_with_the_code(project, old, new, param, severity):
+    project.edit(old, new, PAGE_FILE)
+    [found] = [each for each in project.audit().findings if each.kind == "prototype-mismatch"]
+    assert (found.params, found.severity, found.change) == ((param,), severity, "page")
+    assert param in found.page.text
+
+
+def test_a_status_under_another_name_contradicts_the_page(project):
+    project.edit("ACLNN_ERR_PARAM_NULLPTR", "ACLNN_ERR_PARAM_INVALID", PAGE_FILE)
+    assert project.fault().kind == "page-contradicts-itself"
+
+
+def test_tiling_cannot_keep_a_promise_of_161002(project):
+    project.generate()
+    [fault] = [each for each in project.audit().findings if each.kind == "wrong-status"]
+    assert (fault.id, fault.socs) == ("aclnnSmudge-wrong-status-161002-561002", ("A2",))
+    assert set(fault.params) == {"image", "out", "passes"}
+    assert fault.source[0].file.endswith("smudge_tiling.cpp")
+    assert {rule.status for rule in fault.rules if rule.origin == "source"} == {561002}
+
+
+def test_a_def_file_decides_the_dtypes(project):
+    project.generate()
+    project.edit("ge::DT_FLOAT16}", "ge::DT_INT8}", "image/smudge/op_host/smudge_def.cpp")
+    observed = {each.kind: each.observed for each in project.audit().findings}
+    assert "INT8" in observed["undocumented-dtype-accepted"]
+    assert "FLOAT16" in observed["documented-dtype-refused"]
+
+
+@pytest.mark.parametrize(
+    "replacement",
+    [
+        "CHECK_RET(vendor::CheckShapes(first, result), ACLNN_ERR_PARAM_INVALID);",
+        "auto code = vendor::Check(result->GetViewShape(), first); if (code != 0) { return code; }",
+        "goto somewhere;",
+    ],
+)
+def test_nothing_is_claimed_of_code_that_was_not_followed(project, replacement):
+    project.edit(SHAPE_CHECK, replacement)
+    result = project.audit()
+    assert result.findings == []
+    assert result.apis[0].not_analysed == 1
+
+
+def test_unknown_code_hides_only_what_it_was_given(project):
+    project.edit(SHAPE_CHECK, "CHECK_RET(vendor::CheckCount(count), ACLNN_ERR_PARAM_INVALID);")
+    assert project.fault().kind == "shape-not-checked"
+
+
+def test_a_sweeping_error_row_makes_no_fault_of_a_relation(project):
+    project.edit(SHAPE_CHECK, "")
+    project.edit("image和out的shape不一致", "image或out的shape不满足约束", PAGE_FILE)
+    project.edit("<td>结果。</td><td>-</td>", "<td>结果。</td><td>shape与image一致。</td>", PAGE_FILE)
+    assert [(each.kind, each.severity) for each in project.audit().findings] == [("shape-not-checked", "note")]
+
+
+def test_ids_outlast_changes_elsewhere(project):
+    project.edit("count < 1 || ", "")
+    before = project.fault()
+    project.edit("static bool Typed", "\n\n// moved\nstatic bool Typed")
+    after = project.fault()
+    assert after.id == before.id
+    assert after.source[0].line == before.source[0].line + 3
