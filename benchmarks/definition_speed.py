@@ -26,6 +26,9 @@ def examples(rows, columns, dtype):
         "aclnnVar": ((x, (1,), True, False, row), lambda a: a[0].var(1, ddof=1)),
         "aclnnCumsum": ((x, 1, dtype, x), lambda a: a[0].cumsum(1)),
         "aclnnTril": ((x, 0, x), lambda a: np.tril(a[0])),
+        "aclnnCat": (((x, x), 0, tensor(2 * rows, columns, dtype=dtype)), lambda a: np.concatenate(a[0])),
+        "aclnnSWhere": ((tensor(rows, columns, dtype="BOOL"), x, x, x), lambda a: np.where(*a[:3])),
+        "aclnnIndexSelect": ((x, 0, tensor(rows, dtype="INT64"), x), lambda a: a[0][a[2]]),
         "aclnnRepeat": ((x, (2, 1), tensor(2 * rows, columns, dtype=dtype)), lambda a: np.tile(a[0], (2, 1))),
     }
 
@@ -60,13 +63,13 @@ def large_ratio(definition, api, args, plain):
 
 def main():
     catalog = Catalog()
-    print(f"{'':16}{'dtype':10}{'[4, 33]: inputs, golden, compare':>34}{'[1024, 2048]: compute / NumPy':>32}")
+    print(f"{'':18}{'dtype':10}{'[4, 33]: inputs, golden, compare':>34}{'[1024, 2048]: compute / NumPy':>32}")
     for dtype in ("FLOAT", "FLOAT16"):
         large = examples(1024, 2048, dtype)
         for api, (args, _) in examples(4, 33, dtype).items():
             definition = catalog.definition(api)
             small, ratio = small_check(definition, api, args), large_ratio(definition, api, *large[api])
-            print(f"{api:16}{dtype:10}{small * 1e6:31.0f} us{ratio:32.2f}")
+            print(f"{api:18}{dtype:10}{small * 1e6:31.0f} us{ratio:32.2f}")
 
 
 if __name__ == "__main__":

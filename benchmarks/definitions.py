@@ -16,12 +16,15 @@ from aclprobe.errors import AclprobeError
 
 CALLS = Path(__file__).resolve().parents[2] / "shared" / "yardsticks" / "calls.jsonl"
 ENOUGH = 0.95
+MOST_ELEMENTS = 1 << 23  # a larger call is not tried, and counts against its API
 
 
 def outcome(definition, call):
     """That the call was computed, or what stood in the way."""
     if not definition.can_compute(call):
         return "outside the definition"
+    if sum(tensor.numel for argument in call.args for tensor in tensors_of(argument)) > MOST_ELEMENTS:
+        return "too large to try"
     try:
         inputs = definition.make_inputs(call)
         results = definition.compute(call, inputs)

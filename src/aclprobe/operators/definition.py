@@ -20,6 +20,7 @@ from aclprobe.operators.margins import Margins, values_of
 from aclprobe.operators.moments import ExpectedDraws
 from aclprobe.operators.operands import Precision, Values, cast
 from aclprobe.operators.ties import ExpectedIndices, ExpectedUnordered, ExpectedUnsigned
+from aclprobe.operators.tolerance import MOVED
 from aclprobe.operators.twins import compare_twins
 
 _EXPECTED: dict[type, Callable[..., Expected]] = {
@@ -39,7 +40,9 @@ class Definition:
         self.input_maker = InputMaker(spec)
         self._spec = spec
         self._required = [not param.optional for param in spec.params]
-        self._single_step = spec.promotes and isinstance(spec.function, np.ufunc)
+        self._single_step = (
+            spec.promotes and not spec.foreign and (isinstance(spec.function, np.ufunc) or spec.tolerance == MOVED)
+        )
 
     def can_compute(self, call: Call) -> bool:
         for argument, required in zip(call.args, self._required, strict=True):
@@ -76,15 +79,18 @@ class Definition:
         return values
 
     def _precision(self, call: Call) -> Precision:
-        """NumPy's own loops over 16-bit floats compute in float32, and spare two conversions."""
+        """Copies need no conversion, and NumPy's own loops over 16-bit floats compute in float32."""
         if not self._single_step:
             return "device"
-        dtypes = {call.args[at].dtype if type(call.args[at]) is Tensor else None for at in self.evaluator.taken}
-        return (
-            "narrow"
-            if len(dtypes) == 1 and call.args[self.evaluator.written[0]].dtype in (*dtypes, "BOOL")
-            else "device"
-        )
+        operands = [
+            call.args[at]
+            for at, promoted in zip(self.evaluator.taken, self.evaluator.promoted, strict=True)
+            if promoted
+        ]
+        if Scalar in map(type, operands):
+            return "device"
+        alike = call.args[self.evaluator.written[0]].dtype in (self.evaluator.common_dtype(call), "BOOL")
+        return "narrow" if alike else "device"
 
     def store(self, call: Call, results: Values, arrays: Values) -> None:
         """Writes what `compute` returned into each argument's view."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from aclprobe.acl.arrays import Array
 from aclprobe.acl.dtypes import DTYPES
-from aclprobe.operators import EXACT, Loose, NamedCall, data, elementwise, op
+from aclprobe.operators import EXACT, MOVED, Loose, NamedCall, data, elementwise, op
 from aclprobe.operators.families.arithmetic import TENSORS, forms
 from aclprobe.operators.families.layout import filled
 from aclprobe.operators.operands import INEXACT
@@ -116,7 +116,7 @@ op(
     promotes=True,
 )
 
-elementwise("SWhere", "condition self other >out", np.where, raw="condition", tolerance=EXACT, data={"condition": MASK})
+elementwise("SWhere", "condition self other >out", np.where, raw="condition", tolerance=MOVED, data={"condition": MASK})
 for name, kind, rules in (
     ("InplaceMaskedFillScalar", "scalar", []),
     ("InplaceMaskedFillTensor", "tensor", ["value.numel == 1"]),
