@@ -7,6 +7,8 @@ from typer import Argument, Option
 
 from aclprobe.cli import options
 
+_PROBLEMS_SHOWN = 5
+
 
 def sdk(
     directory: Annotated[Path, Argument(metavar="DIR", help="New, empty, or written by this command before.")],
@@ -27,8 +29,10 @@ def sdk(
     paths = [tuple(map(str, group)) for group in (sources.docs, sources.contracts, sources.definitions)]
     settings = Settings(soc_named(soc or DEFAULT_SOC), faults, *paths)
     written = write_toolkit(directory, settings)
-    for problem in written.skipped:
+    for problem in written.skipped[:_PROBLEMS_SHOWN]:
         print(f"aclprobe: skipped {problem}", file=sys.stderr)
+    if len(written.skipped) > _PROBLEMS_SHOWN:
+        print(f"aclprobe: skipped {len(written.skipped)} pages in all", file=sys.stderr)
     planted = ", with the five seed faults" if faults else ""
     print(f"Wrote the CPU reference to {directory}, with the rules of {settings.soc}{planted}.")
     print(f"{written.apis} APIs check their arguments; {written.computed} of them also compute.\n")

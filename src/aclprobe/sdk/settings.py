@@ -16,4 +16,5 @@ class Settings(Struct, frozen=True):
     definitions: tuple[str, ...] = ()
 
     def catalog(self) -> Catalog:
-        return Catalog(Sources(*(tuple(map(Path, paths)) for paths in (self.docs, self.contracts, self.definitions))))
+        docs, contracts, definitions = (tuple(map(Path, p)) for p in (self.docs, self.contracts, self.definitions))
+        return Catalog(Sources(docs=docs, contracts=contracts, definitions=definitions))
