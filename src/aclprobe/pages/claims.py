@@ -1,15 +1,15 @@
 """A formula together with where a page states it, and for which products."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from aclprobe.pages.grammar.logic import Fact, Formula, Junction, leaves
 
 Section = Literal["function", "parameters", "errors", "constraints"]
 
 
-@dataclass(frozen=True, slots=True)
-class Claim:
+class Claim(Struct, frozen=True):
     formula: Formula  # true of every legal call
     socs: frozenset[str]
     section: Section

@@ -1,16 +1,14 @@
 """One API of a page, as a contract."""
 
 import re
-from dataclasses import replace
 
-import msgspec
+from msgspec.structs import replace
 
 from aclprobe.acl.statuses import STATUS_NAMES
 from aclprobe.contract.judge import ALWAYS
 from aclprobe.contract.kinds import POINTER_KINDS, TENSOR_KINDS
-from aclprobe.contract.language import python_source
+from aclprobe.contract.language import MAX_LENGTH
 from aclprobe.contract.model import Contract, Contradiction, Param, Unread
-from aclprobe.errors import InputError
 from aclprobe.pages import prose, statuses
 from aclprobe.pages.claims import Claim
 from aclprobe.pages.combinations import read_tables
@@ -19,7 +17,7 @@ from aclprobe.pages.domains import merged_lists, with_subjects
 from aclprobe.pages.entries import read_entry
 from aclprobe.pages.grammar.lexer import normalised
 from aclprobe.pages.grammar.lexicon import NUMBERS
-from aclprobe.pages.grammar.logic import Allowance, Cover, Extra, Fact, Junction, leaves
+from aclprobe.pages.grammar.logic import Allowance, Cover, Extra, Fact, Junction, any_of, leaves
 from aclprobe.pages.grammar.scope import Context, Scope
 from aclprobe.pages.layout import ErrorRow, Page
 from aclprobe.pages.markup import Line, cell_text
@@ -35,7 +33,7 @@ _COMMUNICATOR = re.compile(r"hccl|通信域|communicat", re.I)
 
 
 def compile_contract(page: Page, api: str, file_name: str, digest: str) -> Contract:
-    return msgspec.structs.replace(_Compiler(page, api).contract(), page=file_name, sha256=digest)
+    return replace(_Compiler(page, api).contract(), page=file_name, sha256=digest)
 
 
 class _Compiler:
@@ -62,6 +60,7 @@ class _Compiler:
         claims = statuses.without_repeats([claim for claim in claims if claim.socs and not _says_nothing(claim)])
         claims = statuses.without_implied(claims, self.socs, {param.name for param in self.params if param.optional})
         claims = [claim for claim in statuses.with_covering_statuses(claims, rows) if self._is_sound(claim)]
+        claims = list(map(self._loosened, claims))
         return Contract(
             self.api,
             self.params,
@@ -115,7 +114,7 @@ class _Compiler:
         if any(prose.hints_at_null(f"{entry.direction} {cell_text((*entry.description, *entry.notes))}") for entry in entries):
             self.nullable.add(param.name)
         is_tensor = param.kind in TENSOR_KINDS
-        return msgspec.structs.replace(
+        return replace(
             param,
             optional=param.kind in POINTER_KINDS and (param.optional or param.name in self.nullable),
             empty=is_tensor and (param.name, "empty") in allowed,
@@ -150,16 +149,25 @@ class _Compiler:
         self.notes.unread.append(Unread(claim.line, claim.section, claim.params, socs, (*claim.statuses, None)[0], claim.text))
 
     def _is_sound(self, claim: Claim) -> bool:
-        try:
-            python_source(str(claim.formula), self.params)
-        except InputError:
-            self._give_up(claim)
-            return False
         # A matrix product's page says "broadcast" of the batch axes alone, or of the product.
         is_loose = self.page.multiplies_matrices and "broadcast" in str(claim.consequence)
-        if is_loose or not claim.params:
+        fact = claim.fact
+        if fact and (fact.left.endswith(".numel") and (fact.op, fact.right) == ("<=", "0") or (fact.op == "is" and claim.statuses)):
+            is_loose = True  # no operator wants only empty tensors, and no error row only nulls
+        is_sound = bool(claim.params) and all(leaf.left for leaf in leaves(claim.formula) if isinstance(leaf, Fact)) and not is_loose and (claim.fact is not None or len(str(claim.formula)) < MAX_LENGTH)
+        if not is_sound:
             self._give_up(claim)
-        return not is_loose and bool(claim.params)
+        return is_sound
+
+    def _loosened(self, claim: Claim) -> Claim:
+        """Operators convert a scalar's value. Unless a row says otherwise, its dtypes are those that are expected."""
+        last = claim.consequence
+        if isinstance(last, Fact) and last.op == "in" and any(p.name == last.left and p.optional for p in self.params):
+            null = Fact(last.left, "is", "None", "null", last.params)  # unlike a null tensor, a null string can be compared
+            return replace(claim, formula=any_of([null, claim.formula]))
+        scalars = {f"{param.name}.dtype" for param in self.params if param.kind == "scalar"}
+        is_loose = claim.fact and claim.fact.op == "in" and claim.fact.left in scalars and not claim.statuses
+        return replace(claim, doubt=ALWAYS) if is_loose else claim
 
     def _with_nulls_settled(self, claims: list[Claim]) -> list[Claim]:
         """A row that refuses a null outweighs a hint in a name, and contradicts a sentence that allows one."""
@@ -177,7 +185,7 @@ class _Compiler:
             result.append(claim)
         conditional = {leaf.left for c in claims if not c.fact for leaf in leaves(c.formula) if isinstance(leaf, Fact) and leaf.topic == "null"}
         self.params = tuple(
-            msgspec.structs.replace(param, optional=(param.optional or param.name in conditional) and param.name not in required)
+            replace(param, optional=(param.optional or param.name in conditional) and param.name not in required)
             for param in self.params
         )
         return result

@@ -1,7 +1,8 @@
 """Each parameter's dtypes and formats on each SoC: the table's list, as the lines about products change it."""
 
 from collections import defaultdict
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from aclprobe.contract.model import Contradiction, Param
 from aclprobe.pages.claims import Claim
@@ -70,6 +71,8 @@ def merged_lists(claims: list[Claim], socs: frozenset[str], contradictions: list
 
 def _merged(statements: list[tuple[Claim, Fact]], socs: frozenset[str], contradictions: list[Contradiction]) -> list[Claim]:
     groups: dict[tuple[Fact, str | None], Claim] = {}
+    if len(statements) == 1 and statements[0][0].fact:
+        return [statements[0][0]]
     for soc in sorted(socs):
         here = [(claim, fact) for claim, fact in statements if soc in claim.socs]
         if merged := _on_one_soc(here, contradictions):

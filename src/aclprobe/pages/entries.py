@@ -1,8 +1,11 @@
 """Reads one parameter's entry: its dtype, format and shape columns, its notes and its description."""
 
+import operator
 import re
-from dataclasses import replace
 
+from msgspec.structs import replace
+
+from aclprobe.acl.shapes import MAX_RANK
 from aclprobe.contract.judge import ALWAYS
 from aclprobe.contract.kinds import INTEGER_KINDS, TENSOR_KINDS
 from aclprobe.contract.model import Param
@@ -67,6 +70,11 @@ def _read_column(param: Param, aspect: str, cell: Cell, frame: Frame, notes: Not
 def _add_explained_values(param: Param, lines: Cell, frame: Frame, notes: Notes) -> None:
     values, exhaustive = prose.explained_values([normalised(line.text) for line in lines])
     values = [value for value in values if value.startswith("'") == (param.kind == "string")]
+    for place, claim in enumerate(notes.claims) if values and param.kind != "string" else ():
+        # A value with a meaning of its own, such as -1 for "all", may lie outside the stated range.
+        fact = claim.fact
+        if fact and fact.params[:1] == (param.name,) and fact.op != "in" and (outside := _outside(values, fact)):
+            notes.claims[place] = replace(claim, doubt=str(Fact(param.name, "in", outside, "value", fact.params)))
     listed = (claim.fact for claim in notes.claims if claim.fact and not claim.scoped)
     if len(values) < 2 or any(fact.left == param.name for fact in listed if fact):
         return
@@ -74,3 +82,10 @@ def _add_explained_values(param: Param, lines: Cell, frame: Frame, notes: Notes)
     first = next(line for line in lines if prose.explained_values([normalised(line.text)])[0])
     doubt = None if exhaustive else ALWAYS
     notes.claims.append(Claim(fact, frame.socs, "parameters", first.number, first.text, cell="meanings", doubt=doubt))
+
+
+def _outside(values: list[str], bound: Fact) -> tuple[str, ...]:
+    if not re.fullmatch(r"-?\d+", str(bound.right)):
+        return tuple(value for value in values if abs(int(value)) > MAX_RANK) if "is_axis" in bound.left else ()
+    tests = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+    return tuple(v for v in values if bound.op in tests and not tests[bound.op](int(v), int(str(bound.right))))

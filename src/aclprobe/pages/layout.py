@@ -66,6 +66,7 @@ class Page:
         return self.parts[place] if place < len(self.parts) else ApiPart("", 0)
 
 
+_DEEPEST = 1 << 20
 _SECTIONS = {
     "products": r"产品支持|支持的产品|(supported products|product support)",
     "function": r"功能(说明|描述)|接口说明|(function|description)s?\W*$",
@@ -109,11 +110,16 @@ def read_page(text: str) -> Page:
             page.function += blocks
         elif kind == "constraints":
             page.constraints += blocks
-        elif kind == "api":
+        elif kind == "api" and not _is_phase_two(heading, page):
             part = _read_part(heading, blocks)
             if part.entries and (part.entries[0].name != "workspace" or "getworkspace" in heading.text.lower()):
                 page.parts.append(part)
     return page
+
+
+def _is_phase_two(heading: Heading, page: Page) -> bool:
+    """Some pages drop the suffix from phase 1's heading, so the name alone does not tell."""
+    return bool(page.parts) and page.parts[-1].heading.lower() == f"{heading.text}getworkspacesize".lower()
 
 
 def _sections(text: str) -> list[tuple[str, Heading, Passage]]:
@@ -176,7 +182,8 @@ def _bullet_entry(line: Line) -> Entry | None:
     if match is None or (direction is None and not re.search(r"acl[A-Z]|int\d+_t|bool|double|float", match[2])):
         return None
     declared = match[2][: direction.start() if direction else None].strip(" ,，")
-    prose = (line._replace(text=match[3]),)
+    # Its sub-bullets are more notes, and depend on it only where it ends by introducing them.
+    prose = (line._replace(text=match[3], depth=line.depth if match[3].endswith((":", "：")) else _DEEPEST),)
     return Entry(match[1], line.number, declared, direction[0] if direction else "", notes=prose)
 
 

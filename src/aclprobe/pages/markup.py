@@ -7,7 +7,9 @@ rows there and keeps no positions, so this scans for the few tags that matter an
 import html
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 from aclprobe.pages.products import socs_of_marker
@@ -30,16 +32,23 @@ class Heading(NamedTuple):
 Cell = tuple[Line, ...]
 
 
-class Table(NamedTuple):
+@dataclass
+class Table:
     number: int
     depth: int
     socs: frozenset[str] | None
-    rows: list[list[Cell]]  # the header first; a spanning cell is repeated in each place that it covers
+    read: Callable[[], list[list[Cell]]]  # a third of a page's tables are never needed
+
+    @cached_property
+    def rows(self) -> list[list[Cell]]:
+        """The header first. A spanning cell is repeated in each place that it covers."""
+        return self.read()
 
 
 Block = Line | Heading | Table
 
 MAX_COLUMNS = 64
+_FOLD = 1000  # the depth that a <summary> adds to what it folds away
 
 _INLINE_TAGS = (
     "a|b|i|u|p|em|br|ul|ol|li|il|div|sub|sup|span|code|term|font|strong|details|summary|center|img|pre|idp:inline"
@@ -58,11 +67,12 @@ _DECORATION = re.compile(
 )
 _MARKER = re.compile(r'<!--\s*(?:npu="([^"]*)"|end\b)[^>]*-->')
 _HEADING = re.compile(r" {0,3}(#{1,6})\s+(.*)")
-_BULLET = re.compile(r"(?:>\s*)*([-*+]\s+|\d{1,2}[.)、](?!\d)\s*)?")
+_BULLET = re.compile(r"(?:>\s*)*((?:[-*+]\s+)+|\d{1,2}(?:[.)]|、(?=[^\d\s]{6}))(?![\d(（\[])\s*)?")
 _RULER = re.compile(r"\|?\s*:?-+:?\s*(\|\s*:?-+:?\s*)+\|?|\|\s*:?-+:?\s*\|")
 _LABEL = re.compile(r"\s*[-*]\s+\*\*(返回|Return)", re.I)
 
 
+@lru_cache(maxsize=1 << 14)
 def plain_text(markup: str) -> str:
     if "<" in markup:
         markup = _TAG.sub("", _FOOTNOTE.sub("", _POWER.sub(r"\1^\2", markup)))
@@ -103,11 +113,12 @@ class _Scanner:
             self.scopes.append(scope)
 
     def blocks(self) -> Iterator[Block]:
-        index, fenced, formula = 0, False, False
+        index, fenced, formula, folded = 0, False, False, False
         while index < len(self.lines):
             line = self.lines[index]
             bare = line.strip()
-            depth = len(line) - len(line.lstrip())
+            depth = 2 * (len(line) - len(line.lstrip())) + _FOLD * folded
+            folded = "</summary" in bare or (folded and "</details" not in bare)
             stop = index + 1
             if not bare:
                 pass
@@ -116,20 +127,17 @@ class _Scanner:
             elif fenced and not line.startswith("## "):  # some pages never close a fence
                 yield Line(stop, bare, depth, self.scopes[index], fenced=True)
             elif heading := _HEADING.match(line):
-                fenced = formula = False
+                fenced = formula = folded = False
                 yield Heading(stop, plain_text(heading[2]), len(heading[1]))
             elif formula or bare.startswith("$$"):
                 formula ^= bare.count("$$") % 2 == 1
             elif "<table" in bare.lower():
                 stop = self._end_of_html_table(index)
-                yield Table(index + 1, depth, self.scopes[index], self._html_rows(index, stop))
+                yield Table(index + 1, depth, self.scopes[index], partial(self._html_rows, index, stop))
             elif "|" in bare and stop < len(self.lines) and _RULER.fullmatch(self.lines[stop].strip()):
                 while stop < len(self.lines) and ("|" in self.lines[stop] or _MARKER.search(self.lines[stop])):
                     stop += 1
-                rows = [
-                    self._markdown_row(at) for at in range(index, stop) if at != index + 1 and "|" in self.lines[at]
-                ]
-                yield Table(index + 1, depth, self.scopes[index], rows)
+                yield Table(index + 1, depth, self.scopes[index], partial(self._markdown_rows, index, stop))
             else:
                 formula = bare.count("$$") % 2 == 1
                 yield from self._prose(bare.partition("$$")[0], index, depth)
@@ -139,15 +147,12 @@ class _Scanner:
         bullet = _BULLET.match(bare)
         assert bullet
         # A bullet counts as deeper than plain text at its own indentation, which introduces it.
-        return self._pieces(bare[bullet.end() :], index, 2 * depth + bool(bullet[1]))
+        return self._pieces(bare[bullet.end() :], index, depth + bool(bullet[1]))
 
     def _pieces(self, markup: str, index: int, depth: int = 0) -> Cell:
         """The lines of a cell or a paragraph; each list that is opened makes them deeper."""
-        if "<" not in markup and "\n" not in markup:
-            text = plain_text(markup)
-            return (Line(index + 1, text, depth, self.scopes[index]),) if text else ()
         pieces, start = [], 0
-        for gap in (*_BREAK.finditer(markup), None):
+        for gap in (*_BREAK.finditer(markup), None) if "<" in markup or "\n" in markup else (None,):
             if text := plain_text(markup[start : gap.start() if gap else None]):
                 bullet = _BULLET.match(text)
                 assert bullet
@@ -159,9 +164,13 @@ class _Scanner:
                     depth += -2 if gap[1] else 2
         return tuple(pieces)
 
-    def _markdown_row(self, index: int) -> list[Cell]:
-        cells = re.split(r"(?<!\\)\|", self.lines[index].strip().removeprefix("|").removesuffix("|"))
-        return [self._pieces(cell, index) for cell in cells[:MAX_COLUMNS]]
+    def _markdown_rows(self, start: int, stop: int) -> list[list[Cell]]:
+        rows = []
+        for index in (start, *range(start + 2, stop)):
+            if "|" in self.lines[index]:
+                cells = re.split(r"(?<!\\)\|", self.lines[index].strip().removeprefix("|").removesuffix("|"))
+                rows.append([self._pieces(cell, index) for cell in cells[:MAX_COLUMNS]])
+        return rows
 
     def _end_of_html_table(self, start: int) -> int:
         for index in range(start, len(self.lines)):

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from aclprobe.contract.model import Unread
 from aclprobe.pages import prose
@@ -16,14 +18,15 @@ from aclprobe.pages.products import PRODUCT_LIST, in_order, socs_named_in
 
 _SENTENCE = re.compile(r"(?:[^。；;.(（]|[(（][^()（）]{0,300}[)）]|[(（]|\.(?! [A-Z]| \w+ (?:is|must|and)\b))+")
 _PRODUCTS = re.compile(rf"(?:对于|在|针对|For |On )?(?:{PRODUCT_LIST.pattern})\s*(?:上|中|场景下?)?\s*[:：,，]?\s*", re.I)
-_LABEL = re.compile(r"([^:：(（\[{]{1,80}(?:[(（][^()（）]{0,60}[)）])?)(?<!范围)(?<!支持)(?<!为)[:：]\s*|([^:：]+)[:：]\s*$")
+_LABEL = re.compile(r"([^:：(（\[{]{1,80}(?:[(（][^()（）]{0,60}[)）])?)(?<!范围)(?<!range)(?<!支持)(?<!为)[:：]\s*|([^:：]+)[:：]\s*$")
 _WORTH_READING = re.compile(r"[需须持能围致同空维选于]|null|shape|must|can|same|optional")
 _DETAILS_FOLLOW = re.compile(r"(?:^|[,，])(?:详细|具体)(?:约束|限制|说明)?如下$")
+_ONLY_HERE = re.compile(r"([\w、 ]+?)等?(?:数据类型)?仅(?:在该(?:型号|产品)[中上]?支持|支持该(?:型号|产品))$")
+_CASE = re.compile(r"[A-Za-z]\w* ?(?:==?|为|is) ?[\w\"“”]+", re.A)  # "mode=1："
 _ALTERNATIVES = re.compile(r"任一|任意一|之一|any of|one of", re.I)
 
 
-@dataclass(frozen=True, slots=True)
-class Frame:
+class Frame(Struct, frozen=True):
     """What the lines above say of the lines below."""
 
     context: Context
@@ -34,13 +37,12 @@ class Frame:
     demands_only: bool = False  # in a description
 
 
-@dataclass(slots=True)
-class Notes:
+class Notes(Struct):
     """All that one API's passages gave."""
 
-    claims: list[Claim] = field(default_factory=list)
-    unread: list[Unread] = field(default_factory=list)
-    tables: list[tuple[Table, Frame, Section]] = field(default_factory=list)
+    claims: list[Claim] = []
+    unread: list[Unread] = []
+    tables: list[tuple[Table, Frame, Section]] = []
 
     def not_understood(self, line: int, text: str, frame: Frame, section: Section) -> None:
         scope = frame.context.scope
@@ -79,9 +81,13 @@ def _read_line(line: Line, frame: Frame, outer: Frame, section: Section, notes: 
         if products := _PRODUCTS.match(sentence):
             frame = replace(frame, socs=outer.socs & socs_named_in(products[0]), scoped=True)
             sentence = sentence[products.end() :]
-        if not frame.socs:
+        if not frame.socs and not _ONLY_HERE.match(sentence):
             continue
         whole = sentence
+        if frame.scoped and (exclusive := _ONLY_HERE.match(sentence)):
+            elsewhere = replace(frame, socs=outer.socs - frame.socs)
+            _read(f"不支持{exclusive[1]}", whole, line, elsewhere, section, notes, [])
+            continue
         while label := _LABEL.match(sentence):
             frame = _under(label[1] or label[2], line, frame, section, notes)
             sentence = sentence[label.end() :]
@@ -96,7 +102,14 @@ def _under(label: str, line: Line, frame: Frame, section: Section, notes: Notes)
     """The frame after a label or a lead-in such as "x的约束：" or "当mode为1时：". """
     if frame.demands_only and prose.insists(label):
         return replace(frame, demands_only=False, opaque=False)
-    reading = _read(label, label, line, frame, section, notes, [], is_label=True)
+    if _CASE.fullmatch(label):
+        label = f"当{label}时"
+    if section == "errors" and re.match("当|如果|若|When|If", label):
+        reading = replace(read_sentence(label, replace(frame.context, mode="requirement")), context=None)
+    else:
+        reading = _read(label, label, line, frame, section, notes, [], is_label=True)
+    if section == "errors" and re.search("不(?:满足|符合)", label) and not reading.conditions:  # the requirements follow
+        return replace(frame, context=replace(frame.context, mode="requirement"), opaque=bool(reading.leftovers))
     if _DETAILS_FOLLOW.search(label) and not reading.conditions:
         return frame
     if reading.leftovers or None in reading.conditions or _ALTERNATIVES.search(label):
@@ -116,7 +129,7 @@ def _read(
     earlier: list[Formula | None],
     is_label: bool = False,
 ) -> Reading:
-    if section == "errors" and prose.is_about_the_machine(sentence) and not re.search("shape|数据类型|dtype", sentence):
+    if section == "errors" and prose.is_about_the_machine(sentence):
         return Reading()
     if frame.demands_only and not _WORTH_READING.search(sentence):
         return Reading(leftovers=[sentence])
@@ -136,7 +149,7 @@ def _read(
     else:
         is_unread = any(map(prose.may_state_a_rule, leftovers)) and (not frame.demands_only or prose.insists(sentence))
         is_unread = is_unread and not (is_label and re.search(r"如下|以下|下列|following|follows", sentence))
-        is_unread = is_unread and not prose.is_example(sentence)
+        is_unread = is_unread and not prose.is_example(whole)
     if is_unread:
         notes.not_understood(line.number, whole, frame, section)
     return reading

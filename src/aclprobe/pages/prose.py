@@ -12,21 +12,21 @@ _RULE_WORDS = re.compile(
 # Advice, accuracy, speed and what the operator then does are not rules for the caller.
 _NOT_RULES = re.compile(
     r"建议|推荐|性能|精度|误差|超时|确定性|一致性|例如|举例|示例|版本匹配|^(?:表示|代表|用于|对应公式|公式中|即|其中.{1,12}表示)|(?:会|将|默认)(?:被|转|按|使用|对)"
-    r"|非连续|\b(?:recommended|advised|performance|precision|accuracy|deterministic|for example|indicat\w+|non-contiguous)\b",
+    r"|非连续|越界|溢出|索引(?:数据|值)|\bnan\b|相似接口|计算结果|\b(?:recommended|advised|performance|precision|accuracy|deterministic|for example|indicat\w+|non-contiguous)\b",
     re.I,
 )
 _INSISTS = re.compile(r"必须|需(?:要)?(?:满足|[与和为是])|要求|[仅只](?:支持|能)|不支持|不能|取值范围(?!的)|\b(?:must|cannot|only supports?)\b", re.I)
 _NOT_ABOUT_ARGUMENTS = re.compile(
-    r"runtime|平台|产品|处理器|芯片|架构|soc_?version|executor|执行器|执行失败|拷贝.{0,10}异常|内部(?:创建|错误|.{0,12}失败)|中间结果|platform|processor",
+    r"runtime|平台|产品|处理器|芯片|架构|soc_?version|executor|执行器|执行失败|拷贝.{0,10}异常|内部(?:创建|错误|.{0,12}失败)|中间(?:计算)?结果|copying data|platform|processor",
     re.I,
 )
 _NULLABLE = re.compile(r"(?<![不必])(?:可选|可以?(?:为|传入?|是)空|支持(?:传入?|输入)?(?:空指针|nullptr))|(?<!不支持)(?<!不能)(?:传入?|为|用)(?:空指针|nullptr)|预留参数|\boptional\b", re.I)
 _MEANING = re.compile(
-    r"""(?:^|[,、;|:。]|支持|取值为?|值为|当.{0,30}?[为=]|[ ](?=-?\d+:))\s*-?(?<![\w.])(-?\d{1,3}|["'][\w.-]+["'])\s*"""
+    r"""(?:^|[,、;|:。]|支持|传入|范围为?|取值为?|值为|当.{0,30}?[为=]|[ ](?=-?\d+:))\s*-?(?<![\w.])(-?\d{1,4}|["'][\w.-]+["'])\s*"""
     r"""(?::|\((?!\d)|-(?!\s*\d)|时?,?(?:表示|代表|对应)|indicates?|means?)""",
     re.A,
 )
-_EXHAUSTIVE = re.compile(r"枚举|支持\s*[\d\"']|取值范围:|取值(?:及|如下)|enumerat", re.I)
+_EXHAUSTIVE = re.compile(r"枚举|支持\s*[\d\"']|取值范围:? ?[\d\"']|取值(?:及|如下)|enumerat", re.I)
 _RETURNED_RANK = re.compile(r"(?:返回|输出|生成)[^,。]*的([\d一二两三四])维(?:张量|tensor)|returns? an? (\d)-?D tensor", re.I)
 
 
@@ -44,7 +44,9 @@ def is_example(sentence: str) -> bool:
 
 
 def is_about_the_machine(error_row: str) -> bool:
-    return _NOT_ABOUT_ARGUMENTS.search(error_row) is not None
+    if re.match(r"API ?内部校验错误|tiling发生异常|tiling阶段", error_row):  # the catch-all for what no check names
+        return True
+    return bool(_NOT_ABOUT_ARGUMENTS.search(error_row)) and not re.search("shape|数据类型|dtype", error_row)
 
 
 def hints_at_null(text: str) -> bool:

@@ -1,7 +1,8 @@
 """Joins what the tables require with the statuses that the error rows promise, so that each rule is stated once."""
 
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from aclprobe.contract.model import Promise
 from aclprobe.pages.claims import Claim
@@ -94,14 +95,15 @@ def _topics(claim: Claim) -> set[str]:
 def with_covering_statuses(claims: list[Claim], rows: list[Claim]) -> list[Claim]:
     """`rows` point to rules elsewhere. One that names a rule's parameter and aspect comes before a general one."""
     covers = [(cover, row) for row in rows for cover in leaves(row.formula) if isinstance(cover, Cover)]
-    covers.sort(key=lambda pair: (not pair[0].params, pair[0].topic is None))
+    covers.sort(key=lambda pair: (pair[0].exact, not pair[0].params, pair[0].topic is None))
     result = []
     for claim in claims:
         topics, params = _topics(claim), set(claim.params)
         if claim.cell == "combinations":
             topics, params = {"dtype"}, {name for leaf in leaves(claim.formula) if isinstance(leaf, Fact) for name in leaf.params}
         for cover, row in covers if topics != {"null"} else ():
-            if (cover.topic is None or cover.topic in topics) and (not cover.params or params & set(cover.params)) and claim.socs & row.socs:
+            named = params <= set(cover.params) if cover.exact else not cover.params or params & set(cover.params)
+            if (cover.topic is None or cover.topic in topics) and named and claim.socs & row.socs:
                 claim = _with_status(replace(claim, doubt=None) if claim.cell == "meanings" else claim, row)
         result.append(claim)
     return result

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from aclprobe.contract.judge import ALWAYS
+from aclprobe.contract.kinds import TENSOR_KINDS
 from aclprobe.contract.model import Param
 from aclprobe.pages.claims import Claim
-from aclprobe.pages.grammar.logic import Fact, Formula, Junction, Layouts, all_of, any_of, conjuncts, negation
+from aclprobe.pages.grammar.logic import Fact, Formula, Junction, Layouts, all_of, any_of, conjuncts, leaves, negation
 from aclprobe.pages.grammar.terms import placeholder
 
 _PLACEHOLDER = re.compile(r"«([^«»]*)»")
@@ -66,8 +68,10 @@ class Symbols:
 
     def resolved(self, claim: Claim) -> list[Claim]:
         """Raises `Unresolved`."""
-        if claim.fact and not re.search(r"«|\[-", f"{claim.fact.left}{claim.fact.right}"):
+        if claim.cell == "combinations":
             return [claim]
+        if claim.fact and not re.search(r"«|\[-", f"{claim.fact.left}{claim.fact.right}"):
+            return [] if _is_trivial(claim.fact) else [claim]
         formula = _mapped(_mapped(claim.formula, lambda leaf: self._leaf(leaf, claim)), self._from_the_front)
         return [replace(claim, formula=part) for part in conjuncts(formula) if not _is_trivial(part)]
 
@@ -125,6 +129,10 @@ class Symbols:
     def _result(self, test: str, function: str) -> str | None:
         """Of all the inputs that the page says must fit together."""
         names = {name for fact in self._calls(test) for name in fact.params if self._params[name].direction != "out"}
+        inputs = [p.name for p in self._params.values() if p.kind in TENSOR_KINDS and p.direction != "out"]
+        if function == "promote" and len(names or inputs) == 1:
+            [name] = names or inputs
+            return name if self._params[name].kind == "tensor" else f"promote({name})"
         operands = [f"{name}.shape" if function == "broadcast" else name for name in self._params if name in names]
         return f"{function}({', '.join(operands)})" if len(operands) > 1 else None
 
@@ -210,7 +218,5 @@ def _mapped(formula: Formula, change: Callable[[Formula], Formula]) -> Formula:
 
 
 def _is_trivial(formula: Formula) -> bool:
-    last = formula.parts[-1] if isinstance(formula, Junction) else formula
-    if not isinstance(last, Fact):
-        return False
-    return (last.left == last.right and last.op in ("==", "<=", ">="))
+    """It compares a thing with itself, because a page gives two things one name."""
+    return any(isinstance(leaf, Fact) and leaf.left == leaf.right for leaf in leaves(formula))

@@ -1,7 +1,8 @@
 """One clause, as a pattern's builder sees it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from aclprobe.contract.model import Param
 from aclprobe.pages.grammar.lexer import Tokens
@@ -13,14 +14,13 @@ from aclprobe.pages.grammar.values import expression, split
 _ARITHMETIC = frozenset({"PLUS", "MINUS", "TIMES", "MODULO", "DOT", "BRACKETS", "SYMBOL", "FUNCTION", "NUMBER"})
 
 
-@dataclass(slots=True)
-class Clause:
+class Clause(Struct):
     tokens: Tokens  # without the modal words
     slots: dict[str, Tokens]  # by the names in the pattern
     flags: frozenset[str]  # the kinds of all its tokens, modal words included
     negated: bool
     context: Context
-    about: list[Group] = field(default_factory=list)  # its subject, which the next clause may inherit
+    about: list[Group] = []  # its subject, which the next clause may inherit
     computed: tuple[Term, ...] = ()  # the same, where it is a symbol or arithmetic
 
     def groups(self, slot: str = "subject") -> list[Group]:
@@ -50,6 +50,8 @@ class Clause:
 
 
 def compared(left: Term, op: str, right: Term) -> Fact:
+    if left.text.endswith(".numel") and (".rank" in right.text or (right.text.startswith("len(") and " " in right.text)):
+        raise Misread  # there, "size" is a rank
     left, right, loop = paired(left, right)
     topic = "shape" if right.sort == "size" and left.sort == "number" and right.params else left.topic
     return Fact(left.text, op, right.text, topic, left.params + right.params, loop, whole=left.whole)

@@ -1,17 +1,17 @@
 """Builders for clauses that compare a subject with values: lists, ranges, bounds and shapes."""
 
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from aclprobe.acl.dtypes import DTYPE_BY_CODE
 from aclprobe.acl.formats import FORMAT_SPELLINGS
-from aclprobe.contract.judge import ALWAYS
 from aclprobe.contract.kinds import TENSOR_KINDS
 from aclprobe.pages.grammar.clause import Clause, among, compared
 from aclprobe.pages.grammar.lexer import Token, Tokens
 from aclprobe.pages.grammar.logic import Extra, Fact, Formula, Layouts, Remark, all_of, any_of, negation
 from aclprobe.pages.grammar.scope import Misread
 from aclprobe.pages.grammar.terms import Term, as_rank, term
-from aclprobe.pages.grammar.values import Choices, Interval, choices, constant, expression, number, shapes, split
+from aclprobe.pages.grammar.values import Choices, Interval, choices, constant, expression, number, shapes
 
 SIGNS = {"GT": ">", "GE": ">=", "LT": "<", "LE": "<=", "ABOVE": ">", "BELOW": "<="}
 _MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">="}
@@ -25,8 +25,8 @@ def listed(clause: Clause) -> list[Formula]:
     aspect = "DTYPE" if values.kind == "DTYPES" else "FORMAT"
     groups = clause.groups()
     stated = {kind for group in groups for kind, _ in group.aspects if kind in clause.flags}
-    if stated - {aspect, "VALUE", "ELEMENT"}:
-        raise Misread
+    if stated - {aspect, "VALUE", "ELEMENT"} or (clause.tokens[0].kind == "OUTPUTS" and clause.tokens[1] == values):
+        raise Misread  # "输出FLOAT" tells what the operator does
     params = [param for group in groups for param in group.params]
     if not params or any(group.collective for group in groups):
         if clause.context.mode == "condition" or any(token.kind == "STRAY" for token in clause.tokens):
@@ -50,7 +50,9 @@ def _listed_for_plain_values(clause: Clause, values: Token) -> list[Formula]:
 def one_of(clause: Clause) -> list[Formula]:
     """ "x为1或2", "x的取值范围为[0, 8)", "shape支持2-8维"."""
     tokens, in_ranks = _without_unit(clause.slots["values"])
-    is_range = bool(clause.flags & {"RANGE", "IN"})
+    is_range = in_ranks or bool(clause.flags & {"RANGE", "IN"})
+    if "EXTRA" in clause.flags:
+        raise Misread
     formulas = []
     for subject in clause.terms():
         if subject.sort == "contents" or (subject.sort == "tensor" and is_range and not in_ranks):
@@ -107,8 +109,12 @@ def _fitted(subject: Term, found: Choices, in_ranks: bool) -> Term:
     small = all(n is not None and 0 <= n <= _MAX_RANK_NAMED for n in numbers)
     if in_ranks or (subject.sort == "dims" and (small or all(".rank" in value.text for value in values))):
         return as_rank(subject)
+    if subject.sort == "shape" and not subject.loop and (":" in subject.text or numbers == [0]):
+        return Term("n", "size", subject.params, f"n in {subject.text}")  # "后两维存在0"
     if subject.sort == "shape" and small and found.intervals:
         return as_rank(subject)
+    if subject.text.endswith(".numel") and subject.vague and small and numbers != [1]:
+        raise Misread  # "shape大小为2" may be a rank
     sorts = {"bool": ("bool", "number"), "number": ("number", "size", "rank", "dims")}
     wanted = sorts.get("number" if subject.sort in ("size", "rank") else subject.sort, ())
     if any(value.sort not in wanted for value in values):
@@ -162,8 +168,14 @@ def bounded(clause: Clause) -> list[Formula]:
     if any(subject.sort == "contents" for subject in subjects):
         return [Remark()]
     if not in_ranks and [token.kind for token in tokens] == ["PARAM"] and tokens[0].value.kind in TENSOR_KINDS:
-        tokens = [*tokens, Token("RANK")] if subjects[0].sort in ("rank", "dims") else tokens
-    limit = expression(tokens, replace(clause.context, aspects=()))
+        aspects = clause.about[0].aspects if clause.about else []  # "greater than that of x"
+        limit = term(tokens[0].value, aspects[0] if aspects else ("", None))
+    else:
+        limit = expression(tokens, replace(clause.context, aspects=()))
+    if in_ranks and sign == ">" and clause.flags & {"SUPPORT", "ONLY", "NOT"} == {"SUPPORT"}:
+        return [Remark()]  # "支持高于8维" allows more, and demands nothing
+    if limit.sort == "dims" and subjects[0].loop and tokens[-1].kind == "SIZE":
+        raise Misread  # "维度大小" beside an array's members is each axis's size
     if subjects[0].sort == "tensor" and not in_ranks and limit.sort != "tensor" and clause.context.mode == "requirement":
         return [Remark()]
     found = Choices([limit])
@@ -211,12 +223,20 @@ def shaped(clause: Clause) -> list[Formula]:
         raise Misread
     if [token.kind for token in clause.tokens[-2:]] == ["PARAM", "BRACKETS"]:
         raise Misread  # an index, as in x[0]
+    if any(subject.sort != "tensor" and not subject.text.endswith((".shape", ".rank")) for subject in subjects):
+        raise Misread
     found = shapes(clause.slots["values"], clause.context)
     if any(subject.loop for subject in subjects):
         if any("..." in shape for shape in found):
             raise Misread
         return clause.said(among(as_rank(subject), [str(len(shape)) for shape in found]) for subject in subjects)
     return clause.said(Layouts(subject.params[0], found) for subject in subjects)
+
+
+def private(clause: Clause) -> list[Formula]:
+    """ "x的数据格式是私有格式"."""
+    tensors = [term(param, ("", None)) for param in clause.params() if param.kind in TENSOR_KINDS]
+    return clause.said(Fact(f"private({t.text})", "", "", "format", t.params, t.loop) for t in tensors)
 
 
 def axis_of(clause: Clause) -> list[Formula]:

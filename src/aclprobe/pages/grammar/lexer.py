@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 from aclprobe.acl.dtypes import dtype_named
 from aclprobe.acl.formats import FORMAT_SPELLINGS
-from aclprobe.pages.grammar.lexicon import DTYPE_FAMILIES, IDIOMS, NUMBERS, ORDINALS, PHRASES
+from aclprobe.contract.kinds import INTEGER_KINDS
+from aclprobe.pages.grammar.idioms import CHINESE, ENGLISH
+from aclprobe.pages.grammar.lexicon import DTYPE_FAMILIES, NUMBERS, ORDINALS, PHRASES
 from aclprobe.pages.grammar.scope import Scope
 from aclprobe.pages.products import PRODUCT_LIST, socs_named_in
 
@@ -27,19 +29,20 @@ class Brackets(NamedTuple):
 
 Tokens = Sequence[Token]
 
+MAX_SENTENCE_LENGTH = 1500  # characters; a longer one is left unread
 MAX_NESTING = 8
 VALUE_KINDS = ("NUMBER", "STRING", "BOOL", "DTYPES", "FORMATS", "BRACKETS", "SYMBOL")
 KINDS = (
     *dict.fromkeys(kind for kinds in PHRASES for kind in kinds.split()),
     *VALUE_KINDS,
-    *("PARAM", "STRAY", "AXIS", "NAMED_AXES", "NOT_ONES", "PRODUCT", "ASIDE", "FUNCTION", "UNKNOWN"),
+    *("PARAM", "STRAY", "AXIS", "AXES", "BESIDES", "NAMED_AXES", "NOT_ONES", "PRODUCT", "ASIDE", "FUNCTION", "UNKNOWN"),
 )
 
 _KINDS_OF_PHRASE = {
     phrase.lower().replace("_", " "): tuple(kinds.split()) for kinds, row in PHRASES.items() for phrase in row.split()
 } | {"count not one": ("NOT_ONES",)}
-_IDIOMS = [(re.compile(pattern), plainer) for pattern, plainer in IDIOMS]
-_ANY_IDIOM = re.compile("|".join(f"(?:{pattern.removeprefix('(?i)')})" for pattern, _ in IDIOMS), re.I)
+_CHINESE_IDIOMS = [(re.compile(pattern), plainer) for pattern, plainer in CHINESE]
+_ENGLISH_IDIOMS = [(re.compile(pattern, re.I), plainer) for pattern, plainer in ENGLISH]
 _PUNCTUATION = str.maketrans("“”‘’「」【】–—−～", '""""""[]---~', "$")
 _CJK_SPACE = re.compile(r" (?=[\u3000-\u9fff])|(?<=[\u3000-\u9fff]) ")
 _DIGIT = "[零一二两三四五六七八九]"
@@ -60,11 +63,15 @@ def _trie(phrases: Iterable[str]) -> str:
 
 _WORD = re.compile(
     rf"""(?P<string>"[^"]{{0,40}}"|'[^']{{0,40}}')
+    |(?P<tail>(?:非|除了?)(?:第一|第0|N|batch\ ?size|batch){_AXIS_WORD}(?:[以之]?外)?(?:的?各维度)?)
+    |(?P<head>非尾轴|(?:除了?|剔除掉?|去掉|去除)(?:最后一{_AXIS_WORD}|尾轴)(?:[以之]?外|后)?,?(?:的?(?:其[他余它]|各)维度?)?)
+    |(?P<ends>(?P<end>最?后|前)(?P<count>[2-4两二三四])个?维度?)
+    |(?P<besides>(?:除了?在?(?:维度)?|非)(?P<spared>[a-z]\w*)(?:指定的?)?(?:{_AXIS_WORD})?(?:[以之]?外|上)?,?(?:的?其[他余它]维度?)?)
     |(?P<axis>(?P<backwards>倒数)?第(?P<ordinal>\d|{_DIGIT}){_AXIS_WORD})
     |(?P<last>最后[一1]?{_AXIS_WORD}|尾轴|尾维|末维)
     |(?P<first>首轴|首维)
-    |(?P<english>(?P<nth>{"|".join(ORDINALS)})\ (?:dimension|axis))
-    |(?P<named>{_AXIS_NAME}(?:[、/和,与]{_AXIS_NAME})*(?:轴|维度|维|\ axis|\ dimension))
+    |(?P<english>(?P<nth>{"|".join(ORDINALS)})\ (?:dimensions?|axis))
+    |(?P<named>{_AXIS_NAME}(?:(?:[、/和与]|,?\ (?:and\ |or\ )?|,){_AXIS_NAME})*(?:轴|维度|维|\ axis|\ dimension))
     |(?P<rank>\d)-?[Dd](?![A-Za-z0-9_])
     |(?P<number>\d+(?:\.\d+)?(?:[eE]-?\d{{1,2}})?)
     |(?P<family>{"|".join(name for name in DTYPE_FAMILIES if not name.isascii())})
@@ -85,9 +92,10 @@ _FUNCTIONS = frozenset({"len", "rank", "dim", "size", "min", "max", "ceil", "flo
 def normalised(sentence: str) -> str:
     text = _CJK_SPACE.sub("", unicodedata.normalize("NFKC", sentence).translate(_PUNCTUATION)).strip(" 。;")
     text = text if text.endswith("..") else text.removesuffix(".")
-    if _ANY_IDIOM.search(text):
-        for idiom, plainer in _IDIOMS:
-            text = idiom.sub(plainer, text)
+    if len(text) <= MAX_SENTENCE_LENGTH:
+        for idiom, plainer in _ENGLISH_IDIOMS if text.isascii() else _CHINESE_IDIOMS:
+            if idiom.search(text):  # far quicker than a substitution that finds nothing
+                text = idiom.sub(plainer, text)
     return text
 
 
@@ -96,7 +104,7 @@ def tokens_of(text: str, scope: Scope) -> tuple[Token, ...]:
     words = _words(text)
     resolved: list[Token] = []
     for place, word in enumerate(words):
-        if word.kind in ("NAME", "QUOTED", "ORDINAL"):
+        if word.kind in ("NAME", "QUOTED", "ORDINAL", "BESIDES"):
             resolved += _resolve(words, place, resolved, scope)
         elif word.kind != "FILLER":
             resolved.append(word)
@@ -136,6 +144,13 @@ def _meaning(match: re.Match[str]) -> list[tuple[str, Any]]:
         case "axis":
             ordinal = NUMBERS.get(match["ordinal"]) or int(match["ordinal"].replace("零", "0"))
             return [("AXIS", -ordinal)] if match["backwards"] else [("ORDINAL", (ordinal, match["ordinal"].isascii()))]
+        case "tail" | "head":
+            return [("AXES", "1:" if match["tail"] else ":-1")]
+        case "ends":
+            count = NUMBERS.get(match["count"], match["count"])
+            return [("AXES", f":{count}" if match["end"] == "前" else f"-{count}:")]
+        case "besides":
+            return [("BESIDES", match["spared"])] if re.search("[除维轴]", text) else [("NOT", "非"), ("NAME", match["spared"])]
         case "last" | "first":
             return [("AXIS", -1 if match["last"] else 0)]
         case "english":
@@ -155,6 +170,9 @@ def _resolve(words: Tokens, place: int, before: Tokens, scope: Scope) -> list[To
     if kind == "ORDINAL":
         axis = scope.axis_numbered(*name)
         return [Token("UNKNOWN" if axis is None else "AXIS", axis, start)]
+    if kind == "BESIDES":
+        spared = scope.exactly(name)
+        return [Token(kind if spared and spared.kind in INTEGER_KINDS else "UNKNOWN", name, start)]
     if kind == "QUOTED":
         param = scope.exactly(name)
         is_name = param and (not before or before[-1].kind == "WITH")
@@ -183,7 +201,7 @@ def _is_common_word(kinds: tuple[str, ...], previous: Token | None, before: Toke
     if kinds not in (("SHAPE",), ("SIZE",), ("DTYPE",), ("DIMS",), ("FORMAT",), ("LENGTH",)):
         return False
     if before and before[-1].kind in ("PARAM", "DOT", "SHAPE", "BROADCASTED", "AXIS"):
-        return previous is not None and (previous.value == "的" or kinds != ("DIMS",))
+        return previous is not None and (previous.value in ("的", ".") or kinds != ("DIMS",))
     return False
 
 
@@ -214,6 +232,10 @@ def _folded(tokens: Tokens) -> tuple[Token, ...]:
             outer = stack[-1]
             announced = not outer or outer[-1].kind in _BEFORE_VALUE or outer[-1].kind == "FUNCTION"
             is_aside = opening.value == "(" and token.value == ")" and not announced
+            names = {word.kind for word in inner} <= {"PARAM", "AND", "COMMA"} and any(word.kind == "PARAM" and word.value.kind == "tensor" for word in inner)
+            if names and (not outer or outer[-1].kind in ("INPUTS", "OUTPUTS")):  # "输入(x、y)"
+                outer += inner
+                continue
             outer.append(Token("ASIDE" if is_aside else "BRACKETS", Brackets(opening.value, token.value, tuple(inner)), opening.start))
         elif token.kind in ("DTYPES", "FORMATS"):
             _extend_list(stack[-1], token)

@@ -5,15 +5,15 @@ The longest phrase wins, letter case does not matter, and `_` is a space. A clau
 
 PHRASES = {
     # Words that change nothing.
-    "": """的 传入的 输入的参数 入参 出参 参数 属性 指定 指定的 当前 目前 当前版本 暂 暂时 该 此 其 其中 它 它的 它们 本 保持 一个 中 之 地
-        之内 之间 内 里 上 进行 做 作 经过 要 完全 严格 具有 构成 互相 相互 互 tensor tensors 张量 数据 数组 列表 tensorlist
+    "": """boolean rules rule relationship performed total 自身 空间 接口传入的 具体 的 传入的 输入的参数 入参 出参 参数 属性 指定 指定的 当前 目前 当前版本 暂 暂时 该 此 其 其中 它 它的 它们 本 保持 一个 中 之 地
+        之内 之间 内 里 上 进行 做 作 经过 完全 严格 具有 构成 互相 相互 互 tensor tensors 张量 数据 数组 列表 tensorlist
         aclTensor device侧 host侧 关系 情况 场景 了 得到 得到的 所得 也 既 任何一个 其中一个 任一 任意 任意一个 某个 各 各个 每个 每一个 所有 全部
-        保证 确保 这 给定 即可 只需 二者 两者 三者 计算 可选参数 注 注意 向 给 被 通过 根据 由 按照 都是正常 一定 输入值为 整型 整数 本身
+        保证 确保 这 给定 即可 只需 二者 两者 三者 计算 可选参数 注 注意 向 给 被 通过 根据 由 按照 一定 输入值为 整型 整数 本身
         the a an its their it they passed specified parameter parameters currently this these array list any each
-        all both that those which given following_types type_of_tensor computation for_computation attribute attributes
+        all both that those which given computation for_computation attribute attributes
         does do have has having current version""",
     # Words that must not be taken for the shorter ones inside them.
-    "UNKNOWN": "非dim 之和 之差 之积 乘积 中间 可能 对应位置 同一 不一定 大部分 部分",
+    "UNKNOWN": "之和 之差 之积 乘积 中间 可能 对应位置 同一 不一定 大部分 部分",
     # Subjects.
     "INPUTS": "输入 输入的 计算输入 input inputs",
     "OUTPUTS": "输出 输出的 计算输出 output outputs",
@@ -33,23 +33,24 @@ PHRASES = {
         number_of_tensors numbers_of_tensors element_count""",
     "VALUE": "值 取值 数值 value values 枚举值 配置值 输入值",
     "ELEMENT": "元素 元素值 element elements 中的数据",
-    "EVERY_AXIS": """各维度 每个维度 每一维 每一维度 每维 所有维度 任意维度 任意一个维度 任一维度 某维度 某个维度 某一维 某一维度 某个轴 各轴
+    "EVERY_AXIS": """某一个维度 任何维度 任意一维 各维 各维度 每个维度 每一维 每一维度 每维 所有维度 任意维度 任意一个维度 任一维度 某维度 某个维度 某一维 某一维度 某个轴 各轴
         各个维度 每个轴 each_dimension any_dimension""",
     "INNER_AXIS": "reduce维度 reduce_dimension",
-    "OTHER_AXES": "其余维度 其他维度 其它维度 其余维 其他维 其它维 其余轴 其他轴 其余各维度 other_dimensions",
+    "OTHER_AXES": "其他维长度 其余维度的shape 其余维度 其他维度 其它维度 其余维 其他维 其它维 其余轴 其他轴 其余各维度 other_dimensions",
     "PROMOTED": """推导后 推导之后 推导出 推导出来 推导得到 互推导后 类型推导后 数据类型推导后 推导类型 计算结果 计算出 deduced
         after_deduction promoted""",
     "BROADCASTED": """broadcast后 broadcast之后 broadcast以后 广播后 广播之后 在broadcast之后 after_broadcasting
         after_broadcast broadcasted""",
     # Modality. These leave the clause and become its flags.
     "NOT": "不 未 非 无法 不能 不可 不可以 不得 不应 没有 不能够 失败 not cannot no neither fails_to",
-    "MUST": "需 需要 必须 须 要求 应 应该 应当 must should shall need needs need_to needs_to",
+    "MUST": "要 需 需要 必须 须 要求 应 应该 应当 must should shall need needs need_to needs_to",
     "ONLY": "仅 只 只能 仅能 仅限 固定 恒 only fixed_at fixed_to",
     "MAY": "可以 可 能 能够 may",
+    "MEMBERS": "中的tensor 中tensor 中所有tensor 中的所有tensor tensors_in tensor_in",
     "TOGETHER": "都 均 全 同时 同为",
     # Predicates.
-    "IS": "为 是 等于 = == 取 设置为 配置为 设为 表示为 设置 配置 is are be equal_to equals set_to",
-    "NOT IS": "!= ≠",
+    "IS": "使用了 为 是 等于 = == 取 设置为 配置为 设为 表示为 设置 配置 is are be equal_to equals set_to",
+    "NOT IS": "不等于 != ≠",
     "SUPPORT": "支持 允许 support supports supported can_be can allowed may_be",
     "EXTRA": "额外 还 additionally",
     "PASS": "传入 传 提供 pass",
@@ -58,7 +59,6 @@ PHRASES = {
     "GE": ">= ≥ 大于等于 大于或等于 等于或大于 至少 最少 最小 at_least greater_than_or_equal_to",
     "LT": "< 小于 低于 少于 less_than fewer_than smaller_than",
     "LE": "<= ≤ 小于等于 小于或等于 等于或小于 最多 至多 最大 最高 at_most up_to less_than_or_equal_to a_maximum_of",
-    "LE SUPPORT": "最大不超过 最多不超过 最大不能超过",
     "ABOVE": "以上",
     "BELOW": "以内 以下",
     "POSITIVE": "正数 正整数 正值 positive positive_integer positive_number",
@@ -68,7 +68,7 @@ PHRASES = {
     "MULTIPLE": "倍数 整数倍 对齐 multiple_of",
     "DIVISIBLE": "整除 divisible_by exactly_divided_by",
     "SAME": "一致 相同 相等 一样 同 same same_as consistent consistent_with identical identical_to equal",
-    "NOT SAME": "不同 相异 different different_from inconsistent inconsistent_with differ differs differs_from",
+    "NOT SAME": "不等 不同 相异 different different_from inconsistent inconsistent_with differ differs differs_from",
     "IN": "在 属于 处于 位于 in within between",
     "NOT IN": "超出 beyond out_of outside",
     "OUTSIDE": "之外 以外",
@@ -76,20 +76,23 @@ PHRASES = {
     "NULL": "空指针 nullptr null null_pointer null_pointers",
     "VOID": "空 empty",  # a null or an empty tensor: the context decides
     "EMPTY": "空tensor 空张量 空的tensor 空tensorlist 空数组 空列表 empty_tensor empty_tensors",
-    "STRIDED": "非连续 non-contiguous discontiguous",
+    "STRIDED": "不连续 非连续 non-contiguous discontiguous",
+    "NOT REPEATED": "unique",
+    "PRIVATE": "私有格式 private_format",
     "REPEATED": "重复 重复值 指向同一个维度 duplicate duplicated repeated duplicates",
     "PROMOTE": """推导规则 互推导 互相推导 互推 数据类型推导 类型推导 推导关系 数据类型推导规则 tensorscalar互推导 type_deduction
         deduction_rules deduction_relationship data_type_deduction_rules type_promotion deduction""",
     "DERIVE": "推导 推断",
-    "CAST": """转换 转换为 转换成 转为 转成 转化 转化为 转化成 转换到 cast cast成 cast为 cast到 converted_to convertible_to cast_to
+    "CAST": """推导为 推导到 转换 转换为 转换成 转为 转成 转化 转化为 转化成 转换到 cast cast成 cast为 cast到 converted_to convertible_to cast_to
         converted convertible""",
-    "BROADCAST": "broadcast 广播 broadcast操作 broadcast规则 broadcast推导关系 broadcast_relationship broadcastable",
+    "BROADCAST": "broadcasting broadcast推导 broadcast 广播 broadcast操作 broadcast规则 broadcast推导关系 broadcast_relationship broadcastable",
+    "BROADCAST TO": "broadcast成 broadcast为 扩展成 扩展成为",
     "TO": "~ 到 至 to",
     "MEET": "满足 符合 meet meets satisfy satisfies comply_with",
     # A requirement that is stated elsewhere.
-    "VALID": """约束 限制 条件 校验 规则 规格 合法 有效 正确 匹配 参数说明 说明 期望 预期 实际 公式 infershape infer_shape 接口 上述 对应关系
+    "VALID": """corresponds correspond corresponds_to 约束 限制 条件 校验 规则 规格 合法 有效 正确 匹配 参数说明 说明 期望 预期 实际 公式 infershape infer_shape 接口 上述 对应关系
         组合 constraint constraints requirement requirements valid match matches condition conditions expected""",
-    "NOT VALID": "非法 无效 错误 有误 不对 越界 invalid incorrect illegal mismatch unsupported",
+    "NOT VALID": "不符 非法 无效 错误 有误 不对 越界 invalid incorrect illegal mismatch unsupported",
     "FOLLOWING": "如下 下列 以下约束 以下条件 以下限制 相关 使用限制 功能使用限制 公共 通用 关于 对于 following as_follows",
     # Joints.
     "AND": "、 和 及 以及 | and",
@@ -133,34 +136,3 @@ DTYPE_FAMILIES = {
     "整数类型": ("INT8", "INT16", "INT32", "INT64", "UINT8", "UINT16", "UINT32", "UINT64"),
     "布尔类型": ("BOOL",),
 }
-
-# Rewordings, applied before the words are looked up: a regular expression, and plainer words for it.
-IDIOMS = (
-    (r"(?:具体|详细)?(?:组合|约束)?请?(?:参见|详见|参考)[^,()]*", ""),
-    (r"(?i)(?:for details, )?\bsee [^,()]*", ""),
-    (r"[,]?(?:否则|不满足约束)?会?则?(?:返回\d{6}|执行异常|调用失败|报错)$", ""),
-    (r"^如果传入参数类型为aclTensor且其", "参数的"),
-    (r"必选的?输入[,、]|必选的?输出[,、]", "必选"),
-    (r"(?:参数)?(?:要求)?是必选", "必选"),
-    (r",? ?(?:且|但实际)(?:是|传入了)空指针", "是空指针"),
-    (r"指针类型入参|必须传入的参数", "必选参数"),
-    (r"(?:如果)?不(?:使用|指定|需要)(?:该功能|该参数|序列长度|此功能)?时?,?(?:可以?)?传入?(?=nullptr|空)", "支持"),
-    (r"可以?(?:传入?|为|输入)(?=nullptr|空)", "支持"),
-    (r"(?i)(?:int32的最大值|max int32)", "INT32_MAX"),
-    (r"^支持的(数据类型|数据格式)[为是有]", r"\1支持"),
-    (r"([一二三四两])(?:种|值之一)(?:模式|format|类型|取值)?", ""),
-    (r"(?<=[\"}])模式(?!下)", ""),
-    (r"(?:仅|只)?(?:包含|有|含)(?:一|1)个元素", "元素个数为1"),
-    (r"(?<=[为是])标量 ?(?=\[)", ""),
-    (r"取值范围[是为]?(?=大于|小于|不[大小])", "取值"),
-    (r"(?<=\d)的(?:正?整数|正数|数值|数|值|元素|情况)(?![倍据])", ""),
-    (r"(?:中的)?数据不能相同", "元素不能重复"),
-    (r"非1(?:数据|元素|值)?的?个数", " count_not_one "),
-    (r"(?:同时)?对(超过)?(\d)个维度(?:同时)?(?:做|进行)([a-z]+)(?:操作)?", r" \3 count_not_one \1 \2"),
-    (r"(不)?需要对第一根轴进行([a-z]+)", r"\2[0]\1不等于1"),
-    (r"(范围|支持|为):(?=.)", r"\1 "),
-    (r"^([A-Za-z]\w* ?= ?[\w\"]+),(?![A-Za-z]\w* ?=)", r"当\1时,"),
-    (r"超出(?=\d+维)", r"超过"),
-    (r",?也不", r"且不"),
-    (r"^(?:限制|约束|条件)\d[.:]", ""),
-)

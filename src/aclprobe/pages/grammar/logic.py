@@ -1,8 +1,10 @@
 """What a sentence means: comparisons, joined by and and or, and a few statements that are not comparisons."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from aclprobe.contract.model import Topic
 
@@ -10,8 +12,7 @@ _OPPOSITES = {"in": "not in", "==": "!=", "<": ">=", ">": "<=", "is": "is not", 
 _OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
 
 
-@dataclass(frozen=True, slots=True)
-class Fact:
+class Fact(Struct, frozen=True):
     """`left op right`, in the rule language. With the operator "" or "not", `left` is a truth value."""
 
     left: str
@@ -32,8 +33,7 @@ class Fact:
         return f"{'all' if self.every else 'any'}({text} for {self.loop})" if self.loop else text
 
 
-@dataclass(frozen=True, slots=True)
-class Junction:
+class Junction(Struct, frozen=True):
     word: Literal["and", "or"]
     parts: tuple["Formula", ...]
 
@@ -41,29 +41,26 @@ class Junction:
         return f" {self.word} ".join(f"({part})" if isinstance(part, Junction) else str(part) for part in self.parts)
 
 
-@dataclass(frozen=True, slots=True)
-class Cover:
+class Cover(Struct, frozen=True):
     """An error row's pointer to rules that are stated elsewhere. No topic means any; no parameters, all."""
 
     topic: Topic | None
     params: tuple[str, ...]
+    exact: bool = False  # only the rules that mention no other parameter
 
 
-@dataclass(frozen=True, slots=True)
-class Allowance:
+class Allowance(Struct, frozen=True):
     param: str
     what: Literal["optional", "empty", "strided"]
 
 
-@dataclass(frozen=True, slots=True)
-class Extra:
+class Extra(Struct, frozen=True):
     """Dtypes that some products add to a parameter's list."""
 
     fact: Fact
 
 
-@dataclass(frozen=True, slots=True)
-class Layouts:
+class Layouts(Struct, frozen=True):
     """A tensor's shape is one of these. A size is an expression, or "..." for any number of axes."""
 
     param: str
@@ -71,8 +68,7 @@ class Layouts:
     negated: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Remark:
+class Remark(Struct, frozen=True):
     """Understood, and no rule: it is about a tensor's contents, or not about the arguments at all."""
 
 

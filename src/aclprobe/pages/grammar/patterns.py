@@ -6,7 +6,7 @@ Each example is a test: tests/pages/test_patterns.py reads it, and expects the r
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -48,6 +48,7 @@ PATTERNS = (
     Pattern("values:(DTYPES) DTYPE? IS SUPPORT", comparisons.listed),
     Pattern("subject:(<noun>*) (IS|SUPPORT)* CAST object:(DTYPES DTYPE?|<noun>+)", relations.cast_to),
     Pattern("subject:(<noun>*) IS object:(<noun>+) CAST DTYPE?", relations.cast_from),
+    Pattern("subject:(<who>* DTYPE) object:(PARAM) CAST", relations.cast_from),
     Pattern("subject:(<noun>+) MEET DTYPE? CAST VALID?", relations.cast_between),
     Pattern("subject:(<noun>*) <verb>* (PROMOTE|DERIVE) VALID? object:((WITH <noun>+)?)", relations.promotable),
     Pattern("subject:(<noun>*) (IS|SUPPORT)? BROADCAST TO object:(<noun>+)", relations.broadcasts_to),
@@ -58,14 +59,15 @@ PATTERNS = (
     Pattern("subject:(<noun>*) IS object:(<noun>+) SAME?", relations.same),
     Pattern("subject:(<term>*?) WITH object:(<term>+) SAME", relations.equal_to_expression),
     Pattern("subject:(<noun>*) HAS? ELEMENT? IS? REPEATED (ELEMENT|VALUE|DIMS)?", relations.distinct),
-    Pattern("subject:(<noun>*) IS? (IN|GT) tensor:(<who>*) SHAPE? (DIMS|DIM|RANK) RANGE", comparisons.axis_of),
+    Pattern("subject:(<noun>*) (IS|IN|GT|RANGE)+ tensor:(<who>*) SHAPE? (DIMS|DIM|RANK) RANGE+", comparisons.axis_of),
+    Pattern("subject:(<noun>+) IS PRIVATE", comparisons.private),
     Pattern("subject:(<term>*) <verb>* (EVEN|ODD)", comparisons.multiple),
     Pattern("subject:(<term>*) <verb>+ values:(<term>+) MULTIPLE", comparisons.multiple),
     Pattern("subject:(<term>*?) <verb>* values:(NUMBER|PARAM|SYMBOL) (MULTIPLE|DIVISIBLE)", comparisons.multiple),
     Pattern("subject:(<term>*) IS (MULTIPLE|DIVISIBLE) values:(<term>+)", comparisons.multiple),
     Pattern("subject:(<term>*) <verb>* (POSITIVE|NEGATIVE)", comparisons.signed),
     Pattern("subject:(<noun>*) (<verb>|SHAPE)* (NUMBER DIM COLON?)? values:(BRACKETS ((AND|OR|COMMA|SLASH)+ BRACKETS)*)", comparisons.shaped),
-    Pattern("MEET? low:(<term>+) sign:(<sign>) subject:(<term>+) second:(<sign>) values:(<term>+)", comparisons.between),
+    Pattern("(PARAM? MEET)? low:(<term>+) sign:(<sign>) subject:(<term>+) second:(<sign>) values:(<term>+)", comparisons.between),
     Pattern("<verb>* subject:(<term>*) (<verb>|VALUE|ELEMENT|RANGE)* sign:(<sign>) <verb>* values:(<term>+)", comparisons.bounded),
     Pattern("sign:(LE) SUPPORT subject:(<noun>+) values:(NUMBER)", comparisons.bounded),
     Pattern("subject:(<term>*?) <verb>* values:(NUMBER DIM?) sign:(ABOVE|BELOW)", comparisons.bounded),

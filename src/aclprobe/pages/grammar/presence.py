@@ -1,16 +1,19 @@
 """Builders for clauses about null, empty and non-contiguous arguments, and for rows that point to other rules."""
 
+from contextlib import suppress
+
 from aclprobe.acl.statuses import PARAM_NULLPTR
 from aclprobe.contract.kinds import LIST_KINDS, POINTER_KINDS, TENSOR_KINDS
 from aclprobe.contract.model import Param, Topic
 from aclprobe.pages.grammar.clause import Clause
+from aclprobe.pages.grammar.lexer import Tokens
 from aclprobe.pages.grammar.logic import Allowance, Cover, Fact, Formula, Remark, negation
 from aclprobe.pages.grammar.scope import Misread
 
 _TOPICS: dict[str, tuple[Topic, ...]] = {"DTYPE": ("dtype",), "FORMAT": ("format",), "RANK": ("rank",)}
 _TOPICS |= dict.fromkeys(("VALUE", "ELEMENT"), ("value",))
-_TOPICS |= dict.fromkeys(("PROMOTE", "PROMOTED", "CAST"), ("dtype",))
-_TOPICS |= dict.fromkeys(("SHAPE", "DIMS", "DIM", "AXIS", "NAMED_AXES", "EVERY_AXIS", "BROADCAST"), ("shape", "rank"))
+_TOPICS |= dict.fromkeys(("PROMOTE", "CAST"), ("dtype",))
+_TOPICS |= dict.fromkeys(("SHAPE", "DIMS", "DIM", "AXIS", "AXES", "BESIDES", "NAMED_AXES", "EVERY_AXIS", "BROADCAST", "BROADCASTED"), ("shape", "rank"))
 _TOPICS |= dict.fromkeys(("SIZE", "LENGTH", "COUNT"), ("shape", "value"))
 
 
@@ -80,6 +83,8 @@ def empty(clause: Clause) -> list[Formula]:
     params = _named(clause) or [param for param in clause.context.scope.tensors("in", "inout") if not param.optional]
     if _is_allowed(clause):
         return [Allowance(param.name, "empty") for param in params]
+    if not clause.flags & {"IS", "SUPPORT", "HAS", "PASS", "NOT"} and clause.context.mode == "requirement":
+        raise Misread  # a heading
     facts = []
     for param in params:
         if param.kind in TENSOR_KINDS:
@@ -104,9 +109,12 @@ def stated_elsewhere(clause: Clause) -> list[Formula]:
     """ "x的数据类型不在支持的范围之内", "out的shape不满足约束": the row gives a status to the rules of other sentences."""
     if clause.context.mode != "violation" or not clause.negated:
         raise Misread
-    if not clause.flags & {"VALID", "SUPPORT", "RANGE", "DERIVE", "PROMOTED", "MEET"}:
-        raise Misread  # it states a rule of its own
     subject = clause.slots.get("subject", ())
+    names_none = "SAME" in clause.flags and "PARAM" not in clause.flags and not clause.context.subjects
+    if not clause.flags & {"VALID", "SUPPORT", "RANGE", "DERIVE", "PROMOTED", "MEET"} and not (names_none and clause.flags & {"INPUTS", "OUTPUTS"}):
+        raise Misread  # it states a rule of its own
+    with suppress(Misread):
+        clause.groups()  # for the next clause to inherit
     named = [token.value for token in (subject or clause.tokens) if token.kind == "PARAM"]
     if not named and not clause.flags & {"INPUTS", "OUTPUTS"}:
         named = list(clause.context.subjects)
@@ -118,12 +126,22 @@ def stated_elsewhere(clause: Clause) -> list[Formula]:
     kinds = [token.kind for token in subject if token.kind in _TOPICS] or [k for k in _TOPICS if k in clause.flags]
     kinds = kinds or [kind for kind, _ in clause.context.aspects if kind in _TOPICS and not subject]
     if "SHAPE" in kinds or "DIMS" in kinds:
-        kinds = [kind for kind in kinds if kind not in ("VALUE", "ELEMENT")] + (["VALUE"] if named and not any(p.kind in TENSOR_KINDS for p in named) else [])
+        kinds = [kind for kind in kinds if kind not in ("VALUE", "ELEMENT")] + (["VALUE"] if any(p.kind not in TENSOR_KINDS for p in named) else [])
     if not kinds and named and not any(param.kind in TENSOR_KINDS for param in named):
         kinds = ["VALUE"]
     topics = list(dict.fromkeys(topic for kind in kinds for topic in _TOPICS[kind]))
     names = tuple(dict.fromkeys(param.name for param in named))
     return [Cover(topic, names) for topic in topics] or [Cover(None, names)]
+
+
+def subject_matter(tokens: Tokens) -> list[Formula]:
+    """What an unread error row is plainly about. It still gives its status to rules on just these parameters."""
+    params = list(dict.fromkeys(token.value for token in tokens if token.kind == "PARAM"))
+    topics = {topic for token in tokens for topic in _TOPICS.get(token.kind, ())}
+    if any(param.kind not in TENSOR_KINDS for param in params) and topics != {"dtype"}:
+        topics.add("value")
+    names = tuple(param.name for param in params)
+    return [Cover(topic, names, exact=True) for topic in sorted(topics)] if names else []
 
 
 def nothing(clause: Clause) -> list[Formula]:
@@ -133,5 +151,5 @@ def nothing(clause: Clause) -> list[Formula]:
     if [token.kind for token in clause.tokens] == ["SYMBOL"]:
         clause.terms()
     else:
-        clause.groups()
+        clause.about = clause.groups()[:1]
     return []

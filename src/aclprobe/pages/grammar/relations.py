@@ -1,11 +1,12 @@
 """Builders for clauses that relate parameters to each other: equality, promotion, casts and broadcasting."""
 
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from aclprobe.contract.kinds import TENSOR_KINDS
 from aclprobe.contract.model import Param
 from aclprobe.pages.grammar.clause import Clause, compared
-from aclprobe.pages.grammar.logic import Fact, Formula, Remark, all_of
+from aclprobe.pages.grammar.logic import Fact, Formula, Remark
 from aclprobe.pages.grammar.scope import Aspect, Context, Misread
 from aclprobe.pages.grammar.terms import Group, Term, completed, groups_of, placeholder, term, terms_of
 from aclprobe.pages.grammar.values import expression, split
@@ -21,6 +22,9 @@ def _sides(clause: Clause) -> list[Group]:
     groups += groups_of(clause.slots["object"], context) if clause.slots.get("object") else []
     if len(groups) == 1 and len(groups[0].params) == 1 and groups[0].params[0] not in context.subjects:
         groups = [Group(), *groups] if context.subjects else groups
+    for group in groups:
+        if group.params and all(param.kind == "dtype" for param in group.params):
+            group.aspects = [("DTYPE", None)]
     stated = next((group.aspects for group in groups if group.aspects), list(context.aspects))
     groups = completed([Group(group.params, group.aspects or stated, group.collective) for group in groups], context)
     clause.about = groups[:1] if groups[1:] else []
@@ -48,9 +52,14 @@ def same(clause: Clause) -> list[Formula]:
     if {kind for kind, _ in aspects} <= _WHOLE_ASPECTS and aspects:
         if len({tuple(group.aspects) for group in groups}) > 1 and len(aspects) > max(len(g.aspects) for g in groups):
             aspects = _weakest(aspects)
-        return clause.said(fact for aspect in aspects for fact in _alike(params, aspect, clause.context))
+        return clause.said(fact for aspect in aspects for fact in _alike(params, aspect, clause))
+    if aspects == [("OTHER_AXES", None)] and clause.context.aspects == (("AXIS", -1),):  # after "最后一维为1"
+        return clause.said(_alike(params, ("AXES", ":-1"), clause))
+    if {kind for kind, _ in aspects} == {"SHAPE", "AXES"} and len(groups) == 2:  # "shape为x的shape剔除最后一维"
+        if groups[0].aspects == [("SHAPE", None)] and ("AXES", ":-1") in aspects and "IS" in clause.flags:
+            return clause.said(compared(left, "==", terms_of(groups[1:])[0]) for left in terms_of(groups[:1]))
     if all(group.aspects == groups[0].aspects for group in groups) and len(params) > 1:
-        return clause.said(f for aspect in aspects or [("", None)] for f in _alike(params, aspect, clause.context))
+        return clause.said(f for aspect in aspects or [("", None)] for f in _alike(params, aspect, clause))
     if len(groups) != 2 or any(len(group.aspects) != 1 for group in groups):
         raise Misread
     lefts, rights = (terms_of([_as_size(group)]) for group in groups)
@@ -72,14 +81,15 @@ def _as_size(group: Group) -> Group:
     return Group(group.params, [("NUMEL", None)]) if is_vector else group
 
 
-def _alike(params: list[Param], aspect: Aspect, context: Context) -> list[Formula]:
+def _alike(params: list[Param], aspect: Aspect, clause: Clause) -> list[Formula]:
+    context = clause.context
     terms = [(param, term(param, aspect)) for param in params]
     if any(each.sort == "contents" for _, each in terms):
         return [Remark()]
     if any(each.sort == "tensor" for _, each in terms):
         raise Misread
     terms = [(param, each) for param, each in terms if each.sort != "plain"]
-    if len(terms) < 2 or ("中" in context.text and "Tensor的" in context.text and all(each.loop for _, each in terms)):
+    if len(terms) < 2 or ("MEMBERS" in clause.flags and all(each.loop for _, each in terms)):
         # "x和out中的Tensor的数据类型" compares within each list.
         if not all(each.loop for _, each in terms):
             raise Misread
@@ -132,6 +142,8 @@ def _dtype_operand(group: Group, context: Context) -> list[Term]:
 
 def _casts(clause: Clause, sources: list[Term], targets: list[Term]) -> list[Formula]:
     outputs = {param.name for param in clause.context.scope.tensors("out")}
+    if clause.context.mode == "requirement" and not clause.flags & {"MUST", "MAY", "NOT", "MEET", "SUPPORT"}:
+        raise Misread  # it tells what the operator does
     facts = []
     for source, target in ((source, target) for source in sources for target in targets if source != target):
         if source.text in outputs:  # only a result is ever cast, however the page words it

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
 
 from aclprobe.contract.kinds import TENSOR_KINDS
 from aclprobe.contract.model import Param
@@ -75,8 +76,7 @@ def _stem(name: str) -> str:
     return re.sub(r"(?<=.)(Out|Ref|s)?(Optional)*$", "", name).lower().replace("_", "")
 
 
-@dataclass(frozen=True, slots=True)
-class Context:
+class Context(Struct, frozen=True):
     """What a clause may leave unsaid."""
 
     scope: Scope

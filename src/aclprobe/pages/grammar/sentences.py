@@ -1,11 +1,13 @@
 """A sentence as logic: its clauses, joined by and, or and when."""
 
 import re
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from aclprobe.pages.grammar.clause import Clause
-from aclprobe.pages.grammar.lexer import Token, Tokens, normalised, tokens_of
+from aclprobe.pages.grammar.lexer import MAX_SENTENCE_LENGTH, Token, Tokens, normalised, tokens_of
 from aclprobe.pages.grammar.logic import (
     Allowance,
     Cover,
@@ -18,15 +20,16 @@ from aclprobe.pages.grammar.logic import (
     quantified,
 )
 from aclprobe.pages.grammar.patterns import CODES, matching
+from aclprobe.pages.grammar.presence import subject_matter
 from aclprobe.pages.grammar.scope import Context, Misread
 from aclprobe.pages.grammar.word_order import tidied
 
-MAX_SENTENCE_LENGTH = 1500  # characters
 MAX_CLAUSE_TOKENS = 90
 
 _SETS_A_SCENE = re.compile(r"^(?:在|对于|针对|用于.*场景)|(?:场景|模式|情况|后)$|^(?:for|in) ", re.I)
 _HARD_JOINTS = frozenset({"ALSO", "THAT_IS", "WHEN", "THEN", "ELSE", "BUT", "COLON", "PRODUCT"})
 _SOFT_JOINTS = frozenset({"COMMA", "OR", "AND"})
+_PREDICATES = frozenset({"IS", "SUPPORT", "NOT", "GT", "GE", "LT", "LE", "SAME", "HAS", "IN"})
 _VALUES = frozenset({"NUMBER", "DTYPES", "FORMATS", "BRACKETS", "STRING"})
 
 
@@ -46,6 +49,9 @@ def read_clause(tokens: Tokens, context: Context) -> tuple[list[Formula], Clause
     if len(tokens) > MAX_CLAUSE_TOKENS or ("UNKNOWN" in flags and context.mode != "violation"):
         return None
     negated = sum(token.kind in ("NOT", "OUTSIDE") for token in tokens) % 2 == 1
+    if "TOGETHER" in flags and negated:
+        order = [token.kind for token in tokens if token.kind in ("NOT", "TOGETHER")]
+        flags |= {"NOT_ALL"} if order[0] == "NOT" else set()
     words = tidied(tokens, flags)
     if words is None:
         return None
@@ -127,7 +133,8 @@ class _Cutter:
                 if following == len(self.run):
                     return [piece]
                 if (piece.parts or next_joints == {"COMMA"}) and (rest := self.whole(following, next_joints, piece.context)):
-                    if rest[0].parts or ("COMMA" in next_joints and rest[1:]):
+                    goes_on_a_list = "NOT" in piece.flags and rest[0].inherited and not rest[0].flags & _PREDICATES
+                    if (rest[0].parts and not goes_on_a_list) or ("COMMA" in next_joints and rest[1:] and not rest[0].parts):
                         return [piece, *rest]
         self.dead_ends.add(start)
         return None
@@ -156,10 +163,12 @@ class _Cutter:
 def _of_subjects(piece: Piece, mode: str) -> Formula:
     """One violator among the subjects is a violation; a requirement binds them all."""
     assert piece.parts
-    if mode == "condition":
+    if "NOT_ALL" in piece.flags and len(piece.parts) > 1:  # "不能同时为BOOL"
+        every = False
+    elif mode == "condition":
         every = "OR" not in piece.flags or len(piece.parts) == 1
     else:
-        every = mode == "requirement" or ("TOGETHER" in piece.flags and "NULL" in piece.flags | {"NULL" if len(piece.parts) > 1 else ""} and "SAME" not in piece.flags)
+        every = mode == "requirement" or (piece.flags & {"TOGETHER", "SAME"} == {"TOGETHER"} and len(piece.parts) > 1)
     parts = [quantified(part, every) for part in piece.parts]
     return all_of(parts) if every else any_of(parts)
 
@@ -206,7 +215,8 @@ def branches_of(tokens: Tokens) -> list[Branch]:
             elif opening > start or condition is not None:
                 branches.append(Branch(condition, tokens[start:opening], otherwise))
             condition, otherwise = (None, True) if kind == "ELSE" else (stated, False)
-            start, place = closing + 1, closing
+            is_next = closing > place and closing < len(tokens) and tokens[closing].kind == "WHEN"
+            start, place = (closing, closing - 1) if is_next else (closing + 1, closing)
         place += 1
     return [*branches, Branch(condition, tokens[start:], otherwise)]
 
@@ -227,7 +237,7 @@ def _end_of_condition(tokens: Tokens, when: int) -> int:
     limit = next((place for place in range(when + 1, len(tokens)) if kinds[place] in ("WHEN", "THEN")), len(tokens))
     if limit < len(tokens) and kinds[limit] == "THEN" and (tokens[when].value == "当" or kinds[when:limit].count("COMMA") <= 1):
         return limit
-    commas = [p for p in range(when + 1, limit - 1) if kinds[p] == "COMMA" and kinds[p + 1] not in ("ALSO", "OR", "AND", *_VALUES)]
+    commas = [p for p in range(when + 1, min(limit, len(kinds) - 1)) if kinds[p] == "COMMA" and kinds[p + 1] not in ("ALSO", "OR", "AND", "THEN", *_VALUES)]
     return commas[0] if commas else limit
 
 
@@ -237,13 +247,12 @@ def _trimmed(tokens: Tokens) -> Tokens:
     return tokens
 
 
-@dataclass(slots=True)
-class Reading:
+class Reading(Struct):
     """`formulas` are each true of every legal call, whether the sentence states a requirement or a violation."""
 
-    formulas: list[Formula] = field(default_factory=list)
-    leftovers: list[str] = field(default_factory=list)  # the clauses that gave no formula
-    conditions: list[Formula | None] = field(default_factory=list)  # None for one that was not understood
+    formulas: list[Formula] = []
+    leftovers: list[str] = []  # the clauses that gave no formula
+    conditions: list[Formula | None] = []  # None for one that was not understood
     context: Context | None = None  # after its last clause
 
 
@@ -255,7 +264,9 @@ def read_sentence(sentence: str, context: Context, earlier: list[Formula | None]
     context = replace(context, text=text)
     tokens = tokens_of(text, context.scope)
     if context.mode == "violation":
-        return _violations(tokens, context)
+        reading = _violations(tokens, context)
+        reading.formulas += subject_matter(tokens) if reading.leftovers else []
+        return reading
     return _requirements(tokens, context, earlier or [])
 
 
@@ -364,7 +375,7 @@ def _mistakes(pieces: list[Piece]) -> list[tuple[Formula | None, str]]:
         elif any(map(_is_demand, said)):
             conditions = [negation(_of_subjects(piece, "condition")) for piece in said if not _is_demand(piece)]
             found.append((any_of([*conditions, all_of(_of_subjects(p, "requirement") for p in said if _is_demand(p))]), text))
-        elif len(said) == 1 and _is_harmless(said[0]) and said[0].flags & {"EMPTY", "SAME"}:
+        elif len(said) == 1 and _is_harmless(said[0]) and said[0].flags & {"EMPTY", "SAME", "PASS"}:
             found.append((None, text))
         elif len(said) == 2 and said[1].inherited and len(said[0].parts or ()) == len(said[1].parts or ()):
             pairs = zip(said[0].parts or (), said[1].parts or (), strict=True)
@@ -377,7 +388,10 @@ def _mistakes(pieces: list[Piece]) -> list[tuple[Formula | None, str]]:
 
 def _is_demand(piece: Piece) -> bool:
     """Some rows state the requirement, and not its violation."""
-    is_worded_so = piece.flags & {"MUST", "ONLY"} or "SUPPORT" in piece.flags
+    wants_equal = piece.flags & {"SAME", "NOT"} == {"SAME"} and bool(piece.flags & {"DTYPE", "FORMAT", "SHAPE", "RANK"})
+    sizes = [part for part in piece.parts or () if isinstance(part, Fact) and part.topic == "shape" and part.op == "=="]
+    wants_equal = wants_equal or any(len(part.params) > 1 for part in sizes)
+    is_worded_so = piece.flags & {"MUST", "ONLY", "SUPPORT"} or wants_equal
     return bool(is_worded_so) and not any(isinstance(part, Cover) for part in piece.parts or ())
 
 
@@ -389,4 +403,4 @@ def _is_harmless(piece: Piece) -> bool:
         return False
     if "NOT" in piece.flags:
         return bool(piece.flags & {"EMPTY", "NULL", "VOID"})
-    return bool(piece.flags & {"BOOL", "DTYPES", "FORMATS", "STRING", "SAME"})
+    return bool(piece.flags & {"BOOL", "DTYPES", "FORMATS", "STRING", "SAME"}) or piece.flags & {"PASS", "NULL", "VOID", "EMPTY", "GT", "LT", "NUMBER"} == {"PASS"}

@@ -1,7 +1,8 @@
 """Noun phrases: which parameters, and which aspect of each. "x和y的shape" is two terms."""
 
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from aclprobe.contract.kinds import INTEGER_KINDS, LIST_KINDS, TENSOR_KINDS
 from aclprobe.contract.model import Param, Topic
@@ -14,7 +15,7 @@ Sort = Literal["dtype", "format", "shape", "rank", "dims", "size", "number", "bo
 JOINTS = frozenset({"AND", "OR", "WITH", "COMMA", "SLASH"})
 # Where aspects follow each other, as in "shape的最后一维的大小", the earliest in this list is meant.
 ASPECTS = (
-    *("PROMOTED", "BROADCASTED", "NOT_ONES", "INNER_AXIS", "OTHER_AXES", "AXIS", "NAMED_AXES", "EVERY_AXIS", "DTYPE", "FORMAT"),
+    *("PROMOTED", "BROADCASTED", "NOT_ONES", "INNER_AXIS", "BESIDES", "AXES", "OTHER_AXES", "AXIS", "NAMED_AXES", "EVERY_AXIS", "DTYPE", "FORMAT"),
     *("RANK", "COUNT", "DIMS", "DIM", "SHAPE", "LENGTH", "SIZE", "ELEMENT", "VALUE"),
 )
 _TOPICS: dict[Sort, Topic] = {"dtype": "dtype", "format": "format", "shape": "shape", "rank": "rank", "dims": "rank"}
@@ -38,18 +39,18 @@ class Term(NamedTuple):
     params: tuple[str, ...] = ()
     loop: str = ""
     whole: bool = True
+    vague: bool = False  # "shape大小": a count of elements, or on some pages a rank
 
     @property
     def topic(self) -> Topic:
-        return _TOPICS.get(self.sort, "value")
+        return "value" if self.text.startswith("len(") else _TOPICS.get(self.sort, "value")
 
 
-@dataclass(slots=True)
-class Group:
+class Group(Struct):
     """Parameters that share their aspects."""
 
-    params: list[Param] = field(default_factory=list)
-    aspects: list[Aspect] = field(default_factory=list)
+    params: list[Param] = []
+    aspects: list[Aspect] = []
     collective: bool = False  # it says "the inputs" or "the outputs", and names none
 
 
@@ -105,7 +106,7 @@ def _aspects(run: list[Token]) -> list[Aspect]:
         return [("DIM_VALUES", None)]  # a rank on some pages, and every size on others
     if len(kinds & {"DTYPE", "FORMAT", "SHAPE", "AXIS"}) > 1 and kinds & {"DTYPE", "FORMAT"}:
         raise Misread
-    return [(chosen.kind, chosen.value if chosen.kind == "AXIS" else None)]
+    return [(chosen.kind, chosen.value if chosen.kind in ("AXIS", "AXES", "BESIDES") else None)]
 
 
 def completed(groups: list[Group], context: Context) -> list[Group]:
@@ -122,7 +123,9 @@ def completed(groups: list[Group], context: Context) -> list[Group]:
 def terms_of(groups: list[Group]) -> list[Term]:
     if any(group.collective and group.params for group in groups):
         raise Misread  # "the inputs" seldom means every one of them
-    terms = [term(p, aspect) for group in groups for p in group.params for aspect in group.aspects or [("", None)]]
+    pairs = [(p, aspect) for group in groups for p in group.params for aspect in group.aspects or [("", None)]]
+    # A row that two APIs share may speak of the rank of what is a scalar in this one.
+    terms = [term(p, aspect) for p, aspect in pairs if p.kind != "scalar" or aspect[0] not in ("DIMS", "RANK", "SHAPE")]
     if not terms:
         raise Misread
     return terms
@@ -144,7 +147,11 @@ def term(param: Param, aspect: Aspect) -> Term:
         return Term(name, "plain", names)
     if kind == "NOT_ONES" and param.kind == "int_array":
         return Term(f"count(v != 1 for v in {name})", "number", names)
-    if kind not in ("", "VALUE", "ELEMENT") and not (kind == "SIZE" and param.kind in INTEGER_KINDS):
+    if param.kind == "int_array" and kind in ("SHAPE", "DIMS", "RANK"):  # an array that is a shape
+        return Term(name, "shape", names) if kind == "SHAPE" else Term(f"len({name})", "dims", names)
+    if param.kind == "int_array" and kind == "AXES":
+        return Term("v", "number", names, f"v in {name}[{aspect[1]}]")
+    if kind not in ("", "VALUE", "ELEMENT") and not (kind == "EVERY_AXIS" and param.kind in LIST_KINDS) and not (kind == "SIZE" and param.kind in INTEGER_KINDS):
         raise Misread
     if param.kind in LIST_KINDS:
         sort: Sort = "bool" if param.kind == "bool_array" else "number"
@@ -161,9 +168,13 @@ def _tensor_term(param: Param, aspect: Aspect) -> Term:
     tensor, loop = ("t", f"t in {param.name}") if param.kind == "tensor_list" else (param.name, "")
     if kind in _ATTRIBUTES:
         attribute, sort = _ATTRIBUTES[kind]
-        return Term(f"{tensor}.{attribute}", sort, names, loop)
+        return Term(f"{tensor}.{attribute}", sort, names, loop, vague=kind == "NUMEL")
     if kind == "AXIS":
         return Term(f"{tensor}.shape[{axis}]", "size", names, loop)
+    if kind == "AXES":
+        return Term(f"{tensor}.shape[{axis}]", "shape", names, loop)
+    if kind == "BESIDES":
+        return Term(f"with_size({tensor}.shape, {axis}, 1)", "shape", names, loop)
     if kind == "NAMED_AXES" and not loop:
         return Term(placeholder("axis", tensor, str(axis)), "size", names)
     if kind == "EVERY_AXIS" and not loop:
@@ -178,6 +189,10 @@ def _tensor_term(param: Param, aspect: Aspect) -> Term:
 def as_rank(subject: Term) -> Term:
     """Beside a number of dimensions, a tensor and its shape both mean its rank."""
     if subject.sort not in ("tensor", "shape", "dims", "rank"):
+        raise Misread
+    if subject.sort == "dims":
+        return subject._replace(sort="rank")
+    if subject.sort == "shape" and not subject.text.endswith(".shape"):
         raise Misread
     return subject._replace(text=f"{subject.text.partition('.')[0]}.rank", sort="rank")
 

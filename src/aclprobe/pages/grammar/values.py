@@ -1,8 +1,10 @@
 """What a term is compared with: numbers, arithmetic, lists, ranges and shapes."""
 
+import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from itertools import pairwise
+
+from msgspec import Struct
 
 from aclprobe.contract.kinds import LIST_KINDS
 from aclprobe.pages.grammar.lexer import Brackets, Token, Tokens
@@ -14,20 +16,18 @@ _FUNCTIONS = {"min": "min", "max": "max", "ceil": "ceil", "floor": "floor", "cei
 _NUMERIC = ("number", "size", "rank", "dims")
 
 
-@dataclass(slots=True)
-class Interval:
+class Interval(Struct):
     low: Term | None
     high: Term | None
     low_open: bool = False
     high_open: bool = False
 
 
-@dataclass(slots=True)
-class Choices:
+class Choices(Struct):
     """Alternatives, any of which will do."""
 
-    members: list[Term] = field(default_factory=list)
-    intervals: list[Interval] = field(default_factory=list)
+    members: list[Term] = []
+    intervals: list[Interval] = []
 
 
 def split(tokens: Tokens, kinds: Collection[str]) -> list[Tokens]:
@@ -198,8 +198,14 @@ def shapes(tokens: Tokens, context: Context) -> tuple[tuple[str, ...], ...]:
 
 
 def _size(tokens: Tokens, context: Context) -> str:
-    if any(token.kind == "ELLIPSIS" for token in tokens) or [token.kind for token in tokens] == ["TIMES"]:
+    if any(token.kind == "ELLIPSIS" for token in tokens) or tokens[0].kind == "TIMES":
         return "..."
+    if len(tokens) == 1 and tokens[0].kind == "SYMBOL":
+        letter = re.escape(tokens[0].value)
+        if re.search(rf"\b{letter}(?:可以?不存在|(?:代表|表示|支持)前?\d[~到-]\d)", context.text, re.A):
+            return "..."
+        if re.search(rf"\b{letter} ?[=为] ?\w+(?:或|/| or )", context.text, re.A):
+            return "?"  # it stands for one of several sizes, and not for the same one everywhere
     # In a shape, a name that only looks like a parameter's, or a word's, is a symbol.
     if len(tokens) == 1 and tokens[0].kind in ("DIMS", "SIZE", "LENGTH", "STRAY") and tokens[0].value.isascii():
         tokens = [Token("SYMBOL", tokens[0].value)]

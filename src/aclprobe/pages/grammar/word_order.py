@@ -4,9 +4,9 @@ from aclprobe.contract.kinds import INTEGER_KINDS
 from aclprobe.pages.grammar.lexer import Token, Tokens
 from aclprobe.pages.grammar.terms import ASPECTS, JOINTS
 
-_MODAL = frozenset({"NOT", "MUST", "ONLY", "MAY", "TOGETHER"})
+_MODAL = frozenset({"NOT", "MUST", "ONLY", "MAY", "MEMBERS", "TOGETHER"})
 _ROLES = ("INPUTS", "OUTPUTS", "REQUIRED", "OPTIONAL")
-_AXES = ("AXIS", "NAMED_AXES", "EVERY_AXIS")
+_AXES = ("AXIS", "AXES", "BESIDES", "NAMED_AXES", "EVERY_AXIS")
 # A comma stays inside a clause only between two of a kind.
 _LISTABLE = dict.fromkeys(("PARAM", "STRAY", "INPUTS", "OUTPUTS", "SYMBOL"), "name")
 _LISTABLE |= dict.fromkeys(("DTYPE", "FORMAT", "SHAPE"), "aspect")
@@ -27,8 +27,14 @@ def tidied(tokens: Tokens, flags: frozenset[str]) -> list[Token] | None:
         if kind in ("PARAM", "STRAY") and before in _ROLES and (before != "REQUIRED" or len(words) > 1):
             while words and words[-1].kind in _ROLES:  # "输入x" is x
                 words.pop()
-        elif kind in ("DIM", "DIMS") and before == "PARAM" and words[-1].value.kind in INTEGER_KINDS and words[1:]:
+        elif kind in ("DIM", "DIMS") and before == "PARAM" and words[-1].value.kind in INTEGER_KINDS:
+            if not words[1:] and "RANGE" in flags:  # "dim指定的维度" is its value
+                continue
             token = Token("AXIS", words.pop().value.name, token.start)  # "x的dim维度"
+        elif kind == "PARAM" and before == "DIMS" and token.value.kind in INTEGER_KINDS and words[-2:-1] and words[-2].kind == "IN":
+            token = Token("AXIS", token.value.name, words.pop().start)  # "在维度dim上"
+        elif kind in _AXES and before == "HAS":
+            words.pop()
         if token.kind in _AXES and words and words[-1].kind == "IN":
             words.pop()
         words.append(token)
@@ -61,7 +67,7 @@ def _owners_first(words: list[Token]) -> list[Token]:
     """ "the shape of x" becomes "x shape"; "that of x" becomes "x"."""
     for place in [place for place, token in enumerate(words) if token.kind == "OF"][::-1]:
         start, stop = place, place + 1
-        while start and (words[start - 1].kind in ASPECTS or (words[start - 1].kind in JOINTS and start > 1 and words[start - 2].kind in ASPECTS)):
+        while start and (words[start - 1].kind in (*ASPECTS, "VALID") or (words[start - 1].kind in JOINTS and start > 1 and words[start - 2].kind in ASPECTS)):
             start -= 1
         while stop < len(words) and words[stop].kind in ("PARAM", "STRAY", "INPUTS", "OUTPUTS", "SYMBOL", *JOINTS):
             stop += 1

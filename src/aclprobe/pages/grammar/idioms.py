@@ -1,0 +1,88 @@
+"""Rewordings, applied in order before the words are looked up: a regular expression, and plainer words for it."""
+
+_AXIS_RANGE = r"\[ ?-([A-Z]|\w*[Rr]ank|\w*[Dd]imNum), ?\1 ?(?:- ?1 ?\]|\))"  # [-N, N-1]
+
+CHINESE = (
+    # References and endings that add nothing.
+    (r"(?:具体|详细)?(?:组合|约束)?请?(?:参见|详见|参考)[^,()]*", ""),
+    (r"^(?:限制|约束|条件)\d[.:]", ""),
+    (r"^(?:若|如果|当)(.*?)时?,?则?会?报错(?:,其中.*)?$", r"\1"),
+    (r",?(?:否则|不满足约束)?会?则?(?:返回\d{6}|执行异常|调用失败)$", ""),
+    (r"[一二三四两](?:种|值之一)(?:模式|format|类型|取值)?", ""),
+    (r"(?<=[\"}])模式(?!下)", ""),
+    (r"(?<=\d)的(?:正?整数|正数|数值|数|值|元素|情况)(?![倍据])", ""),
+    (r"(?<=[为是])标量 ?(?=\[)", ""),
+    (r"(?<=[为是])(?:一个)?维度为(?=\dD)", ""),
+    (r"(?<=类型)互(?:转换|推导)关系(?=,|$)", ""),
+    # Nulls.
+    (r"^[^A-Za-z]*(?:必选|非可选|必须传入|指针类型)[^A-Za-z]*(?:Tensor)?(?:[是为了]|存在)空指针[^A-Za-z]*$", "必选是空指针"),
+    (r"^如果传入参数为aclTensor(?:或aclTensorList)?且非[^,]*,", "输入或输出"),
+    (r"^如果传入参数类型为aclTensor(?:或aclTensorList)?(?:且其|,)", "参数的"),
+    (r"(?:如果)?不(?:使用|指定|需要)(?:该功能|该参数|序列长度|此功能)?时?,?(?:可以?)?传入?(?=nullptr|空)", "支持"),
+    # Conditions.
+    (r"^([A-Za-z]\w* ?= ?[\w\"]+),(?![A-Za-z]\w* ?=)", r"当\1时,"),
+    (r"^([A-Za-z]\w*[为是][A-Za-z0-9_\"]+)(?:类型)?,(?=.*(?:不支持|需|必须|仅|只))", r"当\1时,"),
+    (r"^([二三四五])维([A-Za-z]\w*)", r"当\2为\1维时,\2"),
+    (r",?也不", "且不"),
+    # Lists and ranges.
+    (r"^支持的(数据类型|数据格式)[为是有]", r"\1支持"),
+    (r"^(.*?)等?(?:数据类型)?在该(?:型号|产品)[中上]?不支持$", r"不支持\1"),
+    (r"(范围|支持|为):(?=.)", r"\1 "),
+    (r"取值范围[是为]?(?=大于|小于|不[大小])", "取值"),
+    (_AXIS_RANGE + "(?:的?范围)?", "维度范围"),
+    (r"(?:不在|超出|超过)了?[^,\[]{0,24}范围(?=\[)|超过了?(?=\[)", "不在"),
+    (r"(?i)int32的最大值|max int32|int32的?表示范围", "INT32_MAX"),
+    # Bounds and arithmetic.
+    (r"不[能得可](?=超过|大于|小于|等于|为)|不(?=超过)", "必须不"),
+    (r"超出(?=\d+维|INT32_MAX)", "超过"),
+    (r"(最[大小])(维度数?|维数)[为是]", r"\2必须\1"),
+    (r"最[大多](?=维度|维数|必须不)", ""),
+    (r"不[为是]自然数", "小于0"),
+    (r"的(\d+)倍(?!数)", r"*\1"),
+    (r"的1/(\d+)", r"/\1"),
+    (r"的一半", "/2"),
+    # Shapes and members.
+    (r"不是完全相同的shape|不完全相同", "不相同"),
+    (r"(?<=[为是])scalar", "0维"),
+    (r"[仅只]?(?:包含|有|含)[一1]个元素", "元素个数为1"),
+    (r"(?:中的)?数据不能相同", "元素不能重复"),
+    # An array with one count for each axis does nothing to an axis whose count is 1.
+    (r"非1(?:数据|元素|值)?的?个数", " count_not_one "),
+    (r"(?:同时)?对(超过)?(\d)个维度(?:同时)?(?:做|进行)([a-z]+)(?:操作)?", r" \3 count_not_one \1 \2"),
+    (r"(不)?需要对第一根轴进行([a-z]+)", r"\2[0]\1不等于1"),
+)
+
+_ASPECT = r"(data types?|shapes?|data formats?)"
+ENGLISH = (
+    (r"(?:for details, )?\bsee [^,()]*", ""),
+    (r"(?<=\d),(?=\d{3}\b)", ""),
+    (r"^.*\b(?:required|mandatory) (?:input|parameter).* null pointer$", "required is null"),
+    (r"^an empty tensor is passed$", "is empty tensor"),
+    (r"^((?:empty|non-contiguous) tensors?|the data type [A-Z0-9_]+) (?:is|are) (not )?supported", r"\2supports \1"),
+    (r"\bonly (?:the values? )?((?:-?\d+|,| |and|or|true|false)+) (?:is|are) supported", r"only supports \1"),
+    (r"(?<=\w)-(?=dimensional)", " "),
+    (r"^(?:its|the) " + _ASPECT + r" and the \1 of", r"\1 with"),
+    (r"^(data type deduction|broadcasting) cannot be performed (?:for|on|between) (.*)", r"\2 cannot \1"),
+    (r"cannot be deduced", "cannot type deduction"),
+    (r"convertible from that of deduced (.*)", r"\1 deduced convertible"),
+    (r"(?:data type )?deduced from ([\w ,]+?)(?= must| cannot|$)", r"\1 deduced"),
+    (r"(data types?.*) do(?:es)? not match", r"\1 are inconsistent"),
+    (r"all tensors within this parameter must share the same data type", "data type is the same"),
+    (r"tensors in this parameter", "tensors"),
+    (r"is of the ([A-Z0-9_, or]+) type", r"data type is \1"),
+    (r"contains? (?:only|exactly) one element", "number of elements is 1"),
+    (r"duplicate values exist in (\w+)", r"\1 duplicates"),
+    (r"\b(elements?|values?) in (?=[a-z]\w*\b(?! dimensions))", r"\1 of "),
+    (r"\b([NCDHWL]) (?:axes|dimensions)\b", r"\1 axis"),
+    (r"in all dimensions", "each dimension"),
+    (r"\b0th\b", "first"),
+    (r"(?:exceeds|is (?:out of|beyond)) the range(?: of)?", "not in"),
+    (r"^an? (?=tensor)", r""),
+    (r"unsupported (data types?|formats?)(.*)", r"\1\2 is not supported"),
+    (r"elements whose values are", r"elements are"),
+    (r"^if (.*), the operator reports an error$", r"\1"),
+    (r"range:(?=.)", "range is "),
+    (_AXIS_RANGE + r"(?:, where .*)?", "dimension range"),
+    (r"the maximum value of INT32", "INT32_MAX"),
+    (r",? which is an aclTensor on the device|,? aclTensor on the device", ""),
+)
