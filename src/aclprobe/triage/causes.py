@@ -31,6 +31,8 @@ def has_symptom(finding: Finding, symptom: Symptom) -> bool:
 
 def explains(bench: Bench, finding: Finding, trial: Trial) -> bool:
     assert trial.symptom is not None
+    if finding.severity == "note" and trial.symptom.severity == "fault":
+        return False  # a failure that never recurred must not hide one that does
     return has_symptom(finding, trial.symptom) and (
         finding.trigger is None or any(bench.holds(term, trial.case.call) for term in terms_of(finding.trigger))
     )

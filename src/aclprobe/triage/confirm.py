@@ -5,23 +5,30 @@ from collections.abc import Callable
 from aclprobe.contract.trial import Case, Symptom, Trial
 from aclprobe.triage.bench import Bench, loss
 
+Shows = Callable[[Trial], bool | None]
 _FRESH_TRIES = 5
 _WARM_TRIES = 24
 
 
-def recurrence(bench: Bench, case: Case, shows: Callable[[Trial], bool | None], symptom: Symptom) -> tuple[int, int]:
-    """Failures and tries, each in a process of its own. One try is enough if it fails."""
+def recurrence(bench: Bench, case: Case, shows: Shows, symptom: Symptom, rate: float = 1.0) -> tuple[int, int]:
+    """Failures and tries, each in a process of its own. One try is enough for a failure that has always recurred."""
     launch = symptom.phase != "phase1"
-    if shows(bench.runner.run([case], fresh=True, launch=launch)[0]):
+    first = bool(shows(bench.runner.run([case], fresh=True, launch=launch)[0]))
+    if first and rate == 1:
         return 1, 1
-    more = 1 if symptom.kind == "hang" else _FRESH_TRIES - 1
-    return sum(bool(shows(trial)) for trial in bench.runner.run([case] * more, fresh=True, launch=launch)), more + 1
+    trials = bench.runner.run([case] * (_FRESH_TRIES - 1), fresh=True, launch=launch)
+    return first + sum(bool(shows(trial)) for trial in trials), _FRESH_TRIES
 
 
-def recurs_in_a_series(bench: Bench, case: Case, symptom: Symptom) -> bool:
-    """A fault that needs state left by earlier calls never shows in a fresh process."""
-    trials = bench.runner.run([case] * (_WARM_TRIES // (1 + 2 * loss(symptom))), launch=symptom.phase != "phase1")
-    return any(trial.symptom == symptom for trial in trials)
+def rate_in_a_series(bench: Bench, case: Case, shows: Shows, symptom: Symptom) -> float:
+    """How often it fails in one process. A fault that needs state left by earlier calls shows only there."""
+    outcomes: list[bool] = []
+    for tries in (1, 4) if loss(symptom) else (3, _WARM_TRIES):
+        trials = bench.runner.run([case] * tries, launch=symptom.phase != "phase1")
+        outcomes += [bool(shows(trial)) for trial in trials]
+        if all(outcomes):
+            break
+    return sum(outcomes) / len(outcomes)
 
 
 def outlasts_timeout(bench: Bench, case: Case, symptom: Symptom) -> bool:

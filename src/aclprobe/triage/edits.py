@@ -63,7 +63,7 @@ def variations(call: Call, params: Sequence[Param]) -> Iterator[Edit]:
     """Edits that each change one thing, in either direction."""
     for position, argument in enumerate(call.args):
         yield from ({position: value} for value in _changed_values(argument, _nearby_numbers))
-    yield from _resized(call, params, lambda size: (size + 1, size - 1, 2 * size + 1, size + 16))
+    yield from _resized(call, params, lambda size: (size + 1, max(size - 1, 1), 2 * size + 1, size + 16))
     yield from _retyped(call)
     for position in _tensor_positions(call):
         yield on_tensors(call, dense, [position])
@@ -73,6 +73,11 @@ def variations(call: Call, params: Sequence[Param]) -> Iterator[Edit]:
             yield on_tensors(call, lambda tensor: _reshaped(tensor, (2, *tensor.shape)), [position])
     yield from _without_an_axis(call, params)
     yield from ({position: None} for position, param in enumerate(params) if param.optional)
+
+
+def emptyings(call: Call, params: Sequence[Param]) -> Iterator[Edit]:
+    """Libraries return early from an empty call, before they reach many a fault."""
+    return _resized(call, params, lambda _: (0,))
 
 
 def _tensor_positions(call: Call) -> list[int]:
@@ -141,7 +146,7 @@ def _renumbered(named: int, dropped: int, rank: int) -> int:
 def _resized(call: Call, params: Sequence[Param], sizes: Callable[[int], Sequence[int]]) -> Iterator[Edit]:
     for shape, positions in _leading_shapes(call, params).items():
         for axis, old in enumerate(shape):
-            for new in (size for size in sizes(old) if size > 0):
+            for new in sizes(old):
                 yield _with_shape(call, shape, (*shape[:axis], new, *shape[axis + 1 :]), positions)
 
 

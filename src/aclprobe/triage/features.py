@@ -26,7 +26,7 @@ def features_of(contract: Contract) -> list[Feature]:
 def corners_of(contract: Contract) -> list[str]:
     """Conditions that chance seldom meets, and under which a library often takes another path."""
     tensors = [param.name for param in contract.params if param.kind == "tensor"]
-    sizes = [f"{name}.numel {size}" for name in tensors[:1] for size in ("== 0", "== 1", "> 1024")]
+    sizes = [f"{name}.numel {size}" for name in tensors[:1] for size in ("== 1", "> 1024")]
     return sizes + [f"not {name}.contiguous" for name in dict.fromkeys(tensors[:1] + tensors[-1:])]
 
 
@@ -134,6 +134,7 @@ def _between_params(contract: Contract) -> Iterator[Feature]:
             sizes.append(f"reduced_size({tensor}.shape, {param.name})")
         for array in named("int_array"):
             yield from _compared(f"len({array.name})", f"{tensor}.rank", 1)
+            yield Feature(f"len({array.name}) - {tensor}.rank", "number", 1.5)
     for first, second in combinations([*tensors, *(param.name for param in named("scalar"))], 2):
         yield Feature(f"{first}.dtype == {second}.dtype", "flag", 0.8)
         yield from _compared(f"bits({first})", f"bits({second})", 2)

@@ -10,7 +10,7 @@ from aclprobe.contract.trial import Case, Symptom, Trial
 from aclprobe.engine.runner import Runner
 from aclprobe.triage.bench import Bench, Budget, loss
 from aclprobe.triage.broken_rules import absorb_broken_rules
-from aclprobe.triage.causes import MOST_CAUSES, explains, has_symptom, is_sufficient, with_finding
+from aclprobe.triage.causes import MOST_CAUSES, explains, has_symptom, is_of_legal_calls, is_sufficient, with_finding
 from aclprobe.triage.harm import precedence
 from aclprobe.triage.ids import named
 from aclprobe.triage.legal_calls import PLAIN, investigate, retested
@@ -19,6 +19,7 @@ from aclprobe.triage.ordering import complexity
 from aclprobe.triage.quarry import with_style
 
 _MOST_RESTYLED = 40
+_MOST_DISMISSED = 2  # each slow call that proves no hang has cost a long wait
 
 
 def absorb(
@@ -78,38 +79,40 @@ def _without_twin(bench: Bench, trial: Trial) -> Trial | None:
 
 def _absorb_alike(bench: Bench, symptom: Symptom, failures: list[Trial]) -> None:
     waiting = _unexplained(bench, sorted(failures, key=lambda trial: complexity(trial.case.call)), count=True)
-    strays: list[Trial] = []
+    strays: list[tuple[Trial, str | None]] = []  # each with the trigger whose test met it
+    dismissed = 0
     for _ in range(MOST_CAUSES + 1):
-        if not waiting and not strays:
+        if dismissed == _MOST_DISMISSED or not (waiting or strays):
             break
-        trial = (waiting or strays)[0]
+        trial = waiting[0] if waiting else strays[0][0]
         rivals = [f for f in bench.findings if has_symptom(f, symptom) and is_sufficient(f) and f.style is None]
         finding, met = investigate(bench, trial, waiting[1:], tuple(f.trigger for f in rivals if f.trigger))
         if finding is None:
-            return  # slow, and no hang; the others are larger still
-        merged = with_finding(bench, bench.findings, finding)
-        bench.findings = [f for f in merged if f.trigger_test is not None or f.trigger is None or not f.rows or f.rules]
-        bench.findings += [retested(bench, f) for f in merged if f not in bench.findings]
-        _discount(bench, strays)
-        was_waiting = bool(waiting)
-        waiting = _unexplained(bench, waiting, count=True)
-        if was_waiting and waiting[:1] == [trial]:
-            waiting = waiting[1:] + waiting[:1]
-        strays = _unexplained(bench, [*strays[1:], *met], count=False) if symptom.severity == "fault" else []
-        strays = [stray for stray in strays if stray.symptom == symptom] if is_sufficient(finding) else []
+            dismissed += 1
+        else:
+            merged = with_finding(bench, bench.findings, finding)
+            bench.findings = [retested(bench, f) if _is_untested(f) else f for f in merged]
+            if finding.severity == "fault" and is_sufficient(finding):
+                strays += [(stray, finding.trigger) for stray in met if stray.symptom == symptom]
+        waiting = [other for other in _unexplained(bench, waiting, count=True) if other.case != trial.case]
+        strays = [pair for pair in strays if not _has_other_cause(bench, *pair) and pair[0] is not trial]
     for finding in bench.findings:
         finding.failures = max(finding.failures, 1)
 
 
-def _discount(bench: Bench, strays: Sequence[Trial]) -> None:
-    """Failures outside a trigger that proved to have another cause are not held against it."""
-    for stray in strays:
-        cause = next((finding for finding in bench.findings if explains(bench, finding, stray)), None)
-        for finding in bench.findings if cause and stray.symptom else ():
-            test = finding.trigger_test
-            if finding is not cause and stray.symptom in finding.symptoms and test and test.failed_outside:
-                finding.trigger_test = replace(test, outside=test.outside - 1, failed_outside=test.failed_outside - 1)
-                break
+def _is_untested(finding: Finding) -> bool:
+    return is_of_legal_calls(finding) and finding.trigger is not None and finding.trigger_test is None
+
+
+def _has_other_cause(bench: Bench, stray: Trial, trigger: str | None) -> bool:
+    """If it has, it is no longer held against the trigger outside which it failed."""
+    if _unexplained(bench, [stray], count=False):
+        return False
+    for finding in bench.findings:
+        test = finding.trigger_test
+        if finding.trigger == trigger and test and test.failed_outside:
+            finding.trigger_test = replace(test, outside=test.outside - 1, failed_outside=test.failed_outside - 1)
+    return True
 
 
 def _unexplained(bench: Bench, failures: Sequence[Trial], *, count: bool) -> list[Trial]:

@@ -12,7 +12,7 @@ from aclprobe.operators import STYLES
 from aclprobe.triage import matrix
 from aclprobe.triage.bench import Bench, Budget, passed
 from aclprobe.triage.causes import as_seen
-from aclprobe.triage.confirm import outlasts_timeout, recurrence, recurs_in_a_series
+from aclprobe.triage.confirm import outlasts_timeout, rate_in_a_series, recurrence
 from aclprobe.triage.drafts import draft
 from aclprobe.triage.expressions import is_guard, negated, parts_of
 from aclprobe.triage.ordering import complexity
@@ -24,6 +24,7 @@ from aclprobe.triage.trigger import Trigger, TriggerSearch
 PLAIN = "plain"
 _MOST_EXAMPLES = 60  # of the campaign's own failures
 _MOST_VARIANTS = 2
+_MOST_TRIES = 16
 
 
 class Effort(NamedTuple):
@@ -44,10 +45,14 @@ def investigate(
     if symptom.kind == "hang" and not outlasts_timeout(bench, case, symptom):
         return None, []
     quarry = Quarry(bench, symptom, case if case.twin else None, excluded=excluded)
-    if symptom.kind != "hang" and not quarry.shows(bench.run_one(case, launch=quarry.launch)):
-        return _flaky(quarry, trial), []
+    rate = 1.0 if symptom.kind == "hang" else rate_in_a_series(bench, case, quarry.shows, symptom)
+    if rate == 0:
+        return _unrepeated(quarry, trial), []
     effort = _NOTE if symptom.severity == "note" else _FAULT
-    _choose_values(quarry, case.call)
+    if rate == 1:
+        _choose_values(quarry, case.call)
+    else:
+        quarry.tries = min(round(4 / rate), _MOST_TRIES)
     is_special = quarry.style not in (None, PLAIN)
 
     budget = Budget(effort.calls / 2, effort.losses / 2)
@@ -60,13 +65,13 @@ def investigate(
     # A fault that needs special values is tested on the campaign's mix of them, so that the counts say so.
     style, quarry.style = quarry.style, None if is_special else quarry.style
     trigger = search.test(parts, effort.sample, effort.losses / 4)
-    if not trigger.test.exact and not is_special and not quarry.costly:
+    if not trigger.test.exact and not is_special and not quarry.costly and rate == 1:
         trigger = search.test(search.refute(budget, effort.sample), effort.sample, effort.losses / 4)
     quarry.style = style
 
-    failing = _simplest(quarry, trigger, call, case)
+    failing = _simplest(quarry, trigger, call, trial)
     rows = _rows(quarry, trigger, failing, is_special)
-    recurred = (1, 1) if symptom.kind == "hang" else recurrence(bench, failing.case, quarry.shows, symptom)
+    recurred = (1, 1) if symptom.kind == "hang" else recurrence(bench, failing.case, quarry.shows, symptom, rate)
     finding = draft(rows, _params(bench, trigger, rows[0]), recurred)
     finding = replace(finding, trigger=trigger.text, trigger_test=trigger.test, style=style if is_special else None)
     return promoted(bench, finding), trigger.strays
@@ -88,16 +93,15 @@ def retested(bench: Bench, finding: Finding) -> Finding:
     return replace(finding, trigger_test=trigger.test)
 
 
-def _flaky(quarry: Quarry, trial: Trial) -> Finding:
+def _unrepeated(quarry: Quarry, trial: Trial) -> Finding:
     """One that never comes back may be the doing of an earlier call, so it is only a note."""
     bench, case, symptom = quarry.bench, trial.case, quarry.symptom
     recurred = recurrence(bench, case, quarry.shows, symptom)
-    is_real = recurred[0] > 0 or recurs_in_a_series(bench, case, symptom)
     kept = matrix.with_values(bench, case, needs_values=symptom.phase == "result")
     failing = Trial(kept.case, trial.observed, symptom, kept.expectations)
     rows = _rows(quarry, Trigger([]), failing, is_special=False)
     finding = draft(rows, _params(bench, Trigger([]), rows[0]), recurred)
-    return replace(finding, severity=finding.severity if is_real else "note")
+    return replace(finding, severity=finding.severity if recurred[0] else "note")
 
 
 def _choose_values(quarry: Quarry, call: Call) -> None:
@@ -113,22 +117,22 @@ def _choose_values(quarry: Quarry, call: Call) -> None:
     quarry.history = {seen: outcome for seen, outcome in quarry.history.items() if outcome[1]}
 
 
-def _simplest(quarry: Quarry, trigger: Trigger, call: Call, original: Case) -> Trial:
+def _simplest(quarry: Quarry, trigger: Trigger, call: Call, original: Trial) -> Trial:
     """The trigger now tells for free which calls fail, so it finishes what a tight budget left undone."""
     bench = quarry.bench
     known = [call, *(other for other, (_, failed) in quarry.history.items() if failed)]
     inside = [other for other in known if bench.holds(trigger.text, other)]
-    call = min(inside, key=complexity)
+    call = min(inside, key=complexity, default=call)
     guesses = [shrink(quarry, call, lambda other: bench.holds(trigger.text, other), edits=200)] if quarry.costly else []
     cases = [quarry.case(guess) for guess in guesses if guess != call]
     proven = quarry.history[call][0].case if call in quarry.history else quarry.case(call)
     if quarry.style == PLAIN:
         cases.append(_restyled(quarry, call, STYLES[0]))
-    for case in [*cases, proven, original]:
+    for case in [*cases, *[proven] * quarry.tries, original.case]:
         trial = matrix.with_values(bench, case, needs_values=quarry.symptom.phase == "result" or quarry.costly)
         if trial.symptom == quarry.symptom:
             return trial
-    return replace(trial, symptom=quarry.symptom, observed=bench.run_one(original, launch=quarry.launch).observed)
+    return Trial(trial.case, original.observed, quarry.symptom, trial.expectations)
 
 
 def _restyled(quarry: Quarry, call: Call, style: str) -> Case:

@@ -11,7 +11,7 @@ from aclprobe.contract.trial import Symptom
 from aclprobe.triage.bench import Bench
 from aclprobe.triage.expressions import is_guard, parts_of
 
-_LEAST_INSIDE = 4  # fresh calls, all refused
+_LEAST_INSIDE = 3  # fresh calls, all refused
 _BOUNDS_ABOVE: dict[type, bool] = {ast.Lt: True, ast.LtE: True, ast.Gt: False, ast.GtE: False}
 
 

@@ -8,7 +8,7 @@ from aclprobe.contract.call import Call
 from aclprobe.contract.finding import TriggerTest
 from aclprobe.contract.trial import Trial
 from aclprobe.triage.bench import Budget, elements
-from aclprobe.triage.edits import Edit, variations
+from aclprobe.triage.edits import Edit, emptyings, variations
 from aclprobe.triage.expressions import all_of, negated
 from aclprobe.triage.features import corners_of
 from aclprobe.triage.fit import Examples, Part
@@ -102,7 +102,15 @@ class TriggerSearch:
         texts = [part.text for part in parts]
         edges = [self._drawn([*texts, edge], 1 + size // 16) for part in parts for edge in part.edges]
         corners = [self._drawn([*texts, corner], size // 24) for corner in self._corners]
-        return _dealt([self._drawn(texts, size), self._mutated(texts, size // 2), *edges, *corners])
+        return _dealt(
+            [
+                self._drawn(texts, size),
+                self._mutated(texts, size // 2),
+                *edges,
+                *corners,
+                self._emptied(texts, 1 + size // 16),
+            ]
+        )
 
     def _outside(self, parts: Sequence[Part], size: int) -> list[Call]:
         """Flips each part in turn."""
@@ -123,6 +131,13 @@ class TriggerSearch:
     def _mutated(self, conditions: list[str], count: int) -> list[Call]:
         """Changes known failures a little, which reaches corners that fresh draws seldom do."""
         return list(islice(self._mutants(conditions, 2 * count), count))
+
+    def _emptied(self, conditions: list[str], count: int) -> list[Call]:
+        bench, condition = self.quarry.bench, all_of(conditions)
+        parents = self.examples.among(self.examples.failing)[: -6 * count : -1]
+        edits = ((parent, edit) for parent in parents for edit in emptyings(parent, bench.contract.params))
+        calls = filter(None, (mended(self.quarry, parent, edit) for parent, edit in islice(edits, 12 * count)))
+        return list(islice((call for call in calls if self._is_new(call) and bench.holds(condition, call)), count))
 
     def _mutants(self, conditions: list[str], attempts: int) -> Iterator[Call]:
         bench = self.quarry.bench

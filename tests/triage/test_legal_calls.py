@@ -1,0 +1,147 @@
+import pytest
+
+from aclprobe import triage
+from aclprobe.cases import CaseSource
+from aclprobe.contract.call import Tensor
+from aclprobe.contract.language import compile_expression
+from aclprobe.contract.trial import Case, Observation, Symptom, Trial
+from aclprobe.triage.bench import loss
+from tests.triage.stand_in import CRASH, HANG, OVERRUN, WRONG, Fault, StandIn, refused
+
+SINGLE = "unbiased and reduced_size(self.shape, dim) == 1 and self.numel > 0"
+
+
+def disagreements(catalog, finding, truth):
+    params, source = catalog.contract(finding.api).params, CaseSource(catalog, finding.api, "A2", 99)
+    ours, theirs = (compile_expression(text, params) for text in (finding.trigger, truth))
+    calls = [source.legal(index) for index in range(500)]
+    assert any(theirs(*call.args) for call in calls)
+    return [call for call in calls if bool(ours(*call.args)) != bool(theirs(*call.args))]
+
+
+@pytest.fixture(scope="module")
+def single(catalog):
+    (finding,) = StandIn(catalog, Fault(SINGLE, refused(561103))).check("aclnnVar")
+    return finding
+
+
+def test_the_trigger_is_the_general_condition_and_not_the_minimal_call(single):
+    assert single.trigger == SINGLE
+    assert single.trigger_test.exact
+    assert single.call.args[:3] == (Tensor((1,), "FLOAT", "ND"), None, True)
+    assert single.id == "aclnnVar-legal-refused-phase1-561103"
+    assert single.params == ("self", "dim", "unbiased")
+    assert (single.recurred, single.evidence) == ((1, 1), "reproduced")
+
+
+def test_each_control_changes_one_thing_and_passes(single):
+    controls = [row for row in single.rows if row.role == "control"]
+    assert {row.changed for row in controls} >= {("unbiased",), ("self",)}
+    assert all(row.symptom is None and row.verdict == "legal" for row in controls)
+    assert "aclnnVarCorrection" in {row.call.api for row in single.rows if row.role == "sibling"}
+
+
+def test_a_failure_that_is_explained_costs_no_call(catalog, single):
+    runner = StandIn(catalog)
+    control = Case(single.call, catalog.judge(single.call), "legal", aim="some rule")
+    trial = Trial(control, refused(561103), single.symptoms[0])
+    (after,) = triage.absorb([single], [trial], catalog=catalog, runner=runner, seed=1)
+    assert not runner.trials
+    assert after.failures == single.failures + 1
+    assert "some rule" in after.unverified
+    assert "some rule" not in single.unverified
+
+
+def test_the_same_arguments_give_the_same_findings_and_another_seed_the_same_id(catalog, single):
+    def check(seed):
+        return StandIn(catalog, Fault(SINGLE, refused(561103))).check("aclnnVar", seed=seed)
+
+    assert check(1) == [single]
+    assert [finding.id for finding in check(2)] == [single.id]
+
+
+@pytest.mark.parametrize(
+    ("api", "truth", "observed"),
+    [
+        ("aclnnVar", "keepdim and any(d < 0 for d in dim)", WRONG),
+        ("aclnnVar", "self.dtype == BF16 and self.rank == 5", CRASH),
+        ("aclnnRepeat", "out.numel > 256 and out.numel * bits(out) // 8 % 32 != 0", OVERRUN),
+        ("aclnnMoeTokenPermuteGrad", "out.shape[1] % 8 != 0 and out.shape[1] > 64", WRONG),
+    ],
+)
+def test_a_trigger_agrees_with_the_planted_one_on_fresh_calls(catalog, api, truth, observed):
+    (finding,) = StandIn(catalog, Fault(truth, observed)).check(api, cases=1000)
+    assert not disagreements(catalog, finding, truth)
+
+
+def test_two_wrong_results_stay_apart(catalog):
+    truths = ("self.dtype == BF16 and not self.contiguous", "self.rank == 3 and unbiased")
+    findings = StandIn(catalog, *(Fault(truth, WRONG) for truth in truths)).check("aclnnVar")
+    assert sorted(finding.id for finding in findings) == [
+        "aclnnVar-wrong-result-self",
+        "aclnnVar-wrong-result-self-unbiased",
+    ]
+    assert all(finding.trigger_test.exact for finding in findings)
+
+
+def test_a_crash_inside_a_wider_wrong_result_is_its_own_finding(catalog):
+    faults = Fault("self.dtype == BF16 and self.rank == 2", CRASH), Fault("self.dtype == BF16", WRONG)
+    crash, wrong = StandIn(catalog, *faults).check("aclnnVar")
+    assert (crash.kind, wrong.trigger) == ("crash", "self.dtype == BF16")
+    assert triage.steering([crash, wrong]) == ("self.dtype == BF16 and self.rank == 2",)
+
+
+def test_an_overrun_that_elsewhere_only_spoils_values_is_one_finding(catalog):
+    faults = Fault("not out.contiguous and out.strides[-1] > 1", OVERRUN), Fault("not out.contiguous", WRONG)
+    (finding,) = StandIn(catalog, *faults).check("aclnnRepeat")
+    assert [symptom.kind for symptom in finding.symptoms] == ["out-of-bounds-write", "wrong-result"]
+
+
+def test_a_fault_of_values_is_one_inexact_finding_and_hides_no_other(catalog):
+    faults = Fault("self.numel > 0", WRONG, style="nonfinite"), Fault("self.rank == 4 and unbiased", WRONG)
+    by_style = {finding.style: finding for finding in StandIn(catalog, *faults).check("aclnnVar")}
+    assert by_style.keys() == {"nonfinite", None}
+    assert not by_style["nonfinite"].trigger_test.exact
+    assert not disagreements(catalog, by_style[None], faults[1].when)
+
+
+def test_a_hang_is_met_few_times(catalog):
+    runner = StandIn(catalog, Fault("correction >= 2 and len(dim) >= 2", HANG))
+    (finding,) = runner.check("aclnnVarCorrection")
+    assert finding.kind == "hang"
+    assert sum(loss(trial.symptom) > 0 for trial in runner.trials) <= 24
+
+
+def test_a_call_that_answers_given_time_is_no_hang(catalog):
+    assert StandIn(catalog, Fault("self.rank == 3", HANG, only_impatient=True)).check("aclnnVar") == []
+
+
+def test_a_flaky_fault_has_its_rate(catalog):
+    (finding,) = StandIn(catalog, Fault("self.dtype == FLOAT16", WRONG, every=3)).check("aclnnVar")
+    assert finding.severity == "fault"
+    assert 0 < finding.recurred[0] < finding.recurred[1]
+    assert finding.trigger == "self.dtype == FLOAT16"
+
+
+def test_a_failure_that_never_recurs_is_a_note(catalog, single):
+    runner = StandIn(catalog)
+    case = Case(single.call, catalog.judge(single.call), "legal")
+    trial = Trial(case, Observation(signal="SIGSEGV", stopped_in="phase2"), Symptom("crash", "phase2"))
+    (finding,) = triage.absorb([], [trial], catalog=catalog, runner=runner, seed=1)
+    assert (finding.severity, finding.recurred, finding.evidence) == ("note", (0, 5), "observed")
+
+
+@pytest.mark.parametrize(
+    ("when", "kind"),
+    [
+        ("self.dtype == BF16", "legal-refused"),
+        ("self.rank == 8", "legal-refused"),
+        ("not self.contiguous", "legal-refused"),
+        ("self.numel > 100", "doc-gap"),
+        ("self.dtype == BF16 and out.dtype == FLOAT16", "doc-gap"),
+        ("True", "doc-gap"),
+    ],
+)
+def test_a_refusal_is_a_fault_only_for_what_the_page_allows_in_so_many_words(catalog, when, kind):
+    (finding,) = StandIn(catalog, Fault(when, refused(161002))).check("aclnnVar")
+    assert (finding.kind, finding.severity) == (kind, "note" if kind == "doc-gap" else "fault")
