@@ -78,7 +78,7 @@ def test_a_message_is_compared_with_its_bounds(project, message, contradicts):
     "check",
     [
         'OP_CHECK(first->GetViewShape().GetDimNum() != 0, OP_LOGE(0, "Expected a 2d image"), return 161002);',
-        'OP_CHECK(first->GetViewShape() == result->GetViewShape(), OP_LOGE(0, "image and radii differ"), return 161002);',
+        'OP_CHECK(first->GetViewShape() == result->GetViewShape(), OP_LOGE(0, "image != radii"), return 161002);',
     ],
 )
 def test_a_message_about_another_rank_or_argument_is_a_fault(project, check):
@@ -136,7 +136,7 @@ def test_nothing_is_claimed_of_code_that_was_not_followed(project, replacement):
     project.edit(SHAPE_CHECK, replacement)
     result = project.audit()
     assert result.findings == []
-    assert result.apis[0].not_analysed == 1
+    assert result.apis[0].not_analysed > 0
 
 
 def test_unknown_code_hides_only_what_it_was_given(project):

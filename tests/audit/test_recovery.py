@@ -45,7 +45,8 @@ def status(program, shape=(2, 3), axes=(0,), n=1, mode="sum"):
             [("n > 0", 161002), ("x is not None", 161001)],
         ),
         (
-            "bool Ok(const aclIntArray& a) { for (size_t i = 0; i < a.Size(); ++i) { if (a[i] < 0) return false; } return true; }",
+            "bool Ok(const aclIntArray& a) { for (size_t i = 0; i < a.Size(); ++i) "
+            "{ if (a[i] < 0) return false; } return true; }",
             "CHECK_RET(Ok(*axes), 161002);",
             [("all(axes[i_] >= 0 for i_ in range(len(axes)))", 161002)],
         ),
@@ -67,7 +68,8 @@ def status(program, shape=(2, 3), axes=(0,), n=1, mode="sum"):
         ),
         ("", "switch (n) { case 1: case 2: break; default: return 161002; }", [("n in (1, 2)", 161002)]),
         (
-            "#define JOIN(a, b) a##b\n#define NEED_1(p) CHECK_RET(p != nullptr, 161001)\n#define NEED(...) JOIN(NEED_, 1)(__VA_ARGS__)",
+            "#define JOIN(a, b) a##b\n#define NEED_1(p) CHECK_RET(p != nullptr, 161001)\n"
+            "#define NEED(...) JOIN(NEED_, 1)(__VA_ARGS__)",
             "NEED(axes);",
             [("axes is not None", 161001)],
         ),
@@ -90,7 +92,8 @@ def status(program, shape=(2, 3), axes=(0,), n=1, mode="sum"):
         ("bool Fast(int64_t k) { if (k > 9) { return false; } return true; }", "if (Fast(n)) { *w = 1; }", []),
         (
             "",
-            "auto bad = [&](int64_t a) { return a == n; };\nCHECK_RET(std::none_of(axes->begin(), axes->end(), bad), 161002);",
+            "auto bad = [&](int64_t a) { return a == n; };\n"
+            "CHECK_RET(std::none_of(axes->begin(), axes->end(), bad), 161002);",
             [("all(axes[k_] != n for k_ in range(len(axes)))", 161002)],
         ),
         (

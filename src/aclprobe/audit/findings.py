@@ -43,12 +43,21 @@ def _observed(claims: list[Claim]) -> str:
     return "; ".join(parts) or first.observed
 
 
+def _subject(claim: Claim) -> tuple[object, ...]:
+    return claim.kind, claim.params, claim.cause, claim.socs, claim.rules[:1]
+
+
 def merge(api: str, page: str, claims: Iterable[Claim], tree: Tree, commit: str | None) -> list[Finding]:
     groups: dict[str, list[Claim]] = {}
     for claim in claims:
         groups.setdefault(_id(api, claim), []).append(claim)
+    faults = {_subject(claim) for group in groups.values() for claim in group if claim.fault}
     findings = []
-    for name, group in groups.items():
+    for name, whole in groups.items():
+        # A weaker witness of what is already a fault adds nothing.
+        group = [claim for claim in whole if claim.fault or claim.dtypes or _subject(claim) not in faults]
+        if not group:
+            continue
         first, socs = group[0], _socs(group)
         sites = list(dict.fromkeys(site for claim in group for site in claim.sites))[:MAX_PLACES]
         triggers = dict.fromkeys(claim.trigger for claim in group)
@@ -70,7 +79,7 @@ def merge(api: str, page: str, claims: Iterable[Claim], tree: Tree, commit: str 
                 rules=tuple(dict.fromkeys((*first.rules, *reversed(rules.values())))),
                 socs=socs,
                 page=Place(page, line, tree.line(page, line), commit),
-                source=tuple(Place(*site, tree.line(*site), commit) for site in sites),
+                source=tuple(Place(*site, tree.statement(*site), commit) for site in sites),
                 change=first.change,
             )
         )

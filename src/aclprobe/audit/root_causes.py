@@ -40,7 +40,7 @@ def add_root_causes(result: Result, clone: Path | str) -> Result:
             sites += _logged(finding, tree, operator_folder(pages[finding.api]))
             with deep_analysis():
                 sites += _followed(finding, result.contracts.get(finding.api), entries, pages[finding.api])
-        places = tuple(Place(*site, tree.line(*site), commit) for site in list(dict.fromkeys(sites))[:MAX_PLACES])
+        places = tuple(Place(*site, tree.statement(*site), commit) for site in list(dict.fromkeys(sites))[:MAX_PLACES])
         findings.append(replace(finding, source=places or finding.source))
         unexplained += [] if findings[-1].source or finding.socs else [finding.api]
     notices = [notice for notice in result.notices if not notice.startswith("no source was found")]

@@ -23,6 +23,13 @@ BATCH = 8  # APIs; neighbours share headers
 MAX_WORKERS = 8
 RECURSION_LIMIT = 4000
 
+_REASONS = {
+    "bad-page": "its page could not be read",
+    "no-source": "neither its phase 1 nor a def file is in the tree",
+    "other-prototype": "the page's prototype does not fit the code",
+    "not-followed": "its phase 1 could not be followed",
+}
+
 _auditor: list[Auditor] = []  # what forked workers inherit
 
 
@@ -57,7 +64,9 @@ def audit(
         if audited.contract:
             result.contracts[audited.summary.api] = audited.contract
     if since is None and not result.findings and all(summary.skipped for summary in result.apis):
-        reasons = [f"{each.api}: {each.skipped}" for each in result.apis[:3]] + result.notices[:3]
+        reasons = [
+            f"{each.api}: {_REASONS.get(each.skipped or '', each.skipped)}" for each in result.apis[:3]
+        ] + result.notices[:3]
         raise InputError(f"nothing was checked: {'; '.join(reasons)}")
     result.notices = sorted(set(result.notices))
     result.seconds = time.perf_counter() - started

@@ -98,7 +98,7 @@ def message_claims(checks: Sequence[Check], params: Sequence[Param]) -> Iterator
                 "message-contradicts-condition",
                 True,
                 tuple(tested),
-                f'the message describes its condition, and says "{said}": "{check.message[:200]}"',
+                f'the condition agrees with "{said}" in its message, "{check.message[:200]}"',
                 f"it is logged when `{condition}`",
                 "code",
                 "+".join(tested),

@@ -13,12 +13,17 @@ _SWEEPING = re.compile(
     r"|not (be )?support|not (meet|satisfy|comply)|(out of|not in|outside|not within|beyond).{0,20}range",
     re.I,
 )
+_RANK_ROW = re.compile(r"维|dimension|rank|shape.{0,12}(范围|range|support)", re.I)
 _EMPTY = re.compile(r"空\s*tensor|为空|empty|[为是于]\s*0", re.I)
 
 
 def spells(text: str, dtype: str) -> bool:
     words = re.findall(r"[A-Z0-9_]+", text.upper())
     return any(DTYPE_SPELLINGS.get(word) == dtype for word in words)
+
+
+def error_row(rule: Rule) -> str:
+    return (rule.status_text if rule.status_line else rule.text) or ""
 
 
 def is_firm(rule: Rule, contract: Contract) -> bool:
@@ -28,14 +33,15 @@ def is_firm(rule: Rule, contract: Contract) -> bool:
     if rule.origin != "page" or topic_of(rule.holds) == "null":
         return True
     names = params_in(rule.holds, contract.params)
-    row = (rule.status_text if rule.status_line else rule.text) or ""
+    row = error_row(rule)
     if re.search(r"\.numel (> 0|>= 1|!= 0)", rule.holds) and not _EMPTY.search(row):
         return False
     if "broadcast" in row.lower() and "broadcast" not in rule.holds:
         return False
     if rule.status_line and _SWEEPING.search(row):
         # Such a row is about each argument's own cells in the table, and not about how arguments relate.
-        return len(names) == 1 and " or " not in rule.holds
+        about_it = topic_of(rule.holds) not in ("rank", "shape") or bool(_RANK_ROW.search(row))
+        return len(names) == 1 and " or " not in rule.holds and about_it
     return True
 
 

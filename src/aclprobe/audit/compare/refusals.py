@@ -108,7 +108,7 @@ def over_refused(setting: Setting, probe: Probe, taken: Exit, status: int) -> No
     if any(setting.params_of(rule) == (name,) or topic_of(rule.holds) == "value" for rule in failed):
         return
     stated = setting.about(name, *topics)
-    dtype = probe.dtype(positions[0]) if aspect == "dtype" and stated else None
+    dtype = probe.dtype(positions[0]) if (aspect == "dtype" or param.kind == "dtype") and stated else None
     if (
         (taken, dtype) in setting.seen
         or aspect == "null"

@@ -5,7 +5,8 @@ import re
 from aclprobe.acl.statuses import PARAM_INVALID, PARAM_NULLPTR
 from aclprobe.audit.compare.claims import Claim, Kind
 from aclprobe.audit.compare.outcomes import holds
-from aclprobe.audit.compare.promises import DTYPE_LIST, is_firm, may_be_allowed
+from aclprobe.audit.compare.probes import COMMON_DTYPES
+from aclprobe.audit.compare.promises import DTYPE_LIST, error_row, is_firm, may_be_allowed
 from aclprobe.audit.compare.setting import Probe, Setting, aspects_of, expectation, nearest_check, page_line, sites
 from aclprobe.audit.symbolic import terms
 from aclprobe.audit.symbolic.values import Check
@@ -71,12 +72,16 @@ def _ineffective(setting: Setting, probe: Probe, rule: Rule | None, check: Check
 def _unchecked(setting: Setting, probe: Probe, rule: Rule) -> None:
     topic, names, doubts = topic_of(rule.holds), setting.params_of(rule), probe.outcome.doubts
     is_list = bool(DTYPE_LIST.fullmatch(rule.holds))
-    if (rule.holds, probe.sound) in setting.seen and not is_list:
+    dtype = probe.dtype(setting.contract.position(names[0])) if is_list else None
+    if (rule, True, dtype) in setting.seen:
         return
     promised = [status for status in (rule.status, *rule.also) if status]
     if probe.could_give(promised or (PARAM_NULLPTR, PARAM_INVALID)) or (setting.program.generated and doubts):
         return
-    setting.seen.add((rule.holds, probe.sound))
+    fault = probe.sound and _is_fault(setting, probe, rule, dtype)
+    if (rule, fault, dtype) in setting.seen:
+        return
+    setting.seen.add((rule, fault, dtype))
     # Kernels can only fail with an internal status: that cannot keep a promise, but does where none was made.
     if probe.sound and (promised or not doubts):
         setting.settled.add(rule)
@@ -84,11 +89,10 @@ def _unchecked(setting: Setting, probe: Probe, rule: Rule) -> None:
     if doubts:
         statuses = " or ".join(sorted({str(each.status) for each in doubts}))
         observed = f"phase 1 has no check for it, and goes on to the kernels, where a failure would be {statuses}"
-    dtype = probe.dtype(setting.contract.position(names[0])) if is_list else None
     beside = nearest_check(setting.program, setting.contract, rule)
     claim = Claim(
         _KINDS[topic],
-        _is_fault(setting, probe, rule, dtype),
+        fault,
         names,
         expectation(rule),
         observed,
@@ -107,12 +111,23 @@ def _unchecked(setting: Setting, probe: Probe, rule: Rule) -> None:
 
 
 def _is_fault(setting: Setting, probe: Probe, rule: Rule, dtype: str | None) -> bool:
-    contract = setting.contract
+    contract, topic = setting.contract, topic_of(rule.holds)
     if rule not in probe.broken or not is_firm(rule, contract) or may_be_allowed(contract, rule, probe.call.soc, dtype):
         return False
-    if topic_of(rule.holds) != "format":
-        return True
-    # Most operators read no format at all, and treat every plain one alike.
-    return "ND" not in re.findall(r"\w+", rule.holds) and bool(
-        re.search("格式|format", rule.status_text or rule.text or "")
-    )
+    # Conditions are where pages are most often misread; and a rule that broke by a side effect is not the point.
+    if rule.origin == "page" and re.search(r" (or|if) ", rule.holds):
+        return False
+    if not probe.outcome.changed & aspects_of(rule, contract):
+        return False
+    args = [probe.call.args[contract.position(name)] for name in setting.params_of(rule)]
+    if topic in ("rank", "shape"):
+        return all(tensor.shape for arg in args for tensor in tensors_of(arg))  # a scalar passes for one element
+    if topic == "format":
+        # Most operators read no format at all, and treat every plain one alike.
+        return not re.search(r"\bND\b", rule.holds) and bool(re.search("格式|format", error_row(rule)))
+    if re.search("can_cast|promot", rule.holds):
+        # Operators promote in ways of their own, so only a check that is missing altogether counts.
+        checked = any(re.search("can_cast|promot", wording(own) or "") for own, _ in setting.program.tests)
+        fixed = any(" == " in each.holds for name in setting.params_of(rule) for each in setting.about(name, "dtype"))
+        return not checked and not fixed and all(getattr(arg, "dtype", None) in COMMON_DTYPES for arg in args)
+    return True

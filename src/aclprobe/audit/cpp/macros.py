@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-MAX_EXPANSION = 16 << 20  # characters that macros may add to one file
+MAX_EXPANSION = 2 << 20  # characters that macros may add to one file
 MAX_NESTING = 64
 
 _STRING = r'"(?:[^"\\\n]|\\.)*"|\'(?:[^\'\\\n]|\\.){1,4}\''

@@ -114,6 +114,14 @@ class Tree:
         lines = self.text(file).split("\n", number)
         return lines[number - 1].strip()[:300] if 0 < number <= len(lines) else None
 
+    def statement(self, file: str, number: int) -> str | None:
+        """The line, with the next few if it leaves a parenthesis open."""
+        text = self.line(file, number)
+        for following in range(number + 1, number + 5):
+            if text and text.count("(") > text.count(")"):
+                text += " " * (text[-1] != "(") + (self.line(file, following) or "")
+        return text
+
     def resolve(self, include: str, includer: str) -> str | None:
         """Include paths come from the build, so of several headers with the name the nearest is taken."""
         candidates = self.named(basename(include))

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from aclprobe.audit.cpp.modules import Class, Function
 from aclprobe.audit.cpp.syntax import UNREAD, Syntax, Type, Variable
 from aclprobe.audit.symbolic import containers, terms
+from aclprobe.audit.symbolic.loops import MAX_SUMMARISED, Loops
 from aclprobe.audit.symbolic.state import Exhausted, Frame
-from aclprobe.audit.symbolic.statements import MAX_SUMMARISED, Statements
 from aclprobe.audit.symbolic.terms import Term, Value, is_op, opaque, reads
 from aclprobe.audit.symbolic.values import Cell, Closure, Fallible, Instance, Native, Table
 
@@ -34,7 +34,7 @@ def best_overload(functions: Sequence[Function], values: Sequence[Value]) -> Fun
     return max(fitting, key=lambda each: sum(p.type.name == name for p, name in zip(each.params, types, strict=False)))
 
 
-class Objects(Statements):
+class Objects(Loops):
     def place(self, node: Syntax) -> Cell | None:
         raise NotImplementedError
 
