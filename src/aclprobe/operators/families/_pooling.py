@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from aclprobe.contract.functions.windows import padding_pairs, per_axis, slid
-from aclprobe.operators.families._taps import Taps
+from aclprobe.operators.families._taps import Taps, in_blocks
 
 Sizes = Sequence[int]
 SOME_OUTPUT = "all(s >= 1 for s in size)"
@@ -52,9 +52,11 @@ def maxima(x: Any, axes: Sequence[int], windows: Sequence[Taps], last: bool = Fa
     positions = np.broadcast_to(np.arange(prod(plane)).reshape(plane), x.shape)
     for axis, window in reversed(list(zip(axes, windows, strict=True))):
         sources = np.sort(window.sources)[:, ::-1] if last else window.sources
-        x, positions = x.take(sources, axis), positions.take(sources, axis)
-        best = np.expand_dims(x.argmax(axis + 1), axis + 1)
-        x, positions = (np.take_along_axis(values, best, axis + 1).squeeze(axis + 1) for values in (x, positions))
+        lanes = np.moveaxis(x, axis, -1)
+        blocks = [sources[block] for block in in_blocks(window, x.swapaxes(0, axis))]
+        best = [block[np.arange(len(block)), lanes[..., block].argmax(-1)] for block in blocks]
+        chosen = np.moveaxis(np.concatenate(best, -1), -1, axis)
+        x, positions = np.take_along_axis(x, chosen, axis), np.take_along_axis(positions, chosen, axis)
     return x, positions
 
 

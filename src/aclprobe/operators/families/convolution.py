@@ -120,9 +120,14 @@ _convolution(
 )
 
 
+def _dense(weight: Any) -> Any:
+    """Unlike `contiguous`, this also resets the strides of axes of one, on which torch's gradient trips."""
+    return weight.clone(memory_format=torch.contiguous_format)
+
+
 def _time_first(pad: int) -> Callable[[Any, Any], Any]:
     """Tensors are [time, batch, channels] and the weight [taps, in, out], as in the pages' formulas."""
-    return lambda x, weight: F.conv1d(x.permute(1, 2, 0), weight.permute(2, 1, 0), padding=pad).permute(2, 0, 1)
+    return lambda x, weight: F.conv1d(x.permute(1, 2, 0), _dense(weight.permute(2, 1, 0)), padding=pad).permute(2, 0, 1)
 
 
 _TIME_FIRST_SHAPE = "(x.shape[0] + 2 * pad - weight.shape[0] + 1, x.shape[1], weight.shape[2])"
