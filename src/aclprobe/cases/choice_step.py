@@ -5,7 +5,7 @@ from typing import Any
 
 from aclprobe.cases.atoms import Reader, Writer
 from aclprobe.cases.clauses import Clause
-from aclprobe.cases.draft import Draft
+from aclprobe.cases.draft import Draft, Run
 from aclprobe.cases.terms import Atom
 from aclprobe.contract.call import Argument
 
@@ -39,6 +39,8 @@ class ChoiceStep:
         self.live: list[Clause] = []  # these read sizes or numbers too
         self.model: Reader | None = None  # an earlier atom that real calls often give the same value
         self.likeness = 0.0
+        # The steps since each of the last atoms that may leave this one without a value.
+        self.ways_back: list[list[Run]] = []
         self._memo: dict[Any, tuple[tuple[Any, ...], bool]] = {}
 
     def run(self, args: list[Argument], draft: Draft) -> None:
@@ -59,6 +61,9 @@ class ChoiceStep:
             options, met = narrowed(options, self.live, args, position, self.write)
             complete = complete and met
         if not complete:
+            if draft.retries and self.ways_back:
+                self._go_back(args, draft)
+                return
             draft.unsure = True
         if len(options) == 1:
             value = options[0]
@@ -67,6 +72,13 @@ class ChoiceStep:
         else:
             value = self._choose(options, args, draft)
         args[position] = self.write(args[position], value)
+
+    def _go_back(self, args: list[Argument], draft: Draft) -> None:
+        draft.retries -= 1
+        turn, draft.turn = draft.turn, -1
+        for run in (*self.ways_back[-1 if draft.retries > 1 else 0], self.run):
+            run(args, draft)
+        draft.turn = turn
 
     def _choose(self, options: tuple[Any, ...], args: list[Argument], draft: Draft) -> Any:
         if self.decides_presence and self.position in draft.present and True in options:

@@ -25,7 +25,7 @@ def _between(first: Argument, second: Argument) -> float:
         names = (first.dtype != second.dtype) + (first.format != second.format) + (first.strides != second.strides)
         return float(names + _between(first.shape, second.shape))
     if type(first) is Scalar:
-        return (first.dtype != second.dtype) + _between(first.value, second.value)
+        return float(first.dtype != second.dtype) + _between(first.value, second.value)
     if type(first) is tuple:
         dropped = first[len(second) :] + second[len(first) :]
         return sum(map(_between, first, second)) + sum([1.5 if type(one) is int else 4 for one in dropped])

@@ -19,7 +19,7 @@ REAL_DTYPES = tuple(name for name, dtype in DTYPES.items() if dtype.kind != "oth
 REAL_FORMATS = tuple(name for name in FORMATS if name != "UNDEFINED")
 _EVERYDAY_DTYPES = REAL_DTYPES[:10]
 _OPAQUE_DTYPES = {"HIFLOAT8", "COMPLEX32", *(name for name, dtype in DTYPES.items() if dtype.bits < 8)}
-_SELDOM = 40
+_SELDOM = 90
 _RANKS = (2, 1, 3, 4, 0, 5, 8, 6, 7, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5)
 _LIST_LENGTHS = (2, 1, 3, 4, 5, 1, 2, 2, 3)
 _ARRAY_LENGTHS = (1, 2, 3, 0, 4, 5, 6, 7, 8, 1, 1, 1, 2, 2, 2, 3, 3, 4)

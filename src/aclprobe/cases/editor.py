@@ -108,11 +108,13 @@ class Editor(Mutator):
 
     def _beyond(self, term: Term, old: Any, relation: str, bound: Any) -> Any:
         sign, strict = (1 if relation[0] == ">" else -1), len(relation) == 1
+        stays_near = not (self.stray or self.bold) or self.chance() < 0.55
         if type(old) is float:
-            return bound + sign * pick(self.chance, (max(1, abs(bound)) / 128, 0.5, 1, 4, *[0] * (not strict)))
+            steps = (max(1, abs(bound)) / 128, 0.5, 1, 4)
+            return float(bound) if stays_near and not strict else bound + sign * pick(self.chance, steps)
         whole = -(-bound // 1) if sign > 0 else bound // 1
         nearest = int(whole) + sign * (strict and whole == bound)
-        if not (self.stray or self.bold) or self.chance() < 0.55:
+        if stays_near:
             return nearest
         far = (1, 1, 2, 3) if term.sort in ("rank", "length") or term.sort is None else (1, 2, 7, 100)
         value = nearest + sign * pick(self.chance, far)

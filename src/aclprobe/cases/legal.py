@@ -14,7 +14,7 @@ from aclprobe.cases.terms import Args, Term
 from aclprobe.contract.call import Call, Tensor
 from aclprobe.contract.kinds import TENSOR_KINDS
 
-_BUDGETS = (6, 12, 12, 20, 20, 36, 36, 36, 70, 70, 70, 70, 140, 140, 140, 270, 270, 270, 530, 530, 1100, 2200)
+_BUDGETS = (6, 12, 20, 20, 36, 36, 36, 70, 70, 70, 70, 140, 140, 140, 140, 270, 270, 270, 530, 530, 1100, 2200)
 _LARGE_EVERY = 80
 _LARGE_BITS = (13, 20)
 _BY_TURNS = 24  # the first calls take each atom's values in turn

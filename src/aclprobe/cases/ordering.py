@@ -1,7 +1,7 @@
 """The order in which atoms are drawn: each after those that it is computed from."""
 
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable, Sequence
+from collections.abc import Collection, Container, Sequence
 
 from aclprobe.cases.atoms import atoms_of
 from aclprobe.cases.limits import Limit
@@ -10,26 +10,31 @@ from aclprobe.contract.kinds import LIST_KINDS
 from aclprobe.contract.model import Param
 
 
-def _stage(atom: Atom, param: Param, has_few_values: bool) -> int:
+def _stage(atom: Atom, param: Param, has_few_values: bool, is_axis: bool) -> float:
     is_output = param.direction == "out"
     if is_output and (atom.aspect == "shape" or param.kind == "tensor_list"):
         return 9
     if atom.aspect in ("present", "dtype") or (atom.aspect == "length" and param.kind.endswith("_list")):
         return 3 if is_output else 2 if param.optional else 0
     if atom.aspect == "value":
-        return 8 if not has_few_values else 2 if param.optional else 1
+        return 6.5 if is_axis else 8 if not has_few_values else 2 if param.optional else 1
     return {"format": 4, "rank": 5, "length": 6, "shape": 7}[atom.aspect]
 
 
 def order_atoms(
-    params: Sequence[Param], few_valued: Container[Atom], limits: Iterable[Limit], pinned: Collection[int]
+    params: Sequence[Param], few_valued: Container[Atom], limits: Sequence[Limit], pinned: Collection[int]
 ) -> dict[Atom, int]:
     before: dict[Atom, set[Atom]] = defaultdict(set)
-    usual: dict[Atom, tuple[int, int, int]] = {}
+    usual: dict[Atom, tuple[float, int, int]] = {}
+    axes = {limit.atom for limit in limits if limit.relation == "axis of"}
     for position, param in enumerate(params):
         atoms = atoms_of(position, param)
         for number, atom in enumerate(atoms):
-            usual[atom] = (-1 if position in pinned else _stage(atom, param, atom in few_valued), position, number)
+            usual[atom] = (
+                -1 if position in pinned else _stage(atom, param, atom in few_valued, atom in axes),
+                position,
+                number,
+            )
             before[atom].update(atoms[:number])
 
     def depends(atom: Atom, on: Atom) -> bool:

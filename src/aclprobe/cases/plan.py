@@ -8,7 +8,7 @@ from aclprobe.cases.atoms import blank, reader, writer
 from aclprobe.cases.choice_step import ChoiceStep
 from aclprobe.cases.clauses import Clause, clauses_of, implications, is_foreseen, requirements
 from aclprobe.cases.domains import Domains
-from aclprobe.cases.draft import Draft, Step
+from aclprobe.cases.draft import Draft, Run, Step
 from aclprobe.cases.limits import Limit, limits_of
 from aclprobe.cases.lookahead import merged_equalities, table_prefixes
 from aclprobe.cases.ordering import order_atoms
@@ -20,7 +20,9 @@ from aclprobe.contract.judge import Judge
 from aclprobe.contract.kinds import TENSOR_KINDS
 
 # How often an atom takes the value of an earlier one of its kind, as in most real calls.
-_LIKENESS = {"dtype": 0.55, "format": 0.9, "rank": 0.6, "length": 0.6}
+_LIKENESS = {"dtype": 0.55, "format": 0.95, "rank": 0.6, "length": 0.6}
+_UNTIED_DTYPES = 0.8  # a page that is silent on two dtypes often means them to agree
+_RETRIES = 6
 _BROADCASTS = ("broadcastable", "broadcasts_to")
 
 
@@ -57,10 +59,16 @@ class Plan:
         self.blanks = [blank(param.kind) for param in params]
         steps = {atom: self._step(atom) for atom in self.order if atom.position not in pinned}
         self.steps = {atom: step for atom, step in steps.items() if step}
-        self._runs = [step.run for step in self.steps.values()]
+        self._runs: list[Run] = [step.run for step in self.steps.values()]
+        numbers = {atom: number for number, atom in enumerate(self.steps)}
+        for atom, step in self.steps.items():
+            if isinstance(step, ChoiceStep):
+                causes = {numbers[one] for clause in step.clauses for one in clause.reads if one in numbers}
+                earlier = sorted(causes - {numbers[atom]})[-2:]
+                step.ways_back = [self._runs[number : numbers[atom]] for number in earlier]
 
     def draw(self, draft: Draft, pinned: Mapping[int, Argument] | None = None) -> list[Argument]:
-        args = self.blanks.copy()
+        args, draft.retries = self.blanks.copy(), _RETRIES
         if pinned:
             for position, argument in pinned.items():
                 args[position] = argument
@@ -86,7 +94,7 @@ class Plan:
             if aspect == "format":
                 name, ranks = self.params[position].name, self.domains.options[Atom(position, "rank")]
                 named = [format for format in dict.fromkeys(formats) if IMPLIED_RANK.get(format) in ranks]
-                if named and len(set(ranks)) > 1:
+                if named:
                     is_list = self.params[position].kind == "tensor_list"
                     tensor = "member" if is_list else name
                     fit = " and ".join(
@@ -159,12 +167,15 @@ class Plan:
         if aspect == "rank" and self._is_computed(atom):
             return None
         step = ChoiceStep(atom, write, options)
+        aspect = "dtype" if kind == "dtype" else aspect
         models = [one for clause in clauses for one in clause.reads if one.aspect == aspect and one != atom]
         models = models or [one for one in self.order if one.aspect == aspect and self.order[one] < self.order[atom]]
         models = [one for one in models if self.params[one.position].kind.endswith("_array") == kind.endswith("_array")]
         if models and aspect in _LIKENESS:
             model = min(models, key=self.order.__getitem__)
             step.model, step.likeness = reader(model, self.params[model.position].kind), _LIKENESS[aspect]
+            if aspect == "dtype" and not clauses:
+                step.likeness = _UNTIED_DTYPES
         if atom in self.domains.unspoken:
             if step.model is None:
                 return None
@@ -209,10 +220,13 @@ class Plan:
         step.axis = next((one.position for one in read if one.aspect == "value"), None)
         if any(clause.fact.name in _BROADCASTS for clause in checks) and related:
             step.model, step.styles = related[0], ("same", "broadcast")
-        elif related and any(clause.fact.name == "all" for clause in checks):
+        elif related and all(self.params[at].kind == "tensor_list" for at in (atom.position, related[0])):
             step.model, step.styles = related[0], ("same",)
         elif related or (checks and self.params[atom.position].kind == "tensor_list"):
-            step.model, step.styles = next(iter(related), None), ("same", "free", "free", "one axis", "one axis")
+            step.model, step.styles = (
+                next(iter(related), None),
+                ("same", "free", "free", "one axis", "one axis", "smaller"),
+            )
         elif not any(limit.other.slots for limit in limits) and not self.defined:
             # No rule ties it to another tensor, so the sentence that does may be unread.
             earlier = [one for one in self.order if one.aspect == "shape" and self.order[one] < self.order[atom]]

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from math import prod
 
+from aclprobe.acl.formats import IMPLIED_RANK
 from aclprobe.acl.shapes import Shape
 from aclprobe.cases.clauses import Clause
 from aclprobe.cases.draft import Draft
 from aclprobe.cases.limits import Limit, Limits, Span
 from aclprobe.cases.numbers import draw_integer, pick
-from aclprobe.cases.shapes import SMALL, draw_shape, draw_within, factorize, resembling
+from aclprobe.cases.shapes import SMALL, draw_shape, draw_size, draw_within, factorize, resembling
 from aclprobe.cases.tensors import dense
 from aclprobe.contract.call import Argument
 
@@ -38,6 +39,8 @@ class ShapeStep:
             if shape is not None:
                 if not shape or (type(sum(shape)) is int and min(shape) >= 0):
                     tensor = dense(shape, first.dtype, first.format)
+                    if first.format != "ND" and IMPLIED_RANK.get(first.format, len(shape)) != len(shape):
+                        draft.unsure = True
                     args[position] = (tensor,) * len(old) if is_list else tensor
                     return
                 draft.unsure = True
@@ -99,6 +102,8 @@ class ShapeStep:
             budget = max(1, min(budget, numel.high))
         if model is not None and style != "free":
             sizes = resembling(chance, model, rank, style, None if self.axis is None else args[self.axis])
+            if spans and rank - 1 not in spans and chance() < 0.7:
+                sizes[-1] = draw_size(chance, max(budget // max(prod(sizes[:-1]), 1), 9))  # as in a matrix product
             for axis, span in spans.items():
                 if sizes[axis] not in span:
                     sizes[axis] = draw_integer(chance, span, SMALL)

@@ -16,6 +16,7 @@ _EDGES = [
     for bits in range(_EDGE_BITS)
 ]
 _PRIMES = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31)
+_TINY = 24
 LARGE = 1 << 12  # a budget above this is meant to be spent
 
 
@@ -41,8 +42,8 @@ def draw_shape(chance: Chance, rank: int, budget: int) -> list[int]:
     sizes = [1] * rank
     if roll > 0.97:
         return sizes
-    if rank > 3 and budget > 8 and chance() < 0.6:
-        budget = max(budget, min(3 << rank - 1, 400))  # room for most axes to be longer than 1
+    if rank > 2 and budget > _TINY and chance() < 0.7:
+        budget = max(budget, min(2 * 3**rank, 450))  # room for the axes to differ, and few to be 1
     axis = rank - 1 if roll < 0.5 else int(chance() * rank)
     size = sizes[axis] = draw_size(
         chance,
@@ -54,8 +55,8 @@ def draw_shape(chance: Chance, rank: int, budget: int) -> list[int]:
             break
         axis -= 1
         size = SMALL[int(chance() * 20)]
-        if size > budget or (size > 2 and budget < size << left):
-            size = 2
+        if size > 2 and budget < size << left:
+            size = 3 if budget >= 3 << left else 2
         elif budget >> left > 8 and chance() < 0.5:
             size = draw_size(chance, budget >> left)
         sizes[axis] = size
@@ -112,10 +113,12 @@ def with_rank(chance: Chance, shape: Shape, rank: int) -> Shape:
 
 
 def resembling(chance: Chance, model: Shape, rank: int, style: str, axis: object = None) -> list[int]:
-    """A shape aligned with the model's last axes: the "same", one that will "broadcast", or one with "one axis" new."""
+    """A shape aligned with the model's last axes: the "same", "smaller", one to "broadcast", or "one axis" new."""
     sizes = [pick(chance, (1, 1, 2, 3)) for _ in range(rank - len(model))] + list(model[max(0, len(model) - rank) :])
     if style == "broadcast":
         return [pick(chance, SMALL[:12]) if size == 1 else 1 if chance() < 0.35 else size for size in sizes]
-    if style == "one axis" and rank:
+    if style == "smaller":
+        sizes = [size - int(chance() * size) for size in sizes]
+    if style != "same" and rank and (style == "one axis" or type(axis) is int):
         sizes[axis % rank if type(axis) is int else int(chance() * rank)] = pick(chance, SMALL)
     return sizes

@@ -115,30 +115,35 @@ class Solver:
 
     def legal(self, draft: Draft, attempts: int = 8) -> Args | None:
         """Legal arguments, as wished. If outputs come out too large, it draws again with a smaller budget."""
-        plan, ceiling = self.plan, 2 * draft.budget + _OVERSHOOT
-        smallest, least, found, may_be_empty = None, _LEGAL_SIZE.stop, 0, draft.empty
+        ceiling, may_be_empty = 2 * draft.budget + _OVERSHOOT, draft.empty
+        best, least, oversized = None, (True, _LEGAL_SIZE.stop), 0
         for _ in range(attempts):
-            args: Args | None = tuple(plan.draw(draft))
-            if draft.unsure or self.judge.failed(args):  # type: ignore[arg-type]
-                outcome = self.edit(draft.chance, args, Goals((), (), plan.requirements), self.effort, (), _LEGAL_SIZE)  # type: ignore[arg-type]
-                args = outcome.args if outcome and not outcome.failing else None
-            if args is not None:
-                size, has_empty = self.size(args)
-                if has_empty and not may_be_empty:
-                    # A padding or a count of 0 is an everyday value, unless it leaves nothing to compute.
-                    size, draft.zeros = max(size, ceiling + 1), False
-                if size <= ceiling:
-                    return args
-                if size < least:
-                    smallest, least = args, size
-                found += 1
-                if found >= 3 and smallest:
+            args = self._draw(draft)
+            if args is None:
+                draft.budget, draft.turn, draft.empty = max(draft.budget // 2, min(draft.budget, SMALL)), -1, False
+                continue
+            size, has_empty = self.size(args)
+            is_idle = has_empty and not may_be_empty
+            if size <= ceiling and not is_idle:
+                return args
+            if size < _LEGAL_SIZE.stop and (is_idle, size) < least:
+                best, least = args, (is_idle, size)
+            # A padding or an offset of 0 is an everyday value, but a count of 0 leaves nothing to compute.
+            draft.zeros = not is_idle or not draft.zeros
+            if size > ceiling:
+                oversized += 1
+                if oversized == 3:
                     break
                 draft.budget = max(4, min(draft.budget // 3, draft.budget * ceiling // size))
-            else:
-                draft.budget, draft.turn, draft.empty = max(draft.budget // 2, min(draft.budget, SMALL)), -1, False
-            draft.unsure = False
-        return smallest
+        return best
+
+    def _draw(self, draft: Draft) -> Args | None:
+        draft.unsure = False
+        args = tuple(self.plan.draw(draft))
+        if not self.judge.failed(args) and not draft.unsure:
+            return args
+        outcome = self.edit(draft.chance, args, Goals((), (), self.plan.requirements), self.effort, (), _LEGAL_SIZE)
+        return outcome.args if outcome and not outcome.failing else None
 
     def size(self, args: Args) -> tuple[int, bool]:
         """The elements of the largest tensor, and whether any is empty."""

@@ -1,13 +1,15 @@
 """The stream of cases of one API."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from random import Random
 from zlib import crc32
 
+from aclprobe.cases.draft import Draft
 from aclprobe.cases.legal import LegalCalls
 from aclprobe.cases.open_ends import open_ends
-from aclprobe.cases.solver import Solver
+from aclprobe.cases.solver import SMALL, Solver
 from aclprobe.cases.tensors import contiguous_copy
+from aclprobe.cases.terms import Args
 from aclprobe.cases.violations import Violations, is_hard, is_unspoken_null
 from aclprobe.catalog import Catalog
 from aclprobe.contract.call import Call
@@ -19,7 +21,8 @@ _OPENING = "LVLVLVLVRV"
 _OPENING_TURNS = 3
 _STEADY = "LVLLRLVLLV"
 _SOFT_EVERY = 12  # of the violations after the first round
-_LINES = "LVRO"
+_STREAMS = "LVROB"  # of random numbers: the lines, open ends and bases
+_SHARING = 4  # violations, of different rules, that start from one base
 _BLOCK = 8  # legal calls that share one seeding, which costs as much as a quarter of a call
 
 
@@ -33,8 +36,8 @@ class CaseSource:
         self._legal = LegalCalls(self.solver)
         self._key = seed << 32 | crc32(judge.contract.api.encode())
         self._rng = Random(0)
-        self._block = -1
-        self._calls: list[Call | None] = []
+        self._base = lru_cache(maxsize=1)(self._draw_base)
+        self._block = lru_cache(maxsize=1)(self._draw_block)
         violations = [Violations(self.solver, number) for number in range(len(judge.rules))]
         self.violations = [one for one in violations if is_hard(one.rule)]
         self._soft = [one for one in violations if not is_hard(one.rule) and not is_unspoken_null(one.rule)]
@@ -43,20 +46,17 @@ class CaseSource:
         self._round = self.violations + varied * 3
         self._opening = -(-_OPENING_TURNS * len(self.violations) // _OPENING.count("V"))
 
-    @property
+    @cached_property
     def has_legal_calls(self) -> bool:
         return self.solver.example is not None
 
     def legal(self, index: int) -> Call | None:
         """None if the API has no legal call that the solver can find."""
-        block, place = divmod(index, _BLOCK)
-        if block != self._block:
-            if not self.has_legal_calls:
-                return None
-            rng = self._seeded("L", block)
-            self._calls = [self._legal.call(rng, block * _BLOCK + at) for at in range(_BLOCK)]
-            self._block = block
-        return self._calls[place]
+        return self._block(index // _BLOCK)[index % _BLOCK] if self.has_legal_calls else None
+
+    def _draw_block(self, block: int) -> list[Call | None]:
+        rng = self._seeded("L", block)
+        return [self._legal.call(rng, block * _BLOCK + at) for at in range(_BLOCK)]
 
     def case(self, index: int) -> Case | None:
         """None if the API has no legal call that the solver can find."""
@@ -70,43 +70,47 @@ class CaseSource:
         if line == "L":
             call = self.legal(number)
         else:
-            rng = self._seeded(line, number)
-            case = self._violation(rng, number) if line == "V" else self._relation(rng, number)
+            case = self._violation(number) if line == "V" else self._relation(number)
             if case is not None:
                 return case
-            call = self._legal.call(rng, _ordinary(number))
+            call = self._legal.call(self._seeded(line, number), _ordinary(number))
         return Case(call, LEGAL, "legal") if call else None
 
     def open_ends(self) -> list[Case]:
         return open_ends(self.solver, self._seeded("O", 0)) if self.has_legal_calls else []
 
     def _seeded(self, line: str, number: int) -> Random:
-        self._rng.seed((self._key << 48 | number) << 2 | _LINES.index(line))
+        self._rng.seed((self._key << 48 | number) << 3 | _STREAMS.index(line))
         return self._rng
 
-    def _violation(self, rng: Random, number: int) -> Case | None:
+    def _violation(self, number: int) -> Case | None:
         first_round = len(self.violations)
+        base = self._base(number // _SHARING) if number >= first_round else None
+        rng = self._seeded("V", number)
         if number >= first_round and self._soft:
             softs, place = divmod(number - first_round, _SOFT_EVERY)
             if place == 0:
                 turn, at = divmod(softs, len(self._soft))
-                case = self._soft[at].case(rng, turn)
+                case = self._soft[at].case(rng, turn, base)
                 return case if case and case.judgement.verdict == "unspecified" else None
             number -= softs + 1
         if not self._round:
             return None
         rounds, at = divmod(number, len(self._round))
         violations = self._round[at]
-        return violations.case(rng, rounds * 4 + self._turns[at])
+        return violations.case(rng, rounds * 4 + self._turns[at], base)
+
+    def _draw_base(self, block: int) -> Args | None:
+        return self.solver.legal(Draft(self._seeded("B", block).random, SMALL), 3)
 
     @cached_property
     def _turns(self) -> list[int]:
         return [self._round[:at].count(one) for at, one in enumerate(self._round)]
 
-    def _relation(self, rng: Random, number: int) -> Case | None:
+    def _relation(self, number: int) -> Case | None:
         if not self.solver.defined:
             return None
-        call = self._legal.call(rng, _ordinary(number), as_view=number % 2 == 1)
+        call = self._legal.call(self._seeded("R", number), _ordinary(number), as_view=number % 2 == 1)
         if call is None:
             return None
         twin = contiguous_copy(call) if number % 4 != 2 else call

@@ -60,11 +60,12 @@ class _Way:
                 break
         return best
 
-    def control(self, chance: Chance, plainest: bool) -> Args | None:
+    def control(self, chance: Chance, plainest: bool, base: Args | None = None) -> Args | None:
         """A small legal call; if possible, one that meets the clause's condition."""
         solver, escape = self.solver, self.clause.escape
-        control = solver.legal(Draft(chance, SMALL, 0 if plainest else -1, present=self.clause.term.slots), 3)
-        control = control or solver.example
+        needed, control = self.clause.term.slots, base
+        if plainest or control is None or None in [control[position] for position in needed]:
+            control = solver.legal(Draft(chance, SMALL, 0 if plainest else -1, present=needed), 3) or solver.example
         if control is None or escape is None or escape.truth(control) is False:
             return control
         premise = Goals((), [solver.scope.term(f"not ({escape.text})")], solver.plan.requirements)
@@ -88,8 +89,11 @@ class Violations:
     def example(self) -> Args | None:
         return next((way.route.outcome.args for way in self._ways if way.route), None)
 
-    def case(self, rng: Random, turn: int) -> Case | None:
-        """Successive turns go through the ways to break the rule; the first of each way is just outside."""
+    def case(self, rng: Random, turn: int, base: Args | None) -> Case | None:
+        """Successive turns go through the ways to break the rule; the first of each way is just outside.
+
+        `base` is a small legal call to start from, if it suits the rule.
+        """
         solver, chance = self.solver, rng.random
         turn, first = divmod(turn, len(self._ways))
         way = next((way for way in (*self._ways[first:], *self._ways[:first]) if way.route), None)
@@ -97,7 +101,7 @@ class Violations:
             return None
         control, (args, _, effort), goals, sizes = way.route
         for attempt in range(2):
-            start = way.control(chance, turn + attempt == 0)
+            start = way.control(chance, turn + attempt == 0, None if attempt else base)
             outcome = None if start is None else solver.edit(chance, start, goals, 6 + 2 * effort, (), sizes, turn)
             if start is not None and outcome and not outcome.failing:
                 control, args = start, outcome.args
