@@ -1,6 +1,7 @@
 """Putting triggers together and taking them apart."""
 
 import ast
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -78,6 +79,9 @@ def _operands(expression: str | None, operator: type[ast.boolop]) -> list[str]:
 
 def tightened(broken: str, parts: list[str]) -> list[str]:
     """A negated rule and further parts, in which `n != 1` and `n > 0` become `n > 1`."""
+    bound = re.fullmatch(r"(\S+) [<>!]=? -?[\d.]+", broken)
+    if bound and any(part.startswith(f"{bound[1]} == ") for part in parts):
+        return parts
     subject, _, number = broken.rpartition(" != ")
     if number.isdecimal():
         for side, step in ((">", -1), ("<", 1)):

@@ -14,7 +14,7 @@ _AXIS_NAME = re.compile(r"(^|[a-z_])(dims?|axis|axes|Dims?|Axis|Axes)(Optional)?
 
 class Feature(NamedTuple):
     text: str
-    sort: Literal["flag", "choice", "number", "size"]  # a size is a number whose remainders may matter
+    sort: Literal["flag", "choice", "text", "number", "size"]  # a size is a number whose remainders may matter
     cost: float = 0.0  # among features that fit equally well, the cheapest is taken
 
 
@@ -57,7 +57,7 @@ def _of_param(param: Param) -> Iterator[Feature]:
     elif param.kind in ("float", "double"):
         yield from _of_real(name)
     else:
-        yield Feature(name, "flag" if param.kind == "bool" else "choice")
+        yield Feature(name, "flag" if param.kind == "bool" else "text" if param.kind == "string" else "choice")
 
 
 def _of_dtype(name: str, cost: float) -> Iterator[Feature]:

@@ -93,7 +93,7 @@ class Examples:
                 continue
             if feature.sort == "flag":
                 yield Part(feature.text if value else negated(feature.text), masks[value], feature.cost)
-            elif feature.sort == "choice":
+            elif feature.sort in ("choice", "text"):
                 yield from self._choices(feature, masks, value)
             else:
                 yield from self._comparisons(feature, masks, value)
@@ -101,9 +101,9 @@ class Examples:
                     yield from _remainders(feature, masks, value)
 
     def _choices(self, feature: Feature, masks: dict[Any, int], value: str) -> Iterator[Part]:
-        spell = str if value.isupper() and value.isidentifier() and "." in feature.text else repr
+        spell = repr if feature.sort == "text" else str
         yield Part(f"{feature.text} == {spell(value)}", masks[value], feature.cost)
-        for other in masks.keys() - {value} if len(masks) > 2 else ():
+        for other in sorted(masks.keys() - {value}) if len(masks) > 2 else ():
             yield Part(f"{feature.text} != {spell(other)}", sum(masks.values()) - masks[other], feature.cost + 1)
         members = sorted(member for member in masks if member == value or masks[member] & self.failing)
         text = f"{feature.text} in ({', '.join(map(spell, members))},)"

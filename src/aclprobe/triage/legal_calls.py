@@ -168,7 +168,12 @@ def _controls(quarry: Quarry, trigger: Trigger, call: Call, near: list[Call], is
     def passing(calls: Sequence[Call], style: str | None) -> Trial | None:
         return matrix.first_passing(bench, (bench.legal_case(with_style(bench, c, style)) for c in calls), budget)
 
-    found = [passing([call], style)] if is_special else []
+    found: list[Trial | None] = []
+    if quarry.symptom.phase == "result" and not trigger.test.exact:
+        # The same call on other values, if it passes, shows that they matter.
+        found += [
+            next(filter(None, (passing([call], other) for other in (PLAIN, *STYLES) if other != quarry.style)), None)
+        ]
     for part in sorted(trigger.parts, key=is_guard):
         flipped = [*(other for other in trigger.parts if other != part), negated(part)]
         calls = [other for other in near if all(bench.holds(text, other) for text in flipped)]

@@ -34,8 +34,11 @@ def _is_allowed_in_so_many_words(bench: Bench, finding: Finding) -> bool:
     if not parts or sum(".dtype" in part for part in parts) > 1:
         return False
     named = set(bench.params_in(*parts))
+    # A sentence that names no parameter can hardly take a dtype off that parameter's list.
+    is_one_dtype = len(parts) == 1 and ".dtype" in parts[0]
     for sentence in bench.contract.unread:
-        if (not sentence.socs or bench.soc in sentence.socs) and (not sentence.params or named & set(sentence.params)):
+        may_concern = named & set(sentence.params) if sentence.params else not is_one_dtype
+        if may_concern and (not sentence.socs or bench.soc in sentence.socs):
             return False
     if any(not clash.params or named & set(clash.params) for clash in bench.contract.contradictions):
         return False

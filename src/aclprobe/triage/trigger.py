@@ -9,13 +9,15 @@ from aclprobe.contract.finding import TriggerTest
 from aclprobe.contract.trial import Trial
 from aclprobe.triage.bench import Budget, elements
 from aclprobe.triage.edits import Edit, emptyings, variations
-from aclprobe.triage.expressions import all_of, negated
+from aclprobe.triage.expressions import all_of, is_guard, negated
 from aclprobe.triage.features import corners_of
 from aclprobe.triage.fit import Examples, Part
 from aclprobe.triage.quarry import Quarry
 from aclprobe.triage.shrink import mended
 
 _MOST_ROUNDS = 7
+_MOST_DOUBT = 0.05  # failures without a part, as a share of those to expect if it did not matter
+_MOST_COST = 3.0
 _SMALL_ENOUGH = 20_000  # elements
 
 
@@ -79,13 +81,22 @@ class TriggerSearch:
             budget.losses -= losses_before - allowance.losses
 
     def _needed(self, parts: list[Part]) -> list[Part]:
-        """Where no fit is exact, only the parts without which failures all but cease are worth stating."""
+        """Where values or chance have a say, a fit can be luck. Only plain parts that are surely needed remain."""
         examples = self.examples
-        while parts and (rate := examples.rate(examples.inside(parts))) < 0.97:
-            flipped = [examples.rate(examples.inside([p for p in parts if p != part]) & ~part.mask) for part in parts]
-            if max(flipped) <= 0.1 * rate:
-                break
-            del parts[flipped.index(max(flipped))]
+        if examples.rate(examples.inside(parts)) >= 0.97 and self.quarry.tries <= 2:
+            return parts
+
+        def doubt(part: Part) -> float:
+            if part.cost > _MOST_COST:
+                return float("inf")
+            flipped = examples.inside([other for other in parts if other != part]) & ~part.mask
+            # A threshold was put just past the last failure, so its clean record proves less.
+            luck = 0.25 * (1 + part.cost) + 2 * (bool(part.edges) and not is_guard(part.text))
+            expected = flipped.bit_count() * examples.rate(examples.inside(parts))
+            return (luck + (flipped & examples.failing).bit_count()) / max(expected, 0.1)
+
+        while parts and doubt(weakest := max(parts, key=doubt)) > _MOST_DOUBT:
+            parts.remove(weakest)
         return parts
 
     def test(self, parts: Sequence[Part], size: int, losses: float) -> Trigger:
