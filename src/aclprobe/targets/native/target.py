@@ -135,8 +135,8 @@ class NativeTarget:
         return status, self._workspace_size[0]
 
     def discard(self) -> None:
-        if self._destroy_executor and self._executor[0]:
-            self._destroy_executor(self._executor[0])
+        if self._destroy_executor and self._executor[0] and self._destroy_executor(self._executor[0]):
+            self.message()  # the text is about our clean-up, and must not be quoted as the operator's
         self._executor[0] = 0
 
     def phase2(self, image: bytearray) -> int:
