@@ -140,3 +140,9 @@ def test_the_example_in_the_manual(capsys):
     code, printed = re.search(r"```python\n(.*?)```\s+```text\n(.*?)```", page, re.S).groups()
     exec(code, {})
     assert capsys.readouterr().out == printed
+
+
+def test_the_forward_permutation_has_a_contract_though_its_page_is_a_placeholder(library):
+    tokens, out, places = np.float32([[1], [2]]), ones(4, 1), ones(4, dtype=np.int32)
+    library.plan("MoeTokenPermute", tokens, np.int32([[3, 0], [1, 2]]), 0, False, out, places).run()
+    assert (out.ravel().tolist(), places.tolist()) == ([1, 2, 2, 1], [3, 0, 1, 2])

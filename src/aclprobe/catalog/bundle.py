@@ -9,6 +9,7 @@ from aclprobe.contract.model import Contract
 from aclprobe.contract.overlay import Overlay, apply_overlay, read_contract_file
 
 GENERATED = Path(__file__).parent / "generated" / "contracts.jsonl"
+WRITTEN = Path(__file__).parent / "written"  # whole contracts, for APIs whose pages give none
 OVERLAYS = Path(__file__).parent / "overlays"
 
 
@@ -31,7 +32,8 @@ class Bundle:
 
     @cached_property
     def apis(self) -> dict[str, bytes]:
-        return {line.split(b'"', 4)[3].decode(): line for line in self._lines[1:]}
+        written = {path.stem: msgspec.json.encode(read_contract_file(path)) for path in WRITTEN.glob("*.toml")}
+        return written | {line.split(b'"', 4)[3].decode(): line for line in self._lines[1:]}
 
     @cached_property
     def _overlay_texts(self) -> dict[Path, str]:
