@@ -1,9 +1,12 @@
 import pytest
+from msgspec.structs import replace
 
 from aclprobe import triage
 from aclprobe.cases import CaseSource
+from aclprobe.catalog import Catalog, Sources
 from aclprobe.contract.call import Tensor
 from aclprobe.contract.language import compile_expression
+from aclprobe.contract.model import Unread
 from aclprobe.contract.trial import Case, Observation, Symptom, Trial
 from aclprobe.triage.bench import loss
 from tests.triage.stand_in import CRASH, HANG, OVERRUN, WRONG, Fault, StandIn, refused
@@ -145,3 +148,24 @@ def test_a_failure_that_never_recurs_is_a_note(catalog, single):
 def test_a_refusal_is_a_fault_only_for_what_the_page_allows_in_so_many_words(catalog, when, kind):
     (finding,) = StandIn(catalog, Fault(when, refused(161002))).check("aclnnVar")
     assert (finding.kind, finding.severity) == (kind, "note" if kind == "doc-gap" else "fault")
+
+
+@pytest.mark.parametrize(
+    ("when", "sentence", "kind"),
+    [
+        ("self.dtype == BF16", Unread(1, "constraints", ("self",), dtypes=("FLOAT16",)), "legal-refused"),
+        ("self.dtype == BF16", Unread(1, "constraints", text="bfloat16 needs more care"), "doc-gap"),
+        ("self.rank == 8", Unread(1, "constraints", ("self",)), "doc-gap"),
+        ("self.rank == 8", Unread(1, "constraints", ("keepdim",)), "legal-refused"),
+    ],
+)
+def test_an_unread_sentence_that_could_explain_a_refusal_keeps_it_a_note(catalog, when, sentence, kind):
+    own = Catalog(Sources(saved=(replace(catalog.contract("aclnnVar"), unread=(sentence,)),)))
+    (finding,) = StandIn(own, Fault(when, refused(161002))).check("aclnnVar", cases=300)
+    assert finding.kind == kind
+
+
+def test_a_rare_cause_is_not_lost_in_a_common_one(catalog):
+    truths = ("self.dtype == DOUBLE and self.rank == 2 and out.numel > 0", "bits(self) == 8 and out.numel > 64")
+    findings = StandIn(catalog, *(Fault(truth, WRONG) for truth in truths)).check("aclnnRepeat", seed=0, cases=1000)
+    assert [finding.trigger_test.exact for finding in findings] == [True, True]

@@ -1,5 +1,6 @@
 """The members of aclDataType."""
 
+import re
 from typing import Literal, NamedTuple
 
 DtypeKind = Literal["bool", "integer", "float", "complex", "other"]
@@ -58,6 +59,10 @@ DTYPE_SPELLINGS = {name: name for name in DTYPES} | {
 def dtype_named(spelling: str) -> str | None:
     """The dtype that a page, a log or a user means, in any letter case and with or without a prefix."""
     return DTYPE_SPELLINGS.get(spelling.strip().upper().removeprefix("ACL_").removeprefix("DT_"))
+
+
+def dtypes_in(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, map(dtype_named, re.findall(r"\w+", text, re.ASCII)))))
 
 
 def integer_range(dtype: str) -> tuple[int, int]:

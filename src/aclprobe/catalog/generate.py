@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from aclprobe.acl.dtypes import dtypes_in
 from aclprobe.catalog.bundle import GENERATED, BundleHeader
 from aclprobe.catalog.headers import header_of
 from aclprobe.contract.model import Contract
@@ -34,7 +35,7 @@ def _facts_of(contract: Contract) -> Contract:
         contract,
         rules=tuple(replace(rule, text=None, status_text=None) for rule in contract.rules),
         promises=tuple(replace(promise, text=None) for promise in contract.promises),
-        unread=tuple(replace(sentence, text=None) for sentence in contract.unread),
+        unread=tuple(replace(s, text=None, dtypes=dtypes_in(s.text or "")) for s in contract.unread),
     )
 
 

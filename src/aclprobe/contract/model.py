@@ -65,6 +65,7 @@ class Unread(Data, frozen=True):
     socs: tuple[str, ...] = ()
     status: int | None = None
     text: str | None = None
+    dtypes: tuple[str, ...] | None = None  # those that it names; kept in the bundle, which has no text
 
 
 class Contradiction(Data, frozen=True):

@@ -75,13 +75,13 @@ class Examples:
     def rate(self, mask: int) -> float:
         return (mask & self.failing).bit_count() / mask.bit_count() if mask else 0.0
 
-    def fit(self, anchor: Call) -> list[Part]:
-        """The best conjunction that is true of `anchor`."""
+    def fit(self, anchor: Call, *, pure: bool = False) -> list[Part]:
+        """The best conjunction that is true of `anchor`. With `pure`, it need not account for failures outside it."""
         cheapest: dict[int, Part] = {}
         for part in self._parts_true_of(anchor):
             if part.mask not in cheapest or part.cost < cheapest[part.mask].cost:
                 cheapest[part.mask] = part
-        parts = _Search(list(cheapest.values()), self.failing, self.everything).best()
+        parts = (_PureSearch if pure else _Search)(list(cheapest.values()), self.failing, self.everything).best()
         for number, part in enumerate(parts):
             if part.feature is not None:
                 parts[number] = self._placed(part, part.feature, self.inside(parts[:number] + parts[number + 1 :]))
@@ -106,8 +106,9 @@ class Examples:
         for other in sorted(masks.keys() - {value}) if len(masks) > 2 else ():
             yield Part(f"{feature.text} != {spell(other)}", sum(masks.values()) - masks[other], feature.cost + 1)
         members = sorted(member for member in masks if member == value or masks[member] & self.failing)
-        text = f"{feature.text} in ({', '.join(map(spell, members))},)"
-        yield Part(text, sum(masks[member] for member in members), feature.cost + 0.8 * len(members))
+        text = f"{feature.text} in ({', '.join(map(spell, members))})"
+        if len(members) > 1:
+            yield Part(text, sum(masks[member] for member in members), feature.cost + 0.8 * len(members))
 
     def _comparisons(self, feature: Feature, masks: dict[Any, int], value: float) -> Iterator[Part]:
         if isfinite(value):
@@ -230,3 +231,12 @@ class _Search:
             return float("-inf")
         likelihood = table[failed] + table[inside - failed] - table[inside]
         return likelihood + table[missed] + table[outside - missed] - table[outside] - price
+
+
+class _PureSearch(_Search):
+    """Wants the most failures without a passing call, so that a commoner cause cannot lead it astray."""
+
+    def score(self, mask: int, price: float) -> float:
+        failed = (mask & self.failing).bit_count()
+        passed = mask.bit_count() - failed
+        return 3 * log2(1 + failed) - 4 * log2(1 + passed) - 6 * (passed > 0) - price

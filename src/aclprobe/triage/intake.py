@@ -13,10 +13,10 @@ from aclprobe.triage.broken_rules import absorb_broken_rules
 from aclprobe.triage.causes import MOST_CAUSES, explains, has_symptom, is_of_legal_calls, is_sufficient, with_finding
 from aclprobe.triage.harm import precedence
 from aclprobe.triage.ids import named
-from aclprobe.triage.legal_calls import PLAIN, investigate, retested
+from aclprobe.triage.legal_calls import investigate, retested
 from aclprobe.triage.matrix import without_values
 from aclprobe.triage.ordering import complexity
-from aclprobe.triage.quarry import with_style
+from aclprobe.triage.quarry import PLAIN, with_style
 
 _MOST_RESTYLED = 40
 _MOST_DISMISSED = 2  # each slow call that proves no hang has cost a long wait

@@ -7,23 +7,22 @@ from msgspec.structs import replace
 
 from aclprobe.contract.call import Call
 from aclprobe.contract.finding import Finding, Row
-from aclprobe.contract.trial import Case, Trial
+from aclprobe.contract.trial import Trial
 from aclprobe.operators import STYLES
 from aclprobe.triage import matrix
-from aclprobe.triage.bench import Bench, Budget, passed
+from aclprobe.triage.bench import Bench, Budget
 from aclprobe.triage.causes import as_seen
 from aclprobe.triage.confirm import outlasts_timeout, rate_in_a_series, recurrence
 from aclprobe.triage.drafts import draft
 from aclprobe.triage.expressions import is_guard, negated, parts_of
+from aclprobe.triage.legal_rows import rows_of
 from aclprobe.triage.ordering import complexity
 from aclprobe.triage.promotion import promoted
-from aclprobe.triage.quarry import Quarry, with_style
+from aclprobe.triage.quarry import PLAIN, Quarry
 from aclprobe.triage.shrink import neighbours, shrink
 from aclprobe.triage.trigger import Trigger, TriggerSearch
 
-PLAIN = "plain"
 _MOST_EXAMPLES = 60  # of the campaign's own failures
-_MOST_VARIANTS = 2
 _MOST_TRIES = 16
 
 
@@ -70,7 +69,7 @@ def investigate(
     quarry.style = style
 
     failing = _simplest(quarry, trigger, call, trial)
-    rows = _rows(quarry, trigger, failing, is_special)
+    rows = rows_of(quarry, trigger, failing)
     recurred = (1, 1) if symptom.kind == "hang" else recurrence(bench, failing.case, quarry.shows, symptom, rate)
     finding = draft(rows, _params(bench, trigger, rows[0]), recurred)
     finding = replace(finding, trigger=trigger.text, trigger_test=trigger.test, style=style if is_special else None)
@@ -99,7 +98,7 @@ def _unrepeated(quarry: Quarry, trial: Trial) -> Finding:
     recurred = recurrence(bench, case, quarry.shows, symptom)
     kept = matrix.with_values(bench, case, needs_values=symptom.phase == "result")
     failing = Trial(kept.case, trial.observed, symptom, kept.expectations)
-    rows = _rows(quarry, Trigger([]), failing, is_special=False)
+    rows = rows_of(quarry, Trigger([]), failing)
     finding = draft(rows, _params(bench, Trigger([]), rows[0]), recurred)
     return replace(finding, severity=finding.severity if recurred[0] else "note")
 
@@ -127,66 +126,12 @@ def _simplest(quarry: Quarry, trigger: Trigger, call: Call, original: Trial) -> 
     cases = [quarry.case(guess) for guess in guesses if guess != call]
     proven = quarry.history[call][0].case if call in quarry.history else quarry.case(call)
     if quarry.style == PLAIN:
-        cases.append(_restyled(quarry, call, STYLES[0]))
+        cases.append(Quarry(bench, quarry.symptom, quarry.relation, STYLES[0]).case(call))
     for case in [*cases, *[proven] * quarry.tries, original.case]:
         trial = matrix.with_values(bench, case, needs_values=quarry.symptom.phase == "result" or quarry.costly)
         if trial.symptom == quarry.symptom:
             return trial
     return Trial(trial.case, original.observed, quarry.symptom, trial.expectations)
-
-
-def _restyled(quarry: Quarry, call: Call, style: str) -> Case:
-    return Quarry(quarry.bench, quarry.symptom, quarry.relation, style).case(call)
-
-
-def _rows(quarry: Quarry, trigger: Trigger, failing: Trial, is_special: bool) -> list[Row]:
-    bench, first = quarry.bench, failing.case.call
-    call = matrix.without_values(first)
-    near = matrix.nearest_first(bench, call, neighbours(quarry, call))
-    controls = _controls(quarry, trigger, call, near, is_special)
-    rows = [matrix.row(bench, "failing", failing)]
-    if failing.case.twin is not None:
-        twin = failing.case.twin
-        alone = bench.runner.run([Case(twin, bench.catalog.judge(twin), "legal")])[0]
-        rows.append(matrix.row(bench, "twin", alone, first))
-    rows += [matrix.row(bench, "control", trial, first) for trial in controls]
-    if not quarry.costly and quarry.symptom.severity == "fault":
-        # Those that change different arguments show best what does not matter.
-        inside = [other for other in near if bench.holds(trigger.text, other)]
-        varied = {matrix.changed(bench, call, other)[:1]: other for other in reversed(inside)}
-        cases = [quarry.case(other) for other in sorted(varied.values(), key=near.index)[:_MOST_VARIANTS]]
-        rows += [matrix.row(bench, "variant", trial, first) for trial in bench.run(cases, Budget(100, 1))]
-    return rows + (matrix.sibling_rows(bench, first) if quarry.symptom.kind != "hang" else [])
-
-
-def _controls(quarry: Quarry, trigger: Trigger, call: Call, near: list[Call], is_special: bool) -> list[Trial]:
-    """One passing call for each part of the trigger, which it alone fails to meet."""
-    bench = quarry.bench
-    budget = Budget(300, 3)
-    style = PLAIN if is_special else quarry.style
-
-    def passing(calls: Sequence[Call], style: str | None) -> Trial | None:
-        return matrix.first_passing(bench, (bench.legal_case(with_style(bench, c, style)) for c in calls), budget)
-
-    found: list[Trial | None] = []
-    if quarry.symptom.phase == "result" and not trigger.test.exact:
-        # The same call on other values, if it passes, shows that they matter.
-        found += [
-            next(filter(None, (passing([call], other) for other in (PLAIN, *STYLES) if other != quarry.style)), None)
-        ]
-    for part in sorted(trigger.parts, key=is_guard):
-        flipped = [*(other for other in trigger.parts if other != part), negated(part)]
-        calls = [other for other in near if all(bench.holds(text, other) for text in flipped)]
-        found.append(passing(calls[:3] or list(quarry.solve("control", 1, flipped, near=call)), quarry.style))
-    if not any(found):
-        seen = [other for other, (_, failed) in quarry.history.items() if not failed]
-        found.append(passing(matrix.nearest_first(bench, call, seen or near)[:20], style))
-    controls = list({trial.case.call: trial for trial in found if trial}.values())
-    for number, control in enumerate(controls):
-        kept = matrix.with_values(bench, control.case)
-        if passed(kept):
-            return [kept, *controls[number + 1 :]]
-    return []
 
 
 def _params(bench: Bench, trigger: Trigger, row: Row) -> tuple[str, ...]:

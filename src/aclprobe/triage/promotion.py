@@ -4,9 +4,11 @@ import ast
 
 from msgspec.structs import replace
 
+from aclprobe.acl.dtypes import dtypes_in
 from aclprobe.contract.call import Call, tensors_of
 from aclprobe.contract.finding import Finding
 from aclprobe.contract.language import parse
+from aclprobe.contract.model import Unread
 from aclprobe.contract.trial import Symptom
 from aclprobe.triage.bench import Bench
 from aclprobe.triage.expressions import is_guard, parts_of
@@ -34,17 +36,23 @@ def _is_allowed_in_so_many_words(bench: Bench, finding: Finding) -> bool:
     if not parts or sum(".dtype" in part for part in parts) > 1:
         return False
     named = set(bench.params_in(*parts))
-    # A sentence that names no parameter can hardly take a dtype off that parameter's list.
-    is_one_dtype = len(parts) == 1 and ".dtype" in parts[0]
-    for sentence in bench.contract.unread:
-        may_concern = named & set(sentence.params) if sentence.params else not is_one_dtype
-        if may_concern and (not sentence.socs or bench.soc in sentence.socs):
-            return False
+    unread = (sentence for sentence in bench.contract.unread if not sentence.socs or bench.soc in sentence.socs)
+    if any(_may_explain(sentence, parts, named) for sentence in unread):
+        return False
     if any(not clash.params or named & set(clash.params) for clash in bench.contract.contradictions):
         return False
     if bench.catalog.definition(call.api) is None and not _differs_harmlessly(call, control):
         return False
     return all(_is_stated(bench, parse(part)) for part in parts)
+
+
+def _may_explain(sentence: Unread, parts: list[str], params: set[str]) -> bool:
+    """To take a dtype off its list for every call, a sentence must name it, or narrow the list for some products."""
+    concerns = not sentence.params or bool(params & set(sentence.params))
+    dtypes = sentence.dtypes if sentence.text is None else dtypes_in(sentence.text)
+    if len(parts) > 1 or ".dtype" not in parts[0] or dtypes is None:
+        return concerns
+    return bool({*dtypes} & {*dtypes_in(parts[0])}) or (concerns and bool(sentence.socs))
 
 
 def _differs_harmlessly(call: Call, control: Call) -> bool:

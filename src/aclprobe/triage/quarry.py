@@ -15,6 +15,7 @@ from aclprobe.triage.expressions import all_of
 from aclprobe.triage.harm import precedence
 
 Outcome = tuple[Trial, bool]
+PLAIN = "plain"  # the style of ordinary values
 _MOST_SOLVED = 8
 
 

@@ -16,6 +16,9 @@ from aclprobe.triage.quarry import Quarry
 from aclprobe.triage.shrink import mended
 
 _MOST_ROUNDS = 7
+_MOST_POOR_ROUNDS = 3
+_NEARLY_ALL = 0.97
+_SHARP = 0.35  # the share of calls just outside a trigger that other causes may fail
 _MOST_DOUBT = 0.05  # failures without a part, as a share of those to expect if it did not matter
 _MOST_COST = 3.0
 _SMALL_ENOUGH = 20_000  # elements
@@ -48,6 +51,7 @@ class TriggerSearch:
         self.examples = Examples(quarry.bench.contract)
         self._largest = max(_SMALL_ENOUGH, 4 * elements(anchor))
         self._edits: dict[Call, list[Edit]] = {}
+        self._parents = [anchor]  # the failures inside the latest fit
         self._corners = corners_of(quarry.bench.contract)
         self.examples.add(anchor, True)
         for call, (_, failed) in quarry.history.items():
@@ -60,17 +64,36 @@ class TriggerSearch:
             self.examples.add(trial.case.call, failed)
 
     def refute(self, budget: Budget, size: int) -> list[Part]:
+        parts, rate = self._settled(budget, size, pure=False), self.examples.rate
+        if rate(self.examples.inside(parts)) >= _NEARLY_ALL or self.quarry.tries > 2:
+            return self._needed(parts)
+        # A poor fit may be a blend of two causes. One of them alone has sharp edges, which a slice of one cause lacks.
+        own = self._settled(budget, size, pure=True)
+        inside = self.examples.inside(own)
+        edges = [rate(self._flipped(own, part)) for part in own]
+        if rate(inside) == 1 and inside.bit_count() >= size // 4 and max(edges, default=1) < _SHARP:
+            return own
+        return self._needed(self.examples.fit(self.anchor))
+
+    def _settled(self, budget: Budget, size: int, *, pure: bool) -> list[Part]:
         """Refits until a round of `size` calls inside, and as many outside, leaves the fit as it was."""
-        parts, thorough = self.examples.fit(self.anchor), False
-        for _ in range(_MOST_ROUNDS):
+        examples = self.examples
+        parts, thorough = examples.fit(self.anchor, pure=pure), False
+        for turn in range(_MOST_ROUNDS):
+            is_poor = examples.rate(examples.inside(parts)) < _NEARLY_ALL
+            if budget.spent or (is_poor and turn >= _MOST_POOR_ROUNDS):
+                break
             # Each failure may cost a process, so no round may spend all that is left.
             self._probe(parts, size if thorough else size // 4, budget, share=0.35)
-            old, parts = parts, self.examples.fit(self.anchor)
+            old, parts = parts, examples.fit(self.anchor, pure=pure)
             stood = {part.text for part in old} == {part.text for part in parts}
-            if (stood and thorough) or budget.spent:
+            if stood and thorough:
                 break
             thorough = stood
-        return self._needed(parts)
+        return parts
+
+    def _flipped(self, parts: Sequence[Part], part: Part) -> int:
+        return self.examples.inside([other for other in parts if other != part]) & ~part.mask
 
     def _probe(self, parts: Sequence[Part], size: int, budget: Budget, share: float) -> None:
         for calls in (self._outside(parts, size), self._inside(parts, size)):
@@ -83,13 +106,13 @@ class TriggerSearch:
     def _needed(self, parts: list[Part]) -> list[Part]:
         """Where values or chance have a say, a fit can be luck. Only plain parts that are surely needed remain."""
         examples = self.examples
-        if examples.rate(examples.inside(parts)) >= 0.97 and self.quarry.tries <= 2:
+        if examples.rate(examples.inside(parts)) >= _NEARLY_ALL and self.quarry.tries <= 2:
             return parts
 
         def doubt(part: Part) -> float:
             if part.cost > _MOST_COST:
                 return float("inf")
-            flipped = examples.inside([other for other in parts if other != part]) & ~part.mask
+            flipped = self._flipped(parts, part)
             # A threshold was put just past the last failure, so its clean record proves less.
             luck = 0.25 * (1 + part.cost) + 2 * (bool(part.edges) and not is_guard(part.text))
             expected = flipped.bit_count() * examples.rate(examples.inside(parts))
@@ -125,6 +148,8 @@ class TriggerSearch:
 
     def _outside(self, parts: Sequence[Part], size: int) -> list[Call]:
         """Flips each part in turn."""
+        failing = self.examples.among(self.examples.failing & self.examples.inside(parts))
+        self._parents = [call for call in failing if elements(call) <= self._largest] or [self.anchor]
         if not parts:
             return []
         each = max(2, size // (2 * len(parts)))
@@ -145,7 +170,7 @@ class TriggerSearch:
 
     def _emptied(self, conditions: list[str], count: int) -> list[Call]:
         bench, condition = self.quarry.bench, all_of(conditions)
-        parents = self.examples.among(self.examples.failing)[: -6 * count : -1]
+        parents = self._parents[: -6 * count : -1]
         edits = ((parent, edit) for parent in parents for edit in emptyings(parent, bench.contract.params))
         calls = filter(None, (mended(self.quarry, parent, edit) for parent, edit in islice(edits, 12 * count)))
         return list(islice((call for call in calls if self._is_new(call) and bench.holds(condition, call)), count))
@@ -153,7 +178,7 @@ class TriggerSearch:
     def _mutants(self, conditions: list[str], attempts: int) -> Iterator[Call]:
         bench = self.quarry.bench
         rng = bench.rng(f"{len(self.examples.calls)} {conditions}")
-        failing = [call for call in self.examples.among(self.examples.failing) if elements(call) <= self._largest]
+        failing = self._parents
         for _ in range(attempts):
             parent = rng.choice(failing[:4] + failing[4:][-8:])
             if parent not in self._edits:
