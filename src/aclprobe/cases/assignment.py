@@ -16,6 +16,7 @@ from aclprobe.cases.tensors import dense, greatest_numel, is_empty, viewed
 from aclprobe.cases.terms import Args, Atom, Term
 from aclprobe.contract.call import Argument, Scalar, Tensor
 from aclprobe.contract.functions import FUNCTIONS
+from aclprobe.contract.functions.shapes import axes_of
 from aclprobe.contract.kinds import C_TYPES, LIST_KINDS, POINTER_KINDS, TENSOR_KINDS
 
 MAX_MEMBERS = 1100
@@ -207,6 +208,12 @@ class Assigner:
         if name == "size_of":
             shape = first.value(args) or (1,)
             return self.assign(first, args, FUNCTIONS["with_size"](shape, term.parts[1].value(args), value))
+        if name == "reduced_size":
+            shape = list(first.value(args))
+            axes = sorted(axes_of(tuple(shape), term.parts[1].value(args)))
+            for axis, size in zip(axes, factorize(self.chance, value, len(axes)), strict=True):
+                shape[axis] = size
+            return self.assign(first, args, tuple(shape))
         if name == "spatial":
             tensor = first.value(args)
             return self.assign(first, args, self.with_attribute(tensor, "shape", FUNCTIONS["resized"](tensor, value)))

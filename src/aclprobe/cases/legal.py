@@ -38,8 +38,8 @@ class LegalCalls:
     def call(self, rng: Random, number: int, as_view: bool = False) -> Call | None:
         chance, solver = rng.random, self.solver
         args = None
-        early = _CORNER_ROUNDS * len(self._corners)
-        period = 4 if number < 4 * early else 24
+        early = self._early
+        period = 4 if number < 4 * early else 24 if early > 3 * _CORNER_ROUNDS else 64
         if early and number % period == 3:
             args = self._at_corner(chance, number // period)
         if args is None:
@@ -72,6 +72,10 @@ class LegalCalls:
         ]
         texts = [text for clause in open_clauses for text in _corners_of(clause)]
         return [self.solver.scope.term(text) for text in dict.fromkeys(texts)]
+
+    @cached_property
+    def _early(self) -> int:
+        return _CORNER_ROUNDS * len(self._corners)
 
     def _at_corner(self, chance: Chance, turn: int) -> Args | None:
         number = turn % len(self._corners)

@@ -119,7 +119,11 @@ class Span:
 
     def narrow(self, relation: str, value: Any) -> None:
         if relation == "axis of":
-            self.low, self.high = max(self.low, -(value or 1)), min(self.high, (value or 1) - 1)
+            value = value or 1
+            if self.low < -value:
+                self.low = -value
+            if self.high >= value:
+                self.high = value - 1
         elif relation in ("==", "in"):
             numbers = [+number for number in (value if relation == "in" else (value,))]
             values = [int(number) for number in numbers if number % 1 == 0] if self.integral else numbers

@@ -34,8 +34,8 @@ class CaseLine(msgspec.Struct, omit_defaults=True, gc=False):
 def first_cases(source: CaseSource, count: int, legal_only: bool = False) -> Iterator[Case]:
     """Exactly `count` cases, the open ends last; none if the API has no legal call."""
     if legal_only:
-        calls = map(source.legal, range(count))
-        yield from (Case(call, LEGAL, "legal") for call in calls if call)
+        for call in filter(None, map(source.legal, range(count))):
+            yield Case(call, LEGAL, "legal")
         return
     ends = source.open_ends()[: count // _OPEN_END_SHARE]
     yield from filter(None, map(source.case, range(count - len(ends))))

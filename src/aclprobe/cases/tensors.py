@@ -29,7 +29,7 @@ def viewed(chance: Chance, tensor: Tensor) -> Tensor:
     offset = pick(chance, (1, 2, 3, 5, 8, 17)) if roll < 0.15 or chance() < 0.35 else 0
     if roll < 0.15 or not shape:
         return Tensor(shape, tensor.dtype, tensor.format, None, offset)
-    order = list(range(len(shape) - 1, -1, -1))
+    order = [*range(len(shape) - 1, -1, -1)]
     long = [axis for axis in order if shape[axis] > 1] or order
     first, second = long[0], pick(chance, long[1:] or long)
     transposed = roll < 0.55 and first != second
