@@ -1,0 +1,1 @@
+"""The faults that benchmarks/mutation.py plants, and how they are chosen."""
