@@ -115,7 +115,7 @@ op(
     "TransQuantParamV2",
     "scale offset? >out",
     scale_words,
-    rules=["offset is None or broadcastable(scale.shape, offset.shape)"],
+    rules=["broadcastable(scale.shape, offset.shape)", "scale.rank < 2 or broadcasts_to(offset.shape, scale.shape)"],
     usual="offset.numel in (1, scale.numel)",
     shapes="scale.shape if offset is None or scale.rank > 1 else (max(scale.numel, offset.numel),)",
     tolerance=EXACT,
