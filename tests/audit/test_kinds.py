@@ -116,6 +116,15 @@ def test_tiling_cannot_keep_a_promise_of_161002(project):
     assert {rule.status for rule in fault.rules if rule.origin == "source"} == {561002}
 
 
+def test_tiling_is_followed_for_an_operator_that_works_in_place(project):
+    project.generate()
+    definition = "image/smudge/op_host/smudge_def.cpp"
+    project.edit('Output("y")', 'Input("y")', definition)
+    project.edit("  aclTensor* out,\n", "", PAGE_FILE)
+    project.edit("  const aclIntArray* radii,", "  aclTensor* out,\n  const aclIntArray* radii,", PAGE_FILE)
+    assert [each.params for each in project.audit().new_faults if each.kind == "wrong-status"] == [("passes",)]
+
+
 def test_a_def_file_decides_the_dtypes(project):
     project.generate()
     project.edit("ge::DT_FLOAT16}", "ge::DT_INT8}", "image/smudge/op_host/smudge_def.cpp")

@@ -8,11 +8,21 @@ from msgspec.structs import replace
 from typer.testing import CliRunner
 
 from aclprobe.audit import add_root_causes, audit, run
+from aclprobe.catalog import Sources
 from aclprobe.cli import app
 from aclprobe.contract.finding import Row
 from aclprobe.contract.trial import Observation
 from aclprobe.errors import InputError
 from tests.audit.project import HEADER_FILE, PAGE_FILE, SOURCE_FILE
+
+OVERLAY = """
+[[overlays]]
+apis = ["aclnnSmudge"]
+cite = "Three passes are known to overflow."
+[[overlays.rules]]
+holds = "passes != 3"
+status = 161002
+"""
 
 
 def git(project, *args):
@@ -111,6 +121,15 @@ def test_checking_nothing_is_an_error(project, tmp_path):
     (project.root / SOURCE_FILE).unlink()
     with pytest.raises(InputError, match="nothing was checked: aclnnSmudge"):
         project.audit()
+
+
+def test_an_overlay_amends_a_page_of_the_project(project, tmp_path):
+    project.add_sibling("Smear")
+    overlay = tmp_path / "overlay.toml"
+    overlay.write_text(OVERLAY)
+    assert project.audit("Smear", sources=Sources(contracts=(overlay,))).findings == []
+    [fault] = project.audit(sources=Sources(contracts=(overlay,))).findings
+    assert (fault.api, fault.kind, fault.call.args[2]) == ("aclnnSmudge", "value-not-checked", 3)
 
 
 def test_workers_find_what_one_process_does(clone, monkeypatch):

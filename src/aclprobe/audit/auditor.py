@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from copy import copy
-from functools import cached_property
 from typing import NamedTuple
 
 from aclprobe.acl.socs import SOCS
 from aclprobe.audit.compare.claims import Claim
 from aclprobe.audit.compare.contradictions import contradiction_claims
-from aclprobe.audit.compare.messages import message_claims
+from aclprobe.audit.compare.messages import confirm_by_messages, message_claims
 from aclprobe.audit.compare.prototypes import can_be_compared, page_prototypes, prototype_claims
 from aclprobe.audit.compare.setting import Setting
 from aclprobe.audit.compare.witnesses import Witnesses
@@ -19,7 +18,7 @@ from aclprobe.audit.findings import merge
 from aclprobe.audit.symbolic import terms
 from aclprobe.audit.symbolic.program import Program, recover
 from aclprobe.audit.symbolic.values import Site
-from aclprobe.catalog import Catalog, Sources
+from aclprobe.catalog import Catalog
 from aclprobe.contract.finding import ApiSummary, Finding, Tally
 from aclprobe.contract.judge import Judge
 from aclprobe.contract.model import Contract
@@ -34,17 +33,13 @@ class Audited(NamedTuple):
 
 
 class Auditor:
-    def __init__(self, tree: Tree, sources: Sources, soc: str | None, commit: str | None) -> None:
+    def __init__(self, tree: Tree, catalog: Catalog, soc: str | None, commit: str | None) -> None:
         self.tree = tree
         self.project = Project(tree)
         self.entries = Entries(self.project)
-        self.sources = sources
+        self.catalog = catalog
         self.soc = soc
         self.commit = commit
-
-    @cached_property
-    def _catalog(self) -> Catalog:
-        return Catalog(self.sources)
 
     def audit(self, api: str, page: str) -> Audited:
         terms.forget_terms()
@@ -81,18 +76,11 @@ class Auditor:
         return Audited(summary, findings, contract if findings else None, [*self.tree.notices, *absent])
 
     def _contract(self, api: str, page: str) -> Contract | None:
-        sources = self.sources
         try:
-            catalog = Catalog(Sources((self.tree.root / page, *sources.docs), sources.contracts, sources.definitions))
-            catalog.definitions = self._catalog.definitions
-            if not catalog.is_bundled(api):
-                return catalog.contract(api)
-            problems = catalog.pages.problems if catalog.pages else []
+            return None if self.catalog.is_bundled(api) else self.catalog.contract(api)
         except InputError as error:
-            problems = [str(error)]
-        for problem in problems:
-            self.tree.notice(problem.replace(f"{self.tree.root}/", ""))
-        return None
+            self.tree.notice(f"{page}: {error}")
+            return None
 
     def _compare(
         self, contract: Contract, entry: Function | Class, socs: tuple[str, ...], summary: ApiSummary
@@ -112,7 +100,9 @@ class Auditor:
                 summary.calls += setting.calls
                 summary.rules |= {rule.holds: Tally(run=1) for rule in setting.stated if rule in setting.settled}
                 checks = [*(each.check for each in program.exits), *program.ignored]
-                for claim in (*setting.claims.values(), *message_claims(checks, contract.params)):
+                messages = list(message_claims(checks, contract.params))
+                confirm_by_messages(setting.claims.values(), messages)
+                for claim in (*setting.claims.values(), *messages):
                     claim.socs = tuple(alike)
                     yield claim
         summary.not_analysed = len(open_rules)

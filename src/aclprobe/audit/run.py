@@ -14,8 +14,8 @@ from aclprobe.acl.socs import DEFAULT_SOC, soc_named
 from aclprobe.audit.auditor import Audited, Auditor
 from aclprobe.audit.cpp.tree import Tree
 from aclprobe.audit.history import changed_files, head_commit
-from aclprobe.audit.selection import affected, select
-from aclprobe.catalog import Catalog, Sources
+from aclprobe.audit.selection import affected, catalog_of, select
+from aclprobe.catalog import Sources
 from aclprobe.contract.finding import Environment, Result
 from aclprobe.errors import InputError
 
@@ -46,7 +46,6 @@ def audit(
     tree = open_tree(Path(path))
     soc = soc and soc_named(soc)
     sources = sources or Sources()
-    Catalog(sources)  # a mistake in the user's own files is reported before anything else
     pages = select(tree, apis)
     if not pages:
         raise InputError(f"nothing was checked: no aclnn*.md page with a prototype is under {path}")
@@ -56,7 +55,9 @@ def audit(
         pages = affected(tree, pages, changed_files(tree.root, since))
         result.settings["since"] = since
         result.notices += [] if pages else [f"no operator has changed since {since}"]
-    for audited in _audit_all(Auditor(tree, sources, soc, commit), list(pages.items())):
+    # The user's overlays may name any API of the project.
+    catalog = catalog_of(tree, (select(tree, ()) if sources.contracts else pages).values(), sources)
+    for audited in _audit_all(Auditor(tree, catalog, soc, commit), list(pages.items())):
         result.apis.append(audited.summary)
         result.findings += audited.findings
         result.calls += audited.summary.calls
@@ -64,9 +65,8 @@ def audit(
         if audited.contract:
             result.contracts[audited.summary.api] = audited.contract
     if since is None and not result.findings and all(summary.skipped for summary in result.apis):
-        reasons = [
-            f"{each.api}: {_REASONS.get(each.skipped or '', each.skipped)}" for each in result.apis[:3]
-        ] + result.notices[:3]
+        reasons = [f"{each.api}: {_REASONS.get(each.skipped or '', each.skipped)}" for each in result.apis[:3]]
+        reasons += result.notices[:3]
         raise InputError(f"nothing was checked: {'; '.join(reasons)}")
     result.notices = sorted(set(result.notices))
     result.seconds = time.perf_counter() - started

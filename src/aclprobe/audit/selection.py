@@ -1,14 +1,16 @@
 """Which APIs an audit is about, and the page of each."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from os.path import basename, splitext
 
 from aclprobe.audit.compare.prototypes import page_prototypes
 from aclprobe.audit.cpp.modules import Project
 from aclprobe.audit.cpp.tree import HEADER_SUFFIXES, SOURCE_SUFFIXES, Tree, operator_folder
 from aclprobe.audit.entries import Entries
+from aclprobe.catalog import Catalog, Sources
 from aclprobe.errors import InputError, did_you_mean
+from aclprobe.pages import Pages
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.M)
 
@@ -32,6 +34,20 @@ def select(tree: Tree, names: Sequence[str]) -> dict[str, str]:
         if api not in found:
             raise InputError(f"no page under {tree.root / tree.scope} describes {api!r:.80}{did_you_mean(api, found)}")
     return {api: found[api] for api in wanted} or found
+
+
+def catalog_of(tree: Tree, files: Iterable[str], sources: Sources) -> Catalog:
+    """The contracts of these pages, under the user's own. A page that cannot be read is named and left out."""
+    readable = []
+    for file in dict.fromkeys(files):
+        try:
+            problems = Pages([tree.root / file]).problems
+            readable.append(tree.root / file)
+        except InputError as error:
+            problems = [str(error)]
+        for problem in problems:
+            tree.notice(problem.replace(f"{tree.root}/", ""))
+    return Catalog(Sources((*readable, *sources.docs), sources.contracts, sources.definitions))
 
 
 def affected(tree: Tree, pages: dict[str, str], changed: set[str]) -> dict[str, str]:

@@ -7,12 +7,14 @@ from msgspec.structs import replace
 
 from aclprobe.audit.compare.outcomes import Control
 from aclprobe.audit.compare.probes import Hints, Variations
+from aclprobe.audit.compare.promises import is_about_emptiness
 from aclprobe.audit.symbolic import terms
 from aclprobe.audit.symbolic.program import Exit, Program
 from aclprobe.cases import Solver
+from aclprobe.cases.tensors import contiguous_copy
 from aclprobe.contract.call import Argument, Call, Scalar, Tensor
 from aclprobe.contract.judge import Judge
-from aclprobe.contract.model import Param
+from aclprobe.contract.model import Param, Rule
 
 MAX_REPAIRS = 16
 SOLVER_EFFORT = 10  # edits; a search that needs more seldom ends well
@@ -58,11 +60,17 @@ class Controls:
         params = self.judge.contract.params
         wishes = [wish for param in params for wish in _plain(param)]
         call = self.solver.solve(self.random, also=wishes) or self.solver.solve(self.random)
+        call = call and contiguous_copy(call)
         control = self._repaired(call or Call(self.judge.contract.api, self.judge.soc, tuple(map(_guess, params))))
         learnt = [rule.holds for each in control.waived if (rule := each.rule())]
         if call and learnt and (call := self.solver.solve(self.random, also=wishes + learnt, near=control.call)):
             control = min(control, self._repaired(call), key=lambda each: len(each.waived))
         return control
+
+    def breaking(self, rule: Rule, control: Control) -> Call | None:
+        wishes = [f"0 < {param.name}.numel" for param in self.judge.contract.params if param.kind == "tensor"]
+        also = [] if is_about_emptiness(rule) else wishes
+        return self.solver.solve(self.random, broken=rule, near=control.call, also=also)
 
     def is_sound(self, control: Control) -> bool:
         return not control.waived and not self.judge.failed(control.call.args)

@@ -1,7 +1,7 @@
 """Error messages that say something other than what their condition tests."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from aclprobe.audit.compare.claims import Claim
 from aclprobe.audit.symbolic import terms
@@ -105,4 +105,14 @@ def message_claims(checks: Sequence[Check], params: Sequence[Param]) -> Iterator
                 page_line=next(param.line for param in params if param.name == tested[0]),
                 sites=(check.site,),
                 trigger=condition,
+                quote=said,
             )
+
+
+def confirm_by_messages(claims: Iterable[Claim], messages: Sequence[Claim]) -> None:
+    """A gap in a check whose own message asks for more is a fault, even where the page promises no status."""
+    for claim in claims:
+        if claim.kind in ("shape-not-checked", "value-not-checked") and claim.call and len(claim.params) == 1:
+            numbers = set(re.findall(r"\b\d+\b", claim.rules[0].holds))
+            beside = [each for each in messages if each.sites[0] == claim.sites[0] and each.params == claim.params]
+            claim.fault |= any(numbers & set(re.findall(r"\d+", each.quote)) for each in beside)

@@ -13,13 +13,32 @@ _SWEEPING = re.compile(
     r"|not (be )?support|not (meet|satisfy|comply)|(out of|not in|outside|not within|beyond).{0,20}range",
     re.I,
 )
-_RANK_ROW = re.compile(r"维|dimension|rank|shape.{0,12}(范围|range|support)", re.I)
+_RELATING = re.compile(
+    r"不一致|不相?同|不相?等|不一样|不匹配|推导|转[换为成]|broadcast|differ|not (the )?same|inconsistent|match|cast|deduc",
+    re.I,
+)
+_CONDITIONAL = re.compile(r"当|若|\bwhen\b", re.I)
+_SUBJECTS = {
+    "dtype": r"类型|type",
+    "format": r"格式|format",
+    "rank": r"维|dim|rank|shape.{0,12}(范围|range|support)",
+    "shape": r"shape|形状|维|轴|dim|元素|个数|空",
+}
 _EMPTY = re.compile(r"空\s*tensor|为空|empty|[为是于]\s*0", re.I)
 
 
 def spells(text: str, dtype: str) -> bool:
     words = re.findall(r"[A-Z0-9_]+", text.upper())
     return any(DTYPE_SPELLINGS.get(word) == dtype for word in words)
+
+
+def is_about_emptiness(rule: Rule) -> bool:
+    return bool(re.search(r"\.numel (> 0|>= 1|!= 0)", rule.holds))
+
+
+def is_conditional(rule: Rule) -> bool:
+    """Conditions are where pages are most often misread."""
+    return rule.origin == "page" and bool(re.search(r" (or|if) ", rule.holds))
 
 
 def error_row(rule: Rule) -> str:
@@ -34,15 +53,26 @@ def is_firm(rule: Rule, contract: Contract) -> bool:
         return True
     names = params_in(rule.holds, contract.params)
     row = error_row(rule)
-    if re.search(r"\.numel (> 0|>= 1|!= 0)", rule.holds) and not _EMPTY.search(row):
+    if is_about_emptiness(rule) and not _EMPTY.search(row):
         return False
     if "broadcast" in row.lower() and "broadcast" not in rule.holds:
         return False
-    if rule.status_line and _SWEEPING.search(row):
-        # Such a row is about each argument's own cells in the table, and not about how arguments relate.
-        about_it = topic_of(rule.holds) not in ("rank", "shape") or bool(_RANK_ROW.search(row))
-        return len(names) == 1 and " or " not in rule.holds and about_it
-    return True
+    return not rule.status_line or _covers(row, rule, names)
+
+
+def _covers(row: str, rule: Rule, names: tuple[str, ...]) -> bool:
+    """Whether an error row is about a rule that is stated elsewhere."""
+    topic = topic_of(rule.holds)
+    if _CONDITIONAL.search(row) and " or " not in rule.holds:
+        return False
+    if topic == "value":
+        return len(names) == 1 or not _SWEEPING.search(row)
+    if not re.search(_SUBJECTS[topic], row, re.I):
+        return False
+    if len(names) > 1 or rule.holds.startswith("same("):
+        # A sweeping row is about each argument's own cells in the table, and not about how arguments relate.
+        return bool(_RELATING.search(row))
+    return " or " not in rule.holds and (topic != "dtype" or bool(_SWEEPING.search(row)) or not _RELATING.search(row))
 
 
 def may_be_allowed(contract: Contract, rule: Rule, soc: str, dtype: str | None = None) -> bool:

@@ -2,11 +2,11 @@
 
 import re
 
-from aclprobe.acl.statuses import PARAM_INVALID, PARAM_NULLPTR
+from aclprobe.acl.statuses import INNER_TILING_ERROR, PARAM_INVALID, PARAM_NULLPTR
 from aclprobe.audit.compare.claims import Claim, Kind
 from aclprobe.audit.compare.outcomes import holds
 from aclprobe.audit.compare.probes import COMMON_DTYPES
-from aclprobe.audit.compare.promises import DTYPE_LIST, error_row, is_firm, may_be_allowed
+from aclprobe.audit.compare.promises import DTYPE_LIST, is_about_emptiness, is_conditional, is_firm, may_be_allowed
 from aclprobe.audit.compare.setting import Probe, Setting, aspects_of, expectation, nearest_check, page_line, sites
 from aclprobe.audit.symbolic import terms
 from aclprobe.audit.symbolic.values import Check
@@ -35,7 +35,7 @@ def accepted(setting: Setting, probe: Probe) -> None:
     # Most operators return early for an empty tensor, and nobody expects the later checks then.
     empty = any(0 in tensor.shape for argument in probe.call.args for tensor in tensors_of(argument))
     for rule in sorted((*probe.broken, *enumerated), key=lambda rule: not rule.status):
-        if not empty or re.search(r"\.numel (> 0|>= 1|!= 0)", rule.holds):
+        if not empty or is_about_emptiness(rule):
             related = [check for check in ignored if terms.reads(check.own) & aspects_of(rule, setting.contract)]
             if related and not empty:
                 _ineffective(setting, probe, rule, related[0])
@@ -51,12 +51,13 @@ def _tested(setting: Setting, check: Check) -> tuple[str, ...]:
 
 def _ineffective(setting: Setting, probe: Probe, rule: Rule | None, check: Check) -> None:
     succeeds = probe.outcome.exit is not None and probe.outcome.exit.check is check
+    promised = bool(rule and rule.status and rule in probe.broken)
     condition = wording(check.own)
     subject = f"the check for `{condition}`" if condition else "the check"
     setting.settled.update([rule] if rule else [])
     claim = Claim(
         "ineffective-check",
-        (rule in probe.broken and not any(each.status == PARAM_INVALID for each in probe.outcome.doubts)) or succeeds,
+        succeeds or (promised and not any(each.status == PARAM_INVALID for each in probe.outcome.doubts)),
         _tested(setting, check),
         expectation(rule) if rule else "a call for which an error is logged is refused",
         f"{subject} fails, and phase 1 " + ("returns success at once" if succeeds else "goes on"),
@@ -78,6 +79,8 @@ def _unchecked(setting: Setting, probe: Probe, rule: Rule) -> None:
     promised = [status for status in (rule.status, *rule.also) if status]
     if probe.could_give(promised or (PARAM_NULLPTR, PARAM_INVALID)) or (setting.program.generated and doubts):
         return
+    if INNER_TILING_ERROR in promised and not setting.program.generated:
+        return  # the check would be in tiling that was not followed
     fault = probe.sound and _is_fault(setting, probe, rule, dtype)
     if (rule, fault, dtype) in setting.seen:
         return
@@ -114,17 +117,15 @@ def _is_fault(setting: Setting, probe: Probe, rule: Rule, dtype: str | None) -> 
     contract, topic = setting.contract, topic_of(rule.holds)
     if rule not in probe.broken or not is_firm(rule, contract) or may_be_allowed(contract, rule, probe.call.soc, dtype):
         return False
-    # Conditions are where pages are most often misread; and a rule that broke by a side effect is not the point.
-    if rule.origin == "page" and re.search(r" (or|if) ", rule.holds):
-        return False
-    if not probe.outcome.changed & aspects_of(rule, contract):
+    # A rule that broke by a side effect of the change is not what the call shows.
+    if is_conditional(rule) or not probe.outcome.changed & aspects_of(rule, contract):
         return False
     args = [probe.call.args[contract.position(name)] for name in setting.params_of(rule)]
     if topic in ("rank", "shape"):
         return all(tensor.shape for arg in args for tensor in tensors_of(arg))  # a scalar passes for one element
     if topic == "format":
         # Most operators read no format at all, and treat every plain one alike.
-        return not re.search(r"\bND\b", rule.holds) and bool(re.search("格式|format", error_row(rule)))
+        return not re.search(r"\bND\b", rule.holds)
     if re.search("can_cast|promot", rule.holds):
         # Operators promote in ways of their own, so only a check that is missing altogether counts.
         checked = any(re.search("can_cast|promot", wording(own) or "") for own, _ in setting.program.tests)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from aclprobe.audit.compare.controls import Controls
 from aclprobe.audit.compare.outcomes import Control
 from aclprobe.audit.compare.probes import Hints, Variations
-from aclprobe.audit.compare.promises import is_firm
+from aclprobe.audit.compare.promises import is_conditional, is_firm
 from aclprobe.audit.compare.refusals import crashed, over_refused, unusable_dtypes, wrongly_refused
 from aclprobe.audit.compare.setting import Probe, Setting, aspects_of
 from aclprobe.audit.compare.unchecked import accepted
@@ -43,11 +43,16 @@ class Witnesses:
             _try(setting, control, variations.retypings(reads))
         unusable_dtypes(setting)
         for rule in setting.stated if controls.is_sound(control) else ():
-            if rule not in tried and rule not in setting.settled and is_firm(rule, setting.contract):
-                if rule.holds not in self._breaking and rule.unspecified_if != ALWAYS:
-                    self._breaking[rule.holds] = controls.solver.solve(controls.random, broken=rule, near=control.call)
+            if rule not in tried and rule not in setting.settled and _is_worth_a_search(rule, setting):
+                if rule.holds not in self._breaking:
+                    self._breaking[rule.holds] = controls.breaking(rule, control)
                 if call := self._breaking.get(rule.holds):
                     _try(setting, control, variations.unseen([call]))
+
+
+def _is_worth_a_search(rule: Rule, setting: Setting) -> bool:
+    """The solver is slow beside variations, so it is kept for the rules that can make a fault."""
+    return rule.unspecified_if != ALWAYS and not is_conditional(rule) and is_firm(rule, setting.contract)
 
 
 def _try(setting: Setting, control: Control, calls: Iterable[Call]) -> set[Rule]:

@@ -112,8 +112,8 @@ def follow_generated(machine: Machine, own: Class, api: str, args: list[Value]) 
     context = Context(bound("Input"), bound("Output"), given_attrs + [opaque()] * later)
     base = machine.path
     # With nothing to write, the framework does not tile.
-    written = [_first(value) for value, _ in context.outputs if value is not None]
-    machine.path += conjuncts(any_of([binary("!=", terms.make("prod", attribute(out, "shape")), 0) for out in written]))
+    written = [_elements(value) for value, _ in context.outputs if value is not None]
+    machine.path += conjuncts(any_of([binary("!=", count, 0) for count in written]) if written else True)
     result = follow_tiling(machine, own.name, operator_folder(own.module.file), context)
     if type(result) is Fallible:
         failures += [Failure(f.check, INNER_TILING_ERROR, f.check.site) for f in result.failures if f.value != 0]
@@ -131,6 +131,10 @@ def _kind(value: Value) -> str:
 
 def _first(value: Value) -> Value:
     return terms.member(value, 0) if _kind(value) == "tensor_list" else value
+
+
+def _elements(value: Value) -> Value:
+    return terms.make("prod", attribute(_first(value), "shape"))
 
 
 def _framework_checks(

@@ -12,7 +12,7 @@ from aclprobe.audit.symbolic.chip import Chips
 from aclprobe.audit.symbolic.terms import Term, Value, all_of, choose, is_op, negate
 from aclprobe.audit.symbolic.values import AUTO, Cell, Check, Failure, Fallible, Instance, Path, Site, lift
 
-MAX_STEPS = 2500  # past these, calls are no longer entered and loops no longer unrolled
+MAX_STEPS = 1500  # past these, calls are no longer entered and loops no longer unrolled
 MAX_CRASHES = 12  # places per pointer
 
 
