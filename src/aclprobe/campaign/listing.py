@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from aclprobe.acl.socs import DEFAULT_SOC, SOCS, soc_named
-from aclprobe.campaign.selection import readable
+from aclprobe.campaign.selection import page_notices, readable
 from aclprobe.cases import CaseSource, coverage
 from aclprobe.catalog import Catalog
 from aclprobe.contract.overlay import contract_to_toml
@@ -35,7 +35,8 @@ def listed_apis(catalog: Catalog, names: Sequence[str], notices: list[str]) -> l
     pages = catalog.pages
     apis = catalog.select(names) if names or pages is None else sorted(pages.apis)
     good = readable(apis, catalog, notices)
-    notices += [problem for problem in (pages.problems if pages else ()) if problem not in notices]
+    problems = page_notices(catalog, good) if names or pages is None else pages.problems
+    notices += [problem for problem in problems if problem not in notices]
     if not good:
         raise InputError(notices[0] if notices else "--docs holds no API page")
     return good

@@ -44,7 +44,10 @@ def page_notices(catalog: Catalog, apis: Sequence[str]) -> list[str]:
     if len(others) <= _MOST_OTHER_PAGES:
         return list(problems)
     named = [problem for problem in problems if problem not in others]
-    return [*named, f"{len(others)} pages of other APIs were not read; 'aclprobe contracts --docs' lists them"]
+    return [
+        *named,
+        f"{len(others)} pages of other APIs were not read; 'aclprobe contracts --docs' with no API lists them",
+    ]
 
 
 def soc_of_target(inventory: Inventory, asked: str | None, notices: list[str]) -> str:
