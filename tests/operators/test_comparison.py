@@ -150,3 +150,16 @@ def test_a_golden_survives_pickling(catalog):
     assert b"families" not in pickled
     run.golden = pickle.loads(pickled)
     assert not run.mismatch(run.out) and run.mismatch(run.out + 1)
+
+
+@pytest.mark.parametrize("api", ["ReduceSum", "ReduceNansum", "Mean"])
+def test_integers_summed_as_floats_may_lose_their_low_digits(catalog, api):
+    x = holding([[2147483646, 3, -18, -2147483648], [1, 2, 3, 4]], "INT32")
+    run = Run(catalog, api, x, (1,), False, "FLOAT", tensor(2))
+    assert not run.mismatch([0, run.out[1]]) and run.mismatch([0, run.out[1] + 1])
+
+
+def test_a_result_too_large_for_the_inputs_dtype_may_be_inf_unless_a_dtype_is_named(catalog):
+    x = holding([60000, -60000], "FLOAT16")
+    assert not Run(catalog, "Var", x, None, True, False, tensor()).mismatch(np.inf)
+    assert Run(catalog, "ReduceSum", holding([60000] * 2, "FLOAT16"), None, False, "FLOAT", tensor()).mismatch(np.inf)

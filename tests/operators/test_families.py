@@ -3,11 +3,13 @@
 import subprocess
 import sys
 import warnings
+from itertools import islice
 
 import numpy as np
 import pytest
 
 from aclprobe.acl.arrays import NUMPY_DTYPES
+from aclprobe.cases import CaseSource
 from aclprobe.contract.call import Scalar
 from aclprobe.operators import Definitions, load_torch, torch_available
 from aclprobe.operators.operands import cast, number
@@ -97,10 +99,10 @@ def torch_outputs(device, params, call, inputs):
 
 def comparisons(catalog, name, cases):
     """Each legal call that torch takes, with how torch's outputs differ from the golden values."""
-    from aclprobe.cases import CaseSource
-
     contract, definition = catalog.contract(f"aclnn{name}"), catalog.definition(f"aclnn{name}")
     source = CaseSource(catalog, contract.api, "A2" if "A2" in contract.socs else contract.socs[0], 1)
+    if source.legal(0) is None:
+        pytest.skip("its contract admits no legal call")
     for call in filter(None, map(source.legal, range(cases))):
         if definition.can_compute(call) and all(getattr(argument, "numel", 0) < 5000 for argument in call.args):
             inputs = definition.make_inputs(call)
@@ -110,5 +112,5 @@ def comparisons(catalog, name, cases):
 
 @pytest.mark.parametrize("name", sorted(DEVICES))
 def test_torch_in_the_tensors_own_dtypes_passes_as_a_correct_device(catalog, name):
-    mismatches = [mismatch for _, (_, mismatch) in zip(range(8), comparisons(catalog, name, 200), strict=False)]
+    mismatches = [mismatch for _, mismatch in islice(comparisons(catalog, name, 200), 8)]
     assert mismatches and not any(mismatches)

@@ -66,7 +66,7 @@ DEVICES = {name: getattr(torch, name.lower()) for name in NAMED_ALIKE.split()} |
     "InplaceFillDiagonal": torch.Tensor.fill_diagonal_,
     "InplacePut": lambda x, index, source, accumulate: x.put(index.long(), source, accumulate),
     "ReduceSum": over(torch.sum),
-    "ReduceNansum": over(torch.nansum),
+    "ReduceNansum": over(lambda x, *rest, dtype: torch.sum(x.nan_to_num(0, torch.inf, -torch.inf), *rest, dtype=dtype)),
     "Mean": over(torch.mean),
     "Amax": over(torch.amax),
     "Amin": over(torch.amin),

@@ -42,7 +42,7 @@ class Margins:
     def working_dtype(self) -> str | None:
         """The least precise floating-point dtype in which a device may compute."""
         if self.evaluator.spec.promotes:
-            dtypes = [self.evaluator.common_dtype(self.call)]
+            dtypes = [self.evaluator.common_dtype(self.call).replace("COMPLEX32", "FLOAT16")]
         else:
             args = self.call.args
             dtypes = [tensor.dtype for at in self.evaluator.taken for tensor in tensors_of(args[at])]
@@ -78,9 +78,9 @@ class Margins:
             if self.call.soc in SATURATING_SOCS or (not finite.all() and self._order_matters()):
                 unsure |= ~finite
         else:
-            unsure = out_of_range(values, margin, dtype)
             if values.dtype in INEXACT:
                 margin = self._after_truncation(widened(values).real, margin, dtype)
+            unsure = out_of_range(values, margin, dtype)
         return np.where(unsure, np.inf, margin)
 
     def _overflows_on_the_way(self, values: Array, margin: Array) -> Array:
@@ -128,8 +128,10 @@ class Margins:
             movements = [[np.where(moved > 0, np.inf, 0) for moved in movements[0]]]
         if spec.promotes and self.working_dtype in ("FLOAT16", "BF16") and not spec.uses_torch:
             movements.append(self._moved("narrow", factor=2))
-        if noise and self.working_dtype:
-            movements += [self._size_of_terms(noise)] if tolerance.terms else self._sensitivities(noise)
+        if noise and tolerance.terms:
+            movements.append(self._size_of_terms(noise))
+        elif noise and self.working_dtype:
+            movements += self._sensitivities(noise)
         for movement in movements:
             total = [so_far + more for so_far, more in zip(total, movement, strict=True)]
         return total
@@ -149,6 +151,8 @@ class Margins:
 
     def _size_of_terms(self, noise: float) -> list[Any]:
         def absolute(_: int, values: Array) -> Array:
+            if values.dtype.kind == "i":  # the least integer has no absolute value
+                values = np.maximum(values, -np.iinfo(values.dtype).max, dtype=values.dtype)
             return np.abs(values).astype(values.dtype) if values.dtype.kind in "fci" else values
 
         largest = self.evaluator.tolerance(self.call).largest

@@ -69,7 +69,7 @@ def common_dtype(tensors: tuple[str, ...], scalars: tuple[str, ...], floating: b
         result = promote_with_scalar(result, dtype) or _wider(result, dtype)
     if floating and DTYPES[result].kind in ("bool", "integer"):
         return "FLOAT"
-    return "COMPLEX64" if result == "COMPLEX32" else result
+    return result
 
 
 def _wider(first: str, second: str) -> str:
@@ -82,7 +82,7 @@ def _wider(first: str, second: str) -> str:
 
 @lru_cache(maxsize=1 << 8)
 def working_dtype(common: str, precision: Precision) -> "np.dtype[Any]":
-    dtype = NUMPY_DTYPES[common]
+    dtype = NUMPY_DTYPES["COMPLEX64" if common == "COMPLEX32" else common]
     if dtype in INEXACT:
         return WORKING_FLOATS[precision].get(dtype, dtype)
     if precision == "golden" and common != "UINT64":

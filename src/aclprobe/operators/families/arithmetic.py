@@ -96,7 +96,12 @@ def clamp(x: Array, low: Array | None, high: Array | None) -> Any:
     """With crossed bounds, the pages' formula gives the lower one and torch the upper one."""
     if low is None or high is None:
         return np.maximum(x, low) if low is not None else x if high is None else np.minimum(x, high)
-    return Loose(np.maximum(np.minimum(x, high), low), lambda: np.maximum(low * 1.0 - high, 0) * 1.01)
+
+    def either_bound() -> Array:
+        gap = np.where(np.abs(high * 1.0) < 6e4, np.abs(low * 1.0 - high) + np.abs(high * 2.0**-7), np.inf)
+        return np.where(low <= high, 0, gap)
+
+    return Loose(np.maximum(np.minimum(x, high), low), either_bound)
 
 
 def scale_axes(x: Array, factor: Array, bias: Array | None, axis: int, *_: Any) -> Array:

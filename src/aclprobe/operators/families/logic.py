@@ -37,7 +37,10 @@ def is_close(x: Array, y: Array, rtol: float, atol: float, equal_nan: bool) -> A
 
 def shift_by(function: Any) -> Any:
     def shift(x: Array, bits: Array, *, call: NamedCall) -> Loose:
-        return Loose(function(x, np.maximum(bits, 0)), lambda: (bits < 0) | (bits >= DTYPES[call.self.dtype].bits))
+        return Loose(
+            function(x, np.maximum(bits, np.zeros_like(bits))),
+            lambda: (bits < 0) | (bits >= DTYPES[call.self.dtype].bits),
+        )
 
     return shift
 
