@@ -14,14 +14,13 @@ from aclprobe.triage.bench import Bench, Budget, loss, passed
 from aclprobe.triage.confirm import outlasts_timeout, recurrence
 from aclprobe.triage.drafts import draft
 from aclprobe.triage.expressions import any_of, terms_of
-from aclprobe.triage.lapses import Breach, Lapse, rules_of, study, way_of
+from aclprobe.triage.lapses import ACCEPTED, Breach, Lapse, rules_of, study, way_of
 from aclprobe.triage.ordering import complexity
 from aclprobe.triage.quarry import Quarry
 from aclprobe.triage.trigger import Trigger
 
 _MOST_FAILING_ROWS = 8
 _SAMPLE = 32
-# A term that cannot be evaluated ends a trigger, so those that seldom fail to come first.
 _TOPICS = ("null", "dtype", "format", "rank", "value", "shape")
 
 
@@ -51,12 +50,18 @@ def _order(rules: tuple[Rule, ...], way: Symptom) -> tuple[object, ...]:
     return len(rules), _TOPICS.index(topic_of(rules[0].holds)), [rule.holds for rule in rules], repr(way)
 
 
+def _fragility(term: str) -> tuple[bool, bool]:
+    """A term that cannot be evaluated ends a trigger, so those that need an argument or an axis come last."""
+    return not term.endswith(" is None"), "[" in term
+
+
 def _way(finding: Finding) -> Symptom:
     return way_of(finding.symptoms[0])
 
 
 def _holder(bench: Bench, rules: tuple[Rule, ...], way: Symptom) -> Finding | None:
-    names = {rule.holds for rule in rules}
+    # Once a call is let through, any of its mistakes may be to blame. A refusal is owed to the rule that it aims at.
+    names = {rule.holds for rule in (rules if way == ACCEPTED else rules[:1])}
     holders = (f for f in bench.findings if f.rules and _way(f) == way and names & {rule.holds for rule in f.rules})
     return next(holders, None)
 
@@ -75,7 +80,7 @@ def _add(bench: Bench, lapse: Lapse) -> bool:
         finding.rows += tuple(matrix.row(bench, "failing", t, finding.call) for t in lapse.failing[: max(room, 0)])
     finding.rules += (rule,)
     finding.symptoms = tuple(dict.fromkeys([*finding.symptoms, *filter(None, (t.symptom for t in lapse.failing))]))
-    finding.trigger = any_of([*terms_of(finding.trigger), lapse.trigger])
+    finding.trigger = any_of(sorted([*terms_of(finding.trigger), lapse.trigger], key=_fragility))
     at_fault = {*finding.params, *_at_fault(bench, lapse)}
     finding.params = tuple(name for name in bench.contract.names if name in at_fault)
     return True

@@ -44,7 +44,9 @@ def _rules_of(bench: Bench, trial: Trial, zero_fails: bool) -> tuple[Rule, ...]:
     case = trial.case
     rules = case.judgement.broken or case.judgement.doubts
     if case.line != "open-end" or case.aim not in bench.contract.names:
-        return tuple(sorted(rules, key=lambda rule: rule.holds != case.aim))
+        # Only a rule that promises a status can be given a wrong one.
+        is_refused = bool(trial.observed.phase1)
+        return tuple(sorted(rules, key=lambda rule: (is_refused and not rule.status, rule.holds != case.aim)))
     own = tuple(rule for rule in rules if bench.params_in(rule.holds) == (case.aim,))
     tried = _tried(bench, case)
     if own or not tried or case.judgement.broken or (rules and trial.observed.phase1):
@@ -72,7 +74,10 @@ class Breach(Quarry):
     is_legal: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        self.broken = self.rule if self.rule in self.bench.judge.rules else None
+        assert self.model is not None
+        judgement = self.model.judgement
+        if self.rule in self.bench.judge.rules:
+            self.broken = tuple(dict.fromkeys([self.rule, *judgement.broken, *judgement.doubts]))
 
     def stands(self, call: Call) -> bool:
         assert self.model is not None
@@ -134,8 +139,8 @@ def study(bench: Bench, rule: Rule, trials: Sequence[Trial], base: Call | None) 
 def _minimal(breach: Breach, call: Call, base: Call | None, budget: Budget) -> Call | None:
     """Breaking the rule in the simplest legal call usually gives the answer at once, and costs one run."""
     bench, fails = breach.bench, breach.tester(budget)
-    if base is not None and breach.broken is not None:
-        guess = bench.solver.solve(Random(0), broken=breach.broken, near=base)
+    if base is not None and breach.broken:
+        guess = next(bench.supply.solved(Random(0), 1, (), breach.broken, base), None)
         if guess is not None and breach.stands(guess) and complexity(guess) <= complexity(call) and fails(guess):
             return shrink(breach, guess, fails, edits=30)
     if breach.costly:
@@ -157,9 +162,8 @@ def _launched(breach: Breach, call: Call, control: Trial | None, trials: Sequenc
     """Launches a few, chosen without regard to the seed. Returns one trial for each symptom, the worst first."""
     bench = breach.bench
     calls = [*_usual_mistakes(breach, call), call]
-    if breach.broken is not None and control is not None:
-        solved = (bench.solver.solve(Random(n), broken=breach.broken, near=control.case.call) for n in range(4))
-        calls += [other for other in solved if other is not None and breach.stands(other)]
+    if breach.broken and control is not None:
+        calls += filter(breach.stands, bench.supply.solved(Random(0), 4, (), breach.broken, control.case.call))
     accepted = [trial.case for trial, failed in breach.outcomes(dict.fromkeys(calls), Budget(50, 2)) if failed]
     launched = list(bench.run(accepted[:_MOST_LAUNCHES], Budget(50, 2), batch=1))
     launched += [trial for trial in trials if trial.observed.phase2 is not None or loss(trial.symptom)]

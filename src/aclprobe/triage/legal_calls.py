@@ -73,7 +73,8 @@ def investigate(
     recurred = (1, 1) if symptom.kind == "hang" else recurrence(bench, failing.case, quarry.shows, symptom, rate)
     finding = draft(rows, _params(bench, trigger, rows[0]), recurred)
     finding = replace(finding, trigger=trigger.text, trigger_test=trigger.test, style=style if is_special else None)
-    return promoted(bench, finding), trigger.strays
+    finding = promoted(bench, finding)
+    return (finding if finding.trigger_test else retested(bench, finding)), trigger.strays
 
 
 def retested(bench: Bench, finding: Finding) -> Finding:
@@ -117,13 +118,17 @@ def _choose_values(quarry: Quarry, call: Call) -> None:
 
 
 def _simplest(quarry: Quarry, trigger: Trigger, call: Call, original: Trial) -> Trial:
-    """The trigger now tells for free which calls fail, so it finishes what a tight budget left undone."""
+    """Shrinks on from the simplest failure met. Where failures are costly, the trigger stands in for running."""
     bench = quarry.bench
     known = [call, *(other for other, (_, failed) in quarry.history.items() if failed)]
     inside = [other for other in known if bench.holds(trigger.text, other)]
     call = min(inside, key=complexity, default=call)
-    guesses = [shrink(quarry, call, lambda other: bench.holds(trigger.text, other), edits=200)] if quarry.costly else []
-    cases = [quarry.case(guess) for guess in guesses if guess != call]
+    fails = quarry.tester(Budget(200, 2))
+    smaller = shrink(
+        quarry, call, lambda other: bench.holds(trigger.text, other) and (quarry.costly or fails(other)), edits=150
+    )
+    cases = [quarry.case(smaller)] if quarry.costly and smaller != call else []
+    call = call if quarry.costly else smaller
     proven = quarry.history[call][0].case if call in quarry.history else quarry.case(call)
     if quarry.style == PLAIN:
         cases.append(Quarry(bench, quarry.symptom, quarry.relation, STYLES[0]).case(call))

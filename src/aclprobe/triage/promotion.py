@@ -1,25 +1,39 @@
 """When a refused legal call is the library's fault, and not a gap in the page."""
 
 import ast
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
 from aclprobe.acl.dtypes import dtypes_in
+from aclprobe.cases.clauses import clauses_of
+from aclprobe.cases.edges import Edge, edges_of
 from aclprobe.contract.call import Call, tensors_of
 from aclprobe.contract.finding import Finding
-from aclprobe.contract.language import parse
+from aclprobe.contract.judge import ALWAYS
+from aclprobe.contract.language import parse, topic_of
 from aclprobe.contract.model import Unread
 from aclprobe.contract.trial import Symptom
-from aclprobe.triage.bench import Bench
-from aclprobe.triage.expressions import is_guard, parts_of
+from aclprobe.contract.unread import limits_in
+from aclprobe.triage.bench import Bench, Budget, passed
+from aclprobe.triage.expressions import all_of, is_guard, parts_of
+from aclprobe.triage.quarry import Quarry
 
 _LEAST_INSIDE = 3  # fresh calls, all refused
+_ON_AN_EDGE = 12
 _BOUNDS_ABOVE: dict[type, bool] = {ast.Lt: True, ast.LtE: True, ast.Gt: False, ast.GtE: False}
 
 
 def promoted(bench: Bench, finding: Finding) -> Finding:
-    if finding.kind != "doc-gap" or not _is_allowed_in_so_many_words(bench, finding):
+    """Where only a stated bound explains the refusals, that becomes the trigger, which is then untested."""
+    if finding.kind != "doc-gap":
         return finding
+    if not _is_allowed_in_so_many_words(bench, finding):
+        edge = next((edge for edge in _stated_edges(bench) if _is_off_by_one(bench, finding, edge)), None)
+        if edge is None:
+            return finding
+        if not (finding.trigger_test and finding.trigger_test.exact):
+            finding = replace(finding, trigger=all_of([edge.on]), trigger_test=None, params=bench.params_in(edge.on))
     gap = finding.symptoms[0]
     refused = Symptom("legal-refused", gap.phase, gap.status)
     rows = tuple(replace(row, symptom=refused) if row.symptom == gap else row for row in finding.rows)
@@ -35,15 +49,47 @@ def _is_allowed_in_so_many_words(bench: Bench, finding: Finding) -> bool:
     # A page lists dtypes one argument at a time, which is no promise of every pairing.
     if not parts or sum(".dtype" in part for part in parts) > 1:
         return False
-    named = set(bench.params_in(*parts))
-    unread = (sentence for sentence in bench.contract.unread if not sentence.socs or bench.soc in sentence.socs)
-    if any(_may_explain(sentence, parts, named) for sentence in unread):
-        return False
-    if any(not clash.params or named & set(clash.params) for clash in bench.contract.contradictions):
+    if _is_in_doubt(bench, parts, _may_explain):
         return False
     if bench.catalog.definition(call.api) is None and not _differs_harmlessly(call, control):
         return False
     return all(_is_stated(bench, parse(part)) for part in parts)
+
+
+def _stated_edges(bench: Bench) -> Iterator[Edge]:
+    for rule in bench.judge.rules:
+        if rule.origin not in ("definition", "implied") and rule.unspecified_if != ALWAYS:
+            yield from (edge for clause in clauses_of(bench.solver.scope, rule.holds) for edge in edges_of(clause))
+
+
+def _is_off_by_one(bench: Bench, finding: Finding, edge: Edge) -> bool:
+    """Every call with the last value that a bound allows is refused, and one with the value before it passes."""
+    call = finding.rows[0].call
+    if not bench.holds(edge.on, call) or bench.catalog.definition(call.api) is None:
+        return False
+    if _is_in_doubt(bench, [edge.on], _may_limit):
+        return False
+    quarry, budget = Quarry(bench, finding.symptoms[0]), Budget(6 * _ON_AN_EDGE, 1)
+    fresh = [failed for _, failed in quarry.outcomes(quarry.solve("edge", _ON_AN_EDGE, [edge.on]), budget)]
+    if len(fresh) < _LEAST_INSIDE or not all(fresh):
+        return False
+    inner = [*quarry.solve("near", 2, [edge.within], call), *quarry.solve("within", _ON_AN_EDGE, [edge.within])]
+    return any(passed(trial) for trial, _ in quarry.outcomes(inner, budget))
+
+
+def _is_in_doubt(bench: Bench, parts: list[str], matters: Callable[[Unread, list[str], set[str]], bool]) -> bool:
+    named = set(bench.params_in(*parts))
+    unread = (sentence for sentence in bench.contract.unread if not sentence.socs or bench.soc in sentence.socs)
+    return any(matters(sentence, parts, named) for sentence in unread) or any(
+        not clash.params or named & set(clash.params) for clash in bench.contract.contradictions
+    )
+
+
+def _may_limit(sentence: Unread, parts: list[str], params: set[str]) -> bool:
+    """To take back the last value of a bound, a sentence must set a limit of its own."""
+    limits = sentence.limits if sentence.text is None else limits_in(sentence.text)
+    topic = "shape" if topic_of(parts[0]) in ("rank", "shape") else "value"
+    return (not sentence.params or bool(params & set(sentence.params))) and (limits is None or topic in limits)
 
 
 def _may_explain(sentence: Unread, parts: list[str], params: set[str]) -> bool:

@@ -30,7 +30,7 @@ class Quarry:
     tries: int = 1  # how many sets of values a call must pass
     excluded: tuple[str, ...] = ()  # the triggers of other causes with the same symptom
     history: dict[Call, Outcome] = field(default_factory=dict)
-    broken: Rule | None = None  # for the solver
+    broken: tuple[Rule, ...] = ()  # the rule that calls break, then those that they may break with it
     is_legal: ClassVar[bool] = True
 
     @property

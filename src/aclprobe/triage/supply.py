@@ -21,7 +21,7 @@ class Supply:
         self.solver = source.solver
         self._stream = map(source.legal, count(_FAR_INDEX))
         self._unused: list[Call] = []
-        self._hopeless: list[tuple[Rule | None, set[str]]] = []
+        self._hopeless: list[tuple[Sequence[Rule], set[str]]] = []
 
     def drawn(self, wanted: int, fits: Callable[[Call], bool]) -> list[Call]:
         """Legal calls of the campaign's kind, with its range of sizes and layouts. None is given out twice."""
@@ -37,16 +37,19 @@ class Supply:
         return found
 
     def solved(
-        self, rng: Random, wanted: int, also: Sequence[str], broken: Rule | None, near: Call | None
+        self, rng: Random, wanted: int, also: Sequence[str], broken: Sequence[Rule], near: Call | None
     ) -> Iterator[Call]:
-        """Gives up early on conditions that no call seems to meet, and remembers them."""
-        if any(rule == broken and conditions <= set(also) for rule, conditions in self._hopeless):
+        """Gives up early on conditions that no call seems to meet, and remembers them.
+
+        Calls break the first rule of `broken`, and may break the others.
+        """
+        if any(rules == broken and conditions <= set(also) for rules, conditions in self._hopeless):
             return
         found = misses = 0
         while found < wanted and misses < 2 + found // 2:
             # A violation is as varied as the call that it starts from.
             start = near or (next(self._stream) if broken and not misses else None)
-            call = self.solver.solve(rng, also=also, near=start, broken=broken)
+            call = self.solver.solve(rng, also=also, near=start, broken=next(iter(broken), None), ignoring=broken[1:])
             if call is None:
                 misses += 1
             else:
@@ -55,12 +58,12 @@ class Supply:
         if wanted and not found and near is None:
             self._hopeless.append((broken, set(also)))
 
-    def mended(self, call: Call, pinned: Collection[int], broken: Rule | None) -> Call | None:
+    def mended(self, call: Call, pinned: Collection[int], broken: Sequence[Rule]) -> Call | None:
         """Changes what must follow from the pinned arguments, such as output shapes, and does not search beyond."""
         solver = self.solver
         goals = Goals((), (), solver.plan.requirements)
-        if broken is not None:
-            goals = Goals({solver.judge.rules.index(broken)}, [solver.breaking(broken)])
+        if broken:
+            goals = Goals({*map(solver.judge.rules.index, broken)}, [solver.breaking(broken[0])])
         # The generator does not follow the campaign's seed, so that every seed tends to the same minimal call.
         outcome = solver.edit(Random(0).random, call.args, goals, len(call.args) + 1, pinned)
         return replace(call, args=outcome.args) if outcome else None
