@@ -157,6 +157,10 @@ def test_a_refusal_is_a_fault_only_for_what_the_page_allows_in_so_many_words(cat
         ("self.dtype == BF16", Unread(1, "constraints", text="bfloat16 needs more care"), "doc-gap"),
         ("self.rank == 8", Unread(1, "constraints", ("self",)), "doc-gap"),
         ("self.rank == 8", Unread(1, "constraints", ("keepdim",)), "legal-refused"),
+        ("self.rank == 8", Unread(1, "constraints", text="FLOAT16的数值超过100时精度下降"), "legal-refused"),
+        ("self.rank == 8", Unread(1, "constraints", text="转置时最多7维"), "doc-gap"),
+        ("self.rank >= 7", Unread(1, "constraints", ("self",), limits=()), "doc-gap"),
+        ("any(d == -max(self.rank, 1) for d in dim)", Unread(1, "constraints", limits=()), "legal-refused"),
     ],
 )
 def test_an_unread_sentence_that_could_explain_a_refusal_keeps_it_a_note(catalog, when, sentence, kind):

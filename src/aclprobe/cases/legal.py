@@ -6,6 +6,7 @@ from random import Random
 
 from aclprobe.cases.clauses import Clause, tests_for_empty
 from aclprobe.cases.draft import Chance, Draft
+from aclprobe.cases.edges import edges_of
 from aclprobe.cases.lookahead import rows_of
 from aclprobe.cases.search import Goals
 from aclprobe.cases.solver import SMALL, Solver
@@ -20,7 +21,6 @@ _LARGE_BITS = (13, 20)
 _BY_TURNS = 24  # the first calls take each atom's values in turn
 _CORNER_ROUNDS = 2  # until each corner has had these, every fourth call is at one
 _AT_A_BOUNDARY = range(1 << 18)  # elements
-_STEPS_INSIDE = {"<=": "", ">=": "", "<": " - 1", ">": " + 1"}
 
 
 class LegalCalls:
@@ -109,15 +109,5 @@ def _corners_of(clause: Clause) -> Iterator[str]:
     premise = f"not ({clause.escape.text})" if clause.escape else None
     for row in rows_of(clause.fact):
         yield " and ".join(filter(None, [premise, *(f"({cell.text})" for cell in row)]))
-    fact, wrapping = clause.fact, "{}"
-    if fact.name == "all" and fact.parts[0].op == "loop" and not fact.parts[0].unpacks:
-        loop = fact.parts[0]
-        fact, wrapping = loop.body, f"any({{}} for {loop.body.scope.slots[-1].name} in {loop.parts[0].text})"
-    if fact.op == "compare" and fact.name in _STEPS_INSIDE:
-        left, right = fact.parts
-        if len(fact.name) == 2 or not {left.sort, right.sort} & {"float", "number"}:
-            edge = f"({left.text}) == ({right.text}){_STEPS_INSIDE[fact.name]}"
-            yield " and ".join(filter(None, [premise, wrapping.replace("{}", edge, 1)]))
-            return
-    if premise:
-        yield premise
+    edges = [edge.on for edge in edges_of(clause)]
+    yield from edges or filter(None, [premise])

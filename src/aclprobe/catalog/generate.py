@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from aclprobe.acl.dtypes import dtypes_in
 from aclprobe.catalog.bundle import GENERATED, BundleHeader
 from aclprobe.catalog.headers import header_of
-from aclprobe.contract.model import Contract
+from aclprobe.contract.model import Contract, Unread
+from aclprobe.contract.unread import limits_in
 from aclprobe.errors import AclprobeError
 from aclprobe.pages import Pages
 
@@ -35,8 +36,13 @@ def _facts_of(contract: Contract) -> Contract:
         contract,
         rules=tuple(replace(rule, text=None, status_text=None) for rule in contract.rules),
         promises=tuple(replace(promise, text=None) for promise in contract.promises),
-        unread=tuple(replace(s, text=None, dtypes=dtypes_in(s.text or "")) for s in contract.unread),
+        unread=tuple(map(_facts_of_unread, contract.unread)),
     )
+
+
+def _facts_of_unread(sentence: Unread) -> Unread:
+    text = sentence.text or ""
+    return replace(sentence, text=None, dtypes=dtypes_in(text), limits=limits_in(text))
 
 
 def _sources(paths: Sequence[Path]) -> dict[str, str]:

@@ -66,6 +66,7 @@ class Unread(Data, frozen=True):
     status: int | None = None
     text: str | None = None
     dtypes: tuple[str, ...] | None = None  # those that it names; kept in the bundle, which has no text
+    limits: tuple[Topic, ...] | None = None  # what it may set a limit on; likewise
 
 
 class Contradiction(Data, frozen=True):

@@ -1,0 +1,19 @@
+import pytest
+
+from aclprobe.contract.unread import limits_in
+
+
+@pytest.mark.parametrize(
+    ("text", "limits"),
+    [
+        ("x1与x2的数据类型为INT8时结果按行累加", ()),
+        ("The result is rounded in FLOAT16", ()),
+        ("BF16的数值超过100时精度下降", ("value",)),
+        ("转置时最多7维", ("shape", "value")),
+        ("尾轴不能为空", ("shape", "value")),
+        ("k must be less than the last axis", ("shape", "value")),
+        ("2-5", ("shape", "value")),
+    ],
+)
+def test_what_a_sentence_may_limit(text, limits):
+    assert limits_in(text) == limits
