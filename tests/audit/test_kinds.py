@@ -59,31 +59,38 @@ def test_a_fault_names_only_the_socs_that_have_it(project):
 
 
 @pytest.mark.parametrize(
-    ("message", "contradicts"),
+    ("message", "severity"),
     [
-        ("passes must be at most 7", True),
-        ("passes must be less than 5", True),
-        ("passes must be less than 6", False),
-        ("passes cannot be greater than 5", False),
-        ("passes must be > 0 and <= 5", False),
-        ("passes must be >= 0 and <= 5", True),
+        ("passes must be at most 7", "fault"),
+        ("passes must be less than 5", "note"),
+        ("passes must be less than 6", None),
+        ("passes cannot be greater than 5", None),
+        ("passes must be > 0 and <= 5", None),
+        ("passes must be >= 0 and <= 5", "fault"),
     ],
 )
-def test_a_message_is_compared_with_its_bounds(project, message, contradicts):
+def test_a_message_is_compared_with_its_bounds(project, message, severity):
     project.edit("passes must be at most 5", message)
-    assert [each.kind for each in project.audit().findings] == ["message-contradicts-condition"] * contradicts
+    found = [(each.kind, each.severity) for each in project.audit().findings]
+    assert found == ([("message-contradicts-condition", severity)] if severity else [])
 
 
-@pytest.mark.parametrize(
-    "check",
-    [
-        'OP_CHECK(first->GetViewShape().GetDimNum() != 0, OP_LOGE(0, "Expected a 2d image"), return 161002);',
-        'OP_CHECK(first->GetViewShape() == result->GetViewShape(), OP_LOGE(0, "image != radii"), return 161002);',
-    ],
-)
-def test_a_message_about_another_rank_or_argument_is_a_fault(project, check):
+def test_a_message_about_another_rank_is_a_fault(project):
+    check = 'OP_CHECK(first->GetViewShape().GetDimNum() != 0, OP_LOGE(0, "Expected a 2d image"), return 161002);'
     project.edit(SHAPE_CHECK, check + SHAPE_CHECK)
     assert project.fault().kind == "message-contradicts-condition"
+
+
+@pytest.mark.parametrize(("other", "kinds"), [("radii", ["message-contradicts-condition"]), ("result", [])])
+def test_a_message_about_another_tensor_is_a_fault(project, other, kinds):
+    for file in (PAGE_FILE, SOURCE_FILE):
+        project.edit("aclIntArray", "aclTensor", file)
+    project.edit(
+        "<td>INT64</td><td>-</td><td>-</td></tr>\n<tr><td>passes", "<td>-</td></tr>\n<tr><td>passes", PAGE_FILE
+    )
+    check = f'OP_CHECK(first->GetViewShape() == result->GetViewShape(), OP_LOGE(0, "image != {other}"), return 161002);'
+    project.edit(SHAPE_CHECK, check)
+    assert [each.kind for each in project.audit().new_faults] == kinds
 
 
 @pytest.mark.parametrize(
@@ -157,6 +164,11 @@ def test_a_sweeping_error_row_makes_no_fault_of_a_relation(project):
     project.edit(SHAPE_CHECK, "")
     project.edit("image和out的shape不一致", "image或out的shape不满足约束", PAGE_FILE)
     project.edit("<td>结果。</td><td>-</td>", "<td>结果。</td><td>shape与image一致。</td>", PAGE_FILE)
+    assert [(each.kind, each.severity) for each in project.audit().findings] == [("shape-not-checked", "note")]
+
+
+def test_a_check_that_a_mode_switches_off_is_a_note(project):
+    project.edit(SHAPE_CHECK, f"if (count == 0) {{ {SHAPE_CHECK} }}")
     assert [(each.kind, each.severity) for each in project.audit().findings] == [("shape-not-checked", "note")]
 
 

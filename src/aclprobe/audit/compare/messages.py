@@ -75,12 +75,18 @@ def _wrong_name(check: Check, params: Sequence[Param], tested: set[str]) -> str 
     for word in set(re.findall(r"(?<![%\w])\w+", re.split("but|,", check.message or "")[0])) - _WORDS:
         meant = [p.name for at, p in enumerate(params) if check.names.get(word) == terms.param_mask(at)]
         meant += [p.name for p in params if p.name == word]
-        if meant:
+        if meant and {p.kind for p in params if p.name in (*meant, *tested)} == {"tensor"}:
             named[word] = set(meant)
     strangers = [word for word, meant in named.items() if not meant & tested]
     mentioned = tested & set().union(*named.values())
     is_relation = type(check.own) is Term and check.own.op in ("==", "!=") and len(tested) == 2
     return strangers[0] if is_relation and len(strangers) == 1 and len(mentioned) < 2 else None
+
+
+def _stands_alone(check: Check) -> bool:
+    """Whether no enclosing condition looks at the same thing, which the message might describe as well."""
+    outer = [test for test in check.when if test not in terms.conjuncts(check.own)]
+    return not terms.reads(tuple(outer)) & check.own.reads
 
 
 def message_claims(checks: Sequence[Check], params: Sequence[Param]) -> Iterator[Claim]:
@@ -89,14 +95,19 @@ def message_claims(checks: Sequence[Check], params: Sequence[Param]) -> Iterator
             continue
         tested = [param.name for at, param in enumerate(params) if check.own.reads & terms.param_mask(at)]
         comparisons = _comparisons(check.own)
+        fault = True
         if comparisons:
-            said = _wrong_bound(check.message, comparisons) or _wrong_rank(check.message, check.own, comparisons)
+            said = _wrong_bound(check.message, comparisons)
+            # "Less than 8" for "at most 8" is loose wording, and names the right number.
+            fault = not said or int(re.findall(r"-?\d+", said)[-1]) not in [number for _, _, number in comparisons]
+            if not said and _stands_alone(check):
+                said = _wrong_rank(check.message, check.own, comparisons)
         else:
             said = _wrong_name(check, params, set(tested))
         if said and tested and (condition := wording(check.own)):
             yield Claim(
                 "message-contradicts-condition",
-                True,
+                fault,
                 tuple(tested),
                 f'the condition agrees with "{said}" in its message, "{check.message[:200]}"',
                 f"it is logged when `{condition}`",

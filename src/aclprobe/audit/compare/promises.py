@@ -14,7 +14,8 @@ _SWEEPING = re.compile(
     re.I,
 )
 _RELATING = re.compile(
-    r"不一致|不相?同|不相?等|不一样|不匹配|推导|转[换为成]|broadcast|differ|not (the )?same|inconsistent|match|cast|deduc",
+    r"不一致|不相?同|不相?等|不一样|不匹配|推导|转[换为成]|broadcast"
+    r"|differ|not (the )?same|inconsistent|match|cast|deduc",
     re.I,
 )
 _CONDITIONAL = re.compile(r"当|若|\bwhen\b", re.I)
@@ -55,6 +56,8 @@ def is_firm(rule: Rule, contract: Contract) -> bool:
     row = error_row(rule)
     if is_about_emptiness(rule) and not _EMPTY.search(row):
         return False
+    if topic_of(rule.holds) == "format" and re.search(r"\bND\b", rule.holds):
+        return False  # most operators read no format at all, and treat every plain one alike
     if "broadcast" in row.lower() and "broadcast" not in rule.holds:
         return False
     return not rule.status_line or _covers(row, rule, names)

@@ -6,7 +6,14 @@ from aclprobe.acl.statuses import INNER_TILING_ERROR, PARAM_INVALID, PARAM_NULLP
 from aclprobe.audit.compare.claims import Claim, Kind
 from aclprobe.audit.compare.outcomes import holds
 from aclprobe.audit.compare.probes import COMMON_DTYPES
-from aclprobe.audit.compare.promises import DTYPE_LIST, is_about_emptiness, is_conditional, is_firm, may_be_allowed
+from aclprobe.audit.compare.promises import (
+    DTYPE_LIST,
+    error_row,
+    is_about_emptiness,
+    is_conditional,
+    is_firm,
+    may_be_allowed,
+)
 from aclprobe.audit.compare.setting import Probe, Setting, aspects_of, expectation, nearest_check, page_line, sites
 from aclprobe.audit.symbolic import terms
 from aclprobe.audit.symbolic.values import Check
@@ -36,7 +43,7 @@ def accepted(setting: Setting, probe: Probe) -> None:
     empty = any(0 in tensor.shape for argument in probe.call.args for tensor in tensors_of(argument))
     for rule in sorted((*probe.broken, *enumerated), key=lambda rule: not rule.status):
         if not empty or is_about_emptiness(rule):
-            related = [check for check in ignored if terms.reads(check.own) & aspects_of(rule, setting.contract)]
+            related = [check for check in ignored if _is_about(setting, check, rule)]
             if related and not empty:
                 _ineffective(setting, probe, rule, related[0])
             else:
@@ -47,6 +54,11 @@ def accepted(setting: Setting, probe: Probe) -> None:
 
 def _tested(setting: Setting, check: Check) -> tuple[str, ...]:
     return setting.names(terms.reads(check.own))
+
+
+def _is_about(setting: Setting, check: Check, rule: Rule) -> bool:
+    same_aspect = terms.reads(check.own) & aspects_of(rule, setting.contract)
+    return bool(same_aspect) and set(_tested(setting, check)) <= set(setting.params_of(rule))
 
 
 def _ineffective(setting: Setting, probe: Probe, rule: Rule | None, check: Check) -> None:
@@ -64,7 +76,7 @@ def _ineffective(setting: Setting, probe: Probe, rule: Rule | None, check: Check
         "code",
         "+".join(_tested(setting, check)),
         rules=(rule,) if rule else (),
-        page_line=page_line(rule) if rule else None,
+        page_line=page_line(rule) if rule else setting.param(_tested(setting, check)[0]).line,
         sites=sites(check),
     )
     setting.claim(claim, probe)
@@ -113,6 +125,18 @@ def _unchecked(setting: Setting, probe: Probe, rule: Rule) -> None:
         setting.claim(claim, probe, rule.holds)
 
 
+def _is_switched_off(setting: Setting, probe: Probe) -> bool:
+    """Whether a check would refuse the call but for a flag or a mode, with which the argument may well go unused."""
+    evaluation = probe.outcome.evaluation
+    for each in setting.program.exits:
+        own = each.check.own
+        if terms.reads(own) & probe.outcome.changed and evaluation(own) is True and not probe.control.evaluation(own):
+            unmet = terms.reads(tuple([test for test in each.check.when if not evaluation(test)]))
+            if unmet and not unmet & ~terms.aspects_mask("value", "null") and not unmet & probe.outcome.changed:
+                return True
+    return False
+
+
 def _is_fault(setting: Setting, probe: Probe, rule: Rule, dtype: str | None) -> bool:
     contract, topic = setting.contract, topic_of(rule.holds)
     if rule not in probe.broken or not is_firm(rule, contract) or may_be_allowed(contract, rule, probe.call.soc, dtype):
@@ -120,12 +144,14 @@ def _is_fault(setting: Setting, probe: Probe, rule: Rule, dtype: str | None) -> 
     # A rule that broke by a side effect of the change is not what the call shows.
     if is_conditional(rule) or not probe.outcome.changed & aspects_of(rule, contract):
         return False
+    if _is_switched_off(setting, probe):
+        return False
     args = [probe.call.args[contract.position(name)] for name in setting.params_of(rule)]
     if topic in ("rank", "shape"):
         return all(tensor.shape for arg in args for tensor in tensors_of(arg))  # a scalar passes for one element
-    if topic == "format":
-        # Most operators read no format at all, and treat every plain one alike.
-        return not re.search(r"\bND\b", rule.holds)
+    if topic == "null":
+        # Code that does without an argument may know it as optional; only a row that names it says otherwise.
+        return all(name in error_row(rule) and "Optional" not in name for name in setting.params_of(rule))
     if re.search("can_cast|promot", rule.holds):
         # Operators promote in ways of their own, so only a check that is missing altogether counts.
         checked = any(re.search("can_cast|promot", wording(own) or "") for own, _ in setting.program.tests)

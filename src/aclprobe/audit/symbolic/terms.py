@@ -167,6 +167,8 @@ def member(members: Value, position: Value) -> Value:
         return members[position] if 0 <= position < len(members) else opaque(reads(members))
     if is_op(members, "if") and isinstance(position, int) and any(isinstance(arm, tuple) for arm in members.args):
         return choose(members.args[0], *(member(arm, position) for arm in members.args[1:]))
+    if is_op(members, "param") and members.args[2].endswith("_array") and not is_op(position, "opaque"):
+        return intern("index", (members, position), members.reads & _EVERY["value"] | reads(position))
     return make("index", members, position)
 
 
