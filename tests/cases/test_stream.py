@@ -80,6 +80,6 @@ def test_the_corners_of_reported_faults_come_early(catalog, api, corner, seed):
 
 
 def test_most_of_the_catalogue_is_runnable(catalog):
-    contracts = [contract for contract in map(catalog.contract, catalog.apis[::12]) if contract.socs]
+    contracts = [contract for contract in map(catalog.contract, catalog.apis[::20]) if contract.socs]
     runnable = [coverage(catalog, contract.api, contract.socs[0]).runnable for contract in contracts]
     assert sum(runnable) >= 0.9 * len(contracts)

@@ -173,6 +173,7 @@ class Limits:
                     elif limit.relation == "broadcasts to":
                         ones = 0.4 * (draft.chance() < 0.5)
                         value = [1 if draft.chance() < ones else size for size in value[max(0, len(value) - length) :]]
+                    sum(value)  # raises unless they are numbers
                     return tuple(value)
             except NOT_APPLICABLE:
                 draft.unsure = True

@@ -62,10 +62,8 @@ class ShapeStep:
 
     def _model(self, args: list[Argument], member: int) -> Shape | None:
         model = None if self.model is None else args[self.model]
-        if not model:
-            return None
-        shape: Shape = (model[member % len(model)] if type(model) is tuple else model).shape
-        return shape
+        tensor = model[member % len(model)] if model and type(model) is tuple else model
+        return tensor.shape if tensor else None
 
     def _draw_list(
         self, args: list[Argument], draft: Draft, limits: Limits, rank: int, budget: int, style: str
