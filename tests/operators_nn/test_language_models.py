@@ -178,3 +178,9 @@ def test_groups_of_rows_are_summed():
     grad = holding("FLOAT", [[1], [2], [4]])
     assert computed("GroupedBiasAddGrad", grad, holding("INT32", [2, 2, 3]), f32(3, 1)) == [[[3], [0], [4]]]
     assert computed("GroupedBiasAddGradV2", grad, holding("INT32", [1, 2]), 1, f32(2, 1)) == [[[1], [6]]]
+
+
+def test_tokens_without_features_are_still_counted():
+    outputs = (t(2, 0, dtype="INT8"), t(2, dtype="INT32"), t(2, dtype="INT64"), f32(2))
+    options = (None, None, 2, 0, 2, 0, 1, True, 1, (0, 2), 0)
+    assert computed("MoeInitRoutingV3", f32(1, 0), holding("INT32", [[1, 0]]), *options, *outputs) == [[1, 0], [1, 1]]

@@ -110,3 +110,10 @@ def test_a_sum_kept_in_float16_is_caught():
     a, b, *_ = inputs = definition.make_inputs(call)
     narrow = sum((np.outer(a[:, k], b[k]) for k in range(1024)), np.float16(0))
     assert definition.expect(call, inputs).compare([None, None, narrow, None]).param == "out"
+
+
+def test_a_stride_past_32_bits_takes_the_first_window():
+    x, weight = (Tensor((1, 1, len(values)), "FLOAT", "NCL", data=values) for values in ((1, 2, 3), (10, 1)))
+    call = Call("aclnnConvolution", "A2", (x, weight, None, (1 << 32,), (0,), (1,), False, (0,), 1, f32(1, 1, 1), 0))
+    definition = CATALOG.definition(call.api)
+    assert definition.compute(call, definition.make_inputs(call))[9].item() == 12

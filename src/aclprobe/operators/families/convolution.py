@@ -11,6 +11,8 @@ from aclprobe.operators.families._layers import SCATTERED, along, mask_rules, ma
 from aclprobe.operators.tolerance import noise_of
 
 _convolution = partial(torch_op, tolerance=cube_tolerance, styles=data.TAME)
+_PADDING_FITS = "max(padding) <= 4096"  # the padded tensor is really made
+_LONGEST_STEP = 1 << 24
 _STEPS = ["all(s >= 1 for s in stride)", "all(p >= 0 for p in padding)", "all(d >= 1 for d in dilation)"]
 _WINDOW = "x.shape[2:], weight.shape[2:], stride, padding, dilation"
 _OUT_CHANNELS = "(weight.shape[1] * groups if transposed else weight.shape[0])"
@@ -42,7 +44,9 @@ def _convolve(
     if transposed:
         pads = [(-before, more - after) for (before, after), more in zip(pads, per_axis(extra, axes), strict=True)]
     last_first = [pad for pair in reversed(pads) for pad in pair]
-    steps = (None, per_axis(stride, axes), none, per_axis(dilation, axes), transposed, none, groups)
+    # A step this long is never taken, and torch holds it in 32 bits.
+    stride, dilation = ([min(step, _LONGEST_STEP) for step in per_axis(each, axes)] for each in (stride, dilation))
+    steps = (None, stride, none, dilation, transposed, none, groups)
     if not transposed:
         return torch.convolution(F.pad(x, last_first), weight, *steps)
     grown = F.pad(torch.convolution(x, weight, *steps), [max(pad, 0) for pad in last_first])
@@ -86,6 +90,7 @@ _convolution(
     _forward,
     rules=[*_RULES, _NEEDS_OUTPUT_PADDING, f"bias.numel == {_OUT_CHANNELS}"],
     shapes=_OUT_SHAPE,
+    computes=_PADDING_FITS,
 )
 _convolution(
     "ConvolutionBackward",
@@ -97,6 +102,7 @@ _convolution(
         f"grad.shape == {_OUT_SHAPE}",
         *mask_rules(gradInput="x.shape", gradWeight="weight.shape", gradBias=f"({_OUT_CHANNELS},)"),
     ],
+    computes=_PADDING_FITS,
 )
 _convolution(
     "ConvDepthwise2d",
@@ -117,6 +123,7 @@ _convolution(
         f"x.numel == 0 or min(slid({_WINDOW})) >= 1",
     ],
     shapes=f"(x.shape[0], weight.shape[0]) + slid({_WINDOW})",
+    computes=_PADDING_FITS,
 )
 
 

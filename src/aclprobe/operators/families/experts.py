@@ -36,10 +36,12 @@ def _route(x: Any, experts: Any, scale: Any, *_: Any, call: NamedCall) -> tuple[
         counts = np.stack([np.flatnonzero(counts) + first, counts[counts > 0]], 1)
     indices, counted = Leading(order) if call.scatter else places, Leading(counts) if call.counted else None
 
-    if call.quantMode == _UNQUANTIZED or not order.size:
+    if call.quantMode == _UNQUANTIZED:
         return Leading(x[tokens]), indices, counted, None if scale is None else Leading(scale[tokens])
+    if not order.size or not x.size:
+        return None, indices, counted, None
     smoothed = x[tokens] * (1 if scale is None else scale[flat[order] - first])
-    levels, scales, _none = dynamically(smoothed, "INT8", THROUGH_FLOAT16)
+    levels, scales = dynamically(smoothed, "INT8", THROUGH_FLOAT16)[:2]
     return _head(levels, call.out.shape), indices, counted, _head(scales, call.outScale.shape)
 
 
