@@ -13,7 +13,7 @@ from aclprobe.cli import app
 from aclprobe.contract.finding import Row
 from aclprobe.contract.trial import Observation
 from aclprobe.errors import InputError
-from tests.audit.project import HEADER_FILE, PAGE_FILE, SOURCE_FILE
+from tests.audit.project import DEFINITION, HEADER_FILE, PAGE, PAGE_FILE, SOURCE_FILE, TILING
 
 OVERLAY = """
 [[overlays]]
@@ -73,6 +73,17 @@ def test_since_needs_a_revision(clone, revision):
     with pytest.raises(InputError, match="no such ancestor"):
         clone.audit(since=revision)
     assert not (clone.root / "written").exists()
+
+
+def test_a_custom_project_keeps_tiling_beside_each_definition(tmp_path):
+    tiling = TILING.replace("IMPL_OP_OPTILING(Smudge).Tiling(TileSmudge);", "")
+    source = tiling + DEFINITION.replace("AICore().", "AICore().SetTiling(optiling::TileSmudge).")
+    other = source.replace("Smudge", "Other").replace("> 5", "> 2")
+    for file, text in (("docs/aclnnSmudge.md", PAGE), ("op_host/smudge.cpp", source), ("op_host/other.cpp", other)):
+        (tmp_path / file).parent.mkdir(exist_ok=True)
+        (tmp_path / file).write_text(text, encoding="utf-8")
+    [fault] = [each for each in audit(tmp_path).findings if each.kind in ("wrong-status", "undocumented-limit")]
+    assert {place.file for place in fault.source} == {"op_host/smudge.cpp"}
 
 
 def test_an_absent_header_is_named_and_proves_nothing(project):

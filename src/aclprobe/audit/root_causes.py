@@ -23,6 +23,7 @@ from aclprobe.contract.finding import Finding, Place, Result
 from aclprobe.contract.model import Contract
 from aclprobe.errors import InputError
 
+MAX_SUSPECTS = 3
 _LOGGED = re.compile(r"\[([\w./-]+\.(?:cpp|cc|h)):(\d{1,7})\]|\[FILE:([\w./-]+)\]\[LINE:(\d{1,7})\]")
 
 
@@ -66,11 +67,14 @@ def _followed(finding: Finding, contract: Contract | None, entries: Entries, pag
     if contract and finding.call and entries.fits(entry, contract):
         terms.forget_terms()
         [program] = recover(entries.project, entry, contract, [finding.call.soc])
-        outcome = Control(program, finding.call).outcome
-        observed = finding.rows[0].observed if finding.rows else None
-        if outcome.exit and (observed is None or outcome.crashed or outcome.status == observed.phase1):
+        controls = [row.call for row in finding.rows if row.role == "control" and row.call.api == finding.api]
+        outcome = Control(program, (*controls, finding.call)[0]).vary(finding.call)
+        status = finding.rows[0].observed.phase1 if finding.rows else outcome.status
+        if outcome.exit and (outcome.crashed or outcome.status == status):
             yield from (outcome.exit.check.site, outcome.exit.decided, *outcome.exit.check.callers[-1:])
         else:
+            # Steps that were not followed, that the difference from the control reaches, and that fail this way.
+            yield from [each.check.site for each in outcome.doubts if each.status == status][:MAX_SUSPECTS]
             for rule in finding.rules:
                 yield from nearest_check(program, contract, rule)
     yield Site(entry.module.file, entry.line)

@@ -8,7 +8,6 @@ from aclprobe.acl.socs import soc_named
 from aclprobe.acl.statuses import INNER_TILING_ERROR, PARAM_INVALID, PARAM_NULLPTR
 from aclprobe.audit.cpp.modules import Class, Project
 from aclprobe.audit.cpp.syntax import Type
-from aclprobe.audit.cpp.tree import operator_folder
 from aclprobe.audit.symbolic import terms
 from aclprobe.audit.symbolic.arithmetic import binary
 from aclprobe.audit.symbolic.containers import contains
@@ -114,7 +113,7 @@ def follow_generated(machine: Machine, own: Class, api: str, args: list[Value]) 
     # With nothing to write, the framework does not tile.
     written = [_elements(value) for value, _ in context.outputs if value is not None]
     machine.path += conjuncts(any_of([binary("!=", count, 0) for count in written]) if written else True)
-    result = follow_tiling(machine, own.name, operator_folder(own.module.file), context)
+    result = follow_tiling(machine, own, context)
     if type(result) is Fallible:
         failures += [Failure(f.check, INNER_TILING_ERROR, f.check.site) for f in result.failures if f.value != 0]
         result = result.otherwise

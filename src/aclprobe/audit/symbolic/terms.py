@@ -9,6 +9,7 @@ from itertools import count
 from typing import Any
 
 from aclprobe.audit.symbolic.operations import OPERATIONS
+from aclprobe.contract.kinds import POINTER_KINDS
 from aclprobe.contract.language import NOT_APPLICABLE
 
 Value = Any
@@ -105,7 +106,7 @@ def opaque(mask: int = 0) -> Term:
 
 
 def param(position: int, name: str, kind: str) -> Term:
-    return intern("param", (position, name, kind), param_mask(position))
+    return intern("param", (position, name, kind), param_mask(position, None if kind in POINTER_KINDS else "value"))
 
 
 def tensor(shape: Value, dtype: Value, format_: Value, missing: Value = False) -> Term:
@@ -193,7 +194,7 @@ def is_pointer(term: Term) -> bool:
     if root is None:
         return term.op in ("tensor", "pointer")
     kind: str = root.args[2]
-    return kind.endswith("_list") or (root is term and kind.endswith(("tensor", "scalar", "_array", "string")))
+    return kind.endswith("_list") or (root is term and kind in POINTER_KINDS)
 
 
 def truth(value: Value) -> Value:

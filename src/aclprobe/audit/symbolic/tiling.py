@@ -3,8 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from aclprobe.audit.cpp.modules import Module
+from aclprobe.audit.cpp.modules import Class, Module
 from aclprobe.audit.cpp.syntax import Type
+from aclprobe.audit.cpp.tree import operator_folder
 from aclprobe.audit.symbolic import terms
 from aclprobe.audit.symbolic.arithmetic import signed
 from aclprobe.audit.symbolic.machine import Machine
@@ -14,6 +15,7 @@ from aclprobe.audit.symbolic.terms import Value, choose, is_null, is_op, opaque,
 from aclprobe.audit.symbolic.values import Instance, Native
 
 _SLOT_METHOD = re.compile(r"Get(Required|Optional|Dynamic)?(Input|Output)(Shape|Desc|Tensor)")
+_SET_TILING = re.compile(r"\.\s*SetTiling\(\s*([\w:]+)")
 _ATTR_METHODS = ("GetAttrPointer", "GetInt", "GetFloat", "GetBool", "GetStr", "GetListInt", "GetListFloat")
 
 
@@ -86,20 +88,19 @@ def _serves(file: str, soc: str) -> bool:
     return soc == "A5" or not re.search(r"arch35|regbase", file)
 
 
-def follow_tiling(machine: Machine, operator: str, folder: str, context: Context) -> Value:
+def follow_tiling(machine: Machine, definition: Class, context: Context) -> Value:
+    operator, own = re.escape(definition.name), definition.module.file
     tree, soc = machine.project.tree, machine.chips.socs[0]
-    files = [file for file in tree.of_operator(folder) if _serves(file, soc)]
+    files = [file for file in tree.of_operator(operator_folder(own)) if _serves(file, soc)]
     files.sort(key=lambda file: "arch35" not in file)
-    registration = re.compile(
-        rf"(?:IMPL_OP_OPTILING\(\s*{operator}\s*\)[^;]*?\.Tiling|AICore\(\)\s*\.SetTiling)\(\s*([\w:]+)"
-    )
+    registration = re.compile(rf"IMPL_OP_OPTILING\(\s*{operator}\s*\)[^;]*?\.Tiling\(\s*([\w:]+)")
     template = re.compile(
         rf'^\s*REGISTER_(?:OPS_)?TILING_TEMPLATE\w*\(\s*"?{operator}"?\s*,\s*(\w+)[^;]*?(\d+)\s*\)', re.M
     )
     ranked = sorted((int(rank), file, name) for file in files for name, rank in template.findall(tree.text(file)))
     registry = Registry(machine, [(machine.project.module(file), name) for _, file, name in ranked])
     for file in files:
-        if found := registration.search(tree.text(file)):
+        if found := registration.search(tree.text(file)) or (file == own and _SET_TILING.search(tree.text(file))):
             functions = machine.project.functions(found[1].rpartition("::")[2], machine.project.module(file))
             if function := best_overload(functions, [context]):
                 machine.natives["GetInstance"] = lambda _: registry
