@@ -59,6 +59,11 @@ def test_both_branches_of_a_conditional_bound_are_broken(breaking):
     assert {(True, 5), (False, 4)} <= {(times[0] != 1, sum(n != 1 for n in times)) for _, times, _ in calls}
 
 
+def test_a_rule_that_cannot_fall_alone_also_falls_with_the_arguments_in_agreement(breaking):
+    calls = breaking(TANGLED, "x.rank == 2")
+    assert calls[0][0].shape == calls[0][1].shape
+
+
 def test_a_few_calls_break_only_a_soft_rule(stream):
     soft = [case for case in stream(GATHER_BACK, "violation") if case.judgement.verdict == "unspecified"]
     assert 0 < len(soft) < 40

@@ -9,6 +9,7 @@ from aclprobe.cases.draft import Chance, Draft
 from aclprobe.cases.edges import edges_of
 from aclprobe.cases.lookahead import rows_of
 from aclprobe.cases.search import Goals
+from aclprobe.cases.shapes import LARGE
 from aclprobe.cases.solver import SMALL, Solver
 from aclprobe.cases.tensors import viewed
 from aclprobe.cases.terms import Args, Term
@@ -16,8 +17,10 @@ from aclprobe.contract.call import Call, Tensor
 from aclprobe.contract.kinds import TENSOR_KINDS
 
 _BUDGETS = (6, 12, 20, 20, 36, 36, 36, 70, 70, 70, 70, 140, 140, 140, 140, 270, 270, 270, 530, 530, 1100, 2200)
-_LARGE_EVERY = 80
-_LARGE_BITS = (13, 20)
+_MEDIUM, _MEDIUM_EVERY = LARGE + 4, 6  # a few tiles; often enough to meet each dtype, rank and layout
+_LARGE_EVERY = 60
+_LARGE_BITS = (13, 17, 14, 17, 15, 13, 17, 14, 18, 16, 13, 19, 14, 15, 20)
+_SHORT_COUNT = 1 << 16  # the most elements that a 16-bit counter can tell apart
 _BY_TURNS = 24  # the first calls take each atom's values in turn
 _CORNER_ROUNDS = 2  # until each corner has had these, every fourth call is at one
 _AT_A_BOUNDARY = range(1 << 18)  # elements
@@ -43,22 +46,34 @@ class LegalCalls:
         if early and number % period == 3:
             args = self._at_corner(chance, number // period)
         if args is None:
-            budget = _BUDGETS[int(chance() * len(_BUDGETS))] if number % _LARGE_EVERY != 41 else _large_budget(chance)
+            budget = _budget(chance, number)
             turn = number - min(number // 4, early)
             empty = number % self._empty_every == 13
             args = solver.legal(Draft(chance, budget, turn if turn < _BY_TURNS else -1, empty)) or solver.example
             if args is None:
                 return None
-        if self._strided and number and (as_view or chance() < 0.3):
+            if budget > _SHORT_COUNT:
+                args = self._with_a_long_output(chance, args, number // _LARGE_EVERY)
+        if self._strided and number and (as_view or chance() < 0.45):
             args = self._with_views(chance, args)
         return solver.call(args, rng.getrandbits(31) if number else 0)
+
+    def _with_a_long_output(self, chance: Chance, args: Args, turn: int) -> Args:
+        """A large input may still give a short output, as in a reduction."""
+        outputs = [at for at, param in enumerate(self.solver.params) if param.direction != "in" and args[at]]
+        if not outputs:
+            return args
+        position = outputs[turn % len(outputs)]
+        name = self.solver.params[position].name + ("" if type(args[position]) is Tensor else "[-1]")
+        corner = self.solver.scope.term(f"{name}.numel > {_SHORT_COUNT}")
+        return args if corner.truth(args) else self._reach(chance, corner) or args
 
     def _with_views(self, chance: Chance, args: Args) -> Args:
         views = list(args)
         surely = self._strided[int(chance() * len(self._strided))]
         for position in self._strided:
             tensor = args[position]
-            if tensor is not None and (position == surely or chance() < 0.5):
+            if tensor is not None and (position == surely or chance() < 0.7):
                 is_list = type(tensor) is not Tensor
                 views[position] = tuple([viewed(chance, one) for one in tensor]) if is_list else viewed(chance, tensor)
         return args if self._layout_matters and self.solver.judge.failed(tuple(views)) else tuple(views)
@@ -94,11 +109,12 @@ class LegalCalls:
         return outcome.args if outcome and not outcome.failing else None
 
 
-def _large_budget(chance: Chance) -> int:
-    bits, most = _LARGE_BITS
-    while bits < most and chance() < 0.55:
-        bits += 1
-    return 1 << bits
+def _budget(chance: Chance, number: int) -> int:
+    turn, place = divmod(number, _LARGE_EVERY)
+    if place == 41:
+        return 1 << _LARGE_BITS[turn % len(_LARGE_BITS)]
+    is_medium = number > 2 * _BY_TURNS and number % _MEDIUM_EVERY == 5
+    return _MEDIUM if is_medium else _BUDGETS[int(chance() * len(_BUDGETS))]
 
 
 def _corners_of(clause: Clause) -> Iterator[str]:

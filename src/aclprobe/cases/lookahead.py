@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from aclprobe.cases.clauses import Clause
+from aclprobe.cases.ordering import last_of
 from aclprobe.cases.terms import Atom, Term
 from aclprobe.contract.model import Param
 
@@ -43,7 +44,7 @@ class _SomeRowFits(Clause):
 
 
 def table_prefixes(clause: Clause, order: Mapping[Atom, int]) -> Iterator[Clause]:
-    rows = [[(_last(cell, order), cell) for cell in row] for row in rows_of(clause.fact)]
+    rows = [[(last_of(cell.reads, order), cell) for cell in row] for row in rows_of(clause.fact)]
     for known in sorted({last for row in rows for last, _ in row})[:-1]:
         prefixes = {tuple([cell.text for last, cell in row if last <= known]) for row in rows}
         if all(prefixes):
@@ -67,13 +68,11 @@ def merged_equalities(
         merged = {text: term for place in places for text, term in classes.get(place.text, {place.text: place}).items()}
         classes.update(dict.fromkeys(merged, merged))
     for members in {id(members): members for members in classes.values()}.values():
-        drawn = sorted(members.values(), key=lambda place: (params[place.owners[0]].optional, _last(place, order)))
+        drawn = sorted(
+            members.values(), key=lambda place: (params[place.owners[0]].optional, last_of(place.reads, order))
+        )
         required = [place for place in drawn if not params[place.owners[0]].optional]
         pairs = [*pairwise(required), *((drawn[0], place) for place in drawn[max(len(required), 1) :])]
         for first, second in pairs:
             if frozenset((first.text, second.text)) not in stated:
                 yield Clause(first.scope, (), f"{second.text} == {first.text}")
-
-
-def _last(term: Term, order: Mapping[Atom, int]) -> int:
-    return max([order.get(atom, -1) for atom in term.reads], default=-1)

@@ -1,7 +1,7 @@
 """The order in which atoms are drawn: each after those that it is computed from."""
 
 from collections import defaultdict
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 
 from aclprobe.cases.atoms import atoms_of
 from aclprobe.cases.limits import Limit
@@ -63,6 +63,11 @@ def order_atoms(
     for atom in sorted(usual, key=usual.__getitem__):
         visit(atom)
     return order
+
+
+def last_of(atoms: Iterable[Atom], order: Mapping[Atom, int]) -> int:
+    """The place in the order at which all these atoms are known."""
+    return max([order.get(atom, -1) for atom in atoms], default=-1)
 
 
 def _computes(limit: Limit, params: Sequence[Param]) -> bool:

@@ -11,7 +11,7 @@ from aclprobe.cases.domains import Domains
 from aclprobe.cases.draft import Draft, Run, Step
 from aclprobe.cases.limits import Limit, limits_of
 from aclprobe.cases.lookahead import merged_equalities, table_prefixes
-from aclprobe.cases.ordering import order_atoms
+from aclprobe.cases.ordering import last_of, order_atoms
 from aclprobe.cases.shape_step import ShapeStep
 from aclprobe.cases.terms import Args, Atom, Scope
 from aclprobe.cases.value_step import ValueStep
@@ -87,7 +87,7 @@ class Plan:
         return drawn[position]
 
     def last_of(self, atoms: Iterable[Atom]) -> int:
-        return max([self.order.get(atom, -1) for atom in atoms], default=-1)
+        return last_of(atoms, self.order)
 
     def _formats_fit(self, scope: Scope) -> Iterator[Clause]:
         for (position, aspect), formats in self.domains.options.items():

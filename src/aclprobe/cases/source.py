@@ -7,6 +7,7 @@ from zlib import crc32
 from aclprobe.cases.draft import Draft
 from aclprobe.cases.legal import LegalCalls
 from aclprobe.cases.open_ends import open_ends
+from aclprobe.cases.shapes import LARGE
 from aclprobe.cases.solver import SMALL, Solver
 from aclprobe.cases.tensors import contiguous_copy
 from aclprobe.cases.terms import Args
@@ -22,7 +23,7 @@ _OPENING_TURNS = 3
 _STEADY = "LVLLRLVLLV"
 _SOFT_EVERY = 12  # of the violations after the first round
 _STREAMS = "LVROB"  # of random numbers: the lines, open ends and bases
-_SHARING = 4  # violations, of different rules, that start from one base
+_BASE_BUDGETS = (SMALL, SMALL, LARGE + 4, 70, 530)
 _BLOCK = 8  # legal calls that share one seeding, which costs as much as a quarter of a call
 
 
@@ -41,9 +42,6 @@ class CaseSource:
         violations = [Violations(self.solver, number) for number in range(len(judge.rules))]
         self.violations = [one for one in violations if is_hard(one.rule)]
         self._soft = [one for one in violations if not is_hard(one.rule) and not is_unspoken_null(one.rule)]
-        # A null can be passed in one way only, so later rounds leave those rules out three times in four.
-        varied = [one for one in self.violations if not one.rule.holds.endswith(" is not None")]
-        self._round = self.violations + varied * 3
         self._opening = -(-_OPENING_TURNS * len(self.violations) // _OPENING.count("V"))
 
     @cached_property
@@ -85,7 +83,7 @@ class CaseSource:
 
     def _violation(self, number: int) -> Case | None:
         first_round = len(self.violations)
-        base = self._base(number // _SHARING) if number >= first_round else None
+        base = self._base(self._round_of(number)) if number >= first_round else None
         rng = self._seeded("V", number)
         if number >= first_round and self._soft:
             softs, place = divmod(number - first_round, _SOFT_EVERY)
@@ -94,18 +92,20 @@ class CaseSource:
                 case = self._soft[at].case(rng, turn, base)
                 return case if case and case.judgement.verdict == "unspecified" else None
             number -= softs + 1
-        if not self._round:
+        if not self.violations:
             return None
-        rounds, at = divmod(number, len(self._round))
-        violations = self._round[at]
-        return violations.case(rng, rounds * 4 + self._turns[at], base)
+        turn, at = divmod(number, first_round)
+        return self.violations[at].case(rng, turn, base)
 
-    def _draw_base(self, block: int) -> Args | None:
-        return self.solver.legal(Draft(self._seeded("B", block).random, SMALL), 3)
+    def _round_of(self, number: int) -> int:
+        first_round = len(self.violations)
+        softs = (number - first_round) // _SOFT_EVERY + 1 if self._soft else 0
+        return (number - softs) // first_round if first_round else number
 
-    @cached_property
-    def _turns(self) -> list[int]:
-        return [self._round[:at].count(one) for at, one in enumerate(self._round)]
+    def _draw_base(self, turn: int) -> Args | None:
+        """Each round takes the next dtype and rank, since a check may be missing on one path only."""
+        budget = _BASE_BUDGETS[turn % len(_BASE_BUDGETS)]
+        return self.solver.legal(Draft(self._seeded("B", turn).random, budget, turn), 3)
 
     def _relation(self, number: int) -> Case | None:
         if not self.solver.defined:

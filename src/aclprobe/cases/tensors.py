@@ -26,7 +26,7 @@ def viewed(chance: Chance, tensor: Tensor) -> Tensor:
     if tensor.format in PRIVATE_FORMATS or DTYPES[tensor.dtype].bits < 8:
         return tensor
     roll = chance()
-    offset = pick(chance, (1, 2, 3, 5, 8, 17)) if roll < 0.15 or chance() < 0.35 else 0
+    offset = pick(chance, (1, 2, 3, 5, 8, 17)) if roll < 0.15 or chance() < 0.55 else 0
     if roll < 0.15 or not shape:
         return Tensor(shape, tensor.dtype, tensor.format, None, offset)
     order = [*range(len(shape) - 1, -1, -1)]

@@ -60,6 +60,29 @@ class _Way:
                 break
         return best
 
+    @cached_property
+    def consistent_route(self) -> Route | None:
+        """Where the fewest rules that fall include one between arguments: a route that keeps those rules.
+
+        If `x` and `out` must share a supported dtype, a library that forgets the list accepts only a call in which
+        both are unsupported.
+        """
+        solver, route = self.solver, self.route
+        if route is None or not route.outcome.failing:
+            return None
+        rules = [solver.scope.term(rule.holds) for rule in solver.judge.rules]
+        if len(rules[self.number].slots) > 1 or all(len(rules[number].slots) == 1 for number in route.outcome.failing):
+            return None
+        aspects = {atom.aspect for atom in self.clause.reads} - {"present"}
+        kin = {
+            number
+            for number, rule in enumerate(rules)
+            if len(rule.slots) == 1 and any(atom.aspect in aspects for atom in rule.reads)
+        }
+        goals = self.goals._replace(ignored=kin | {self.number})
+        outcome = solver.edit(Random(self.number).random, route.control, goals, solver.effort // 2, (), route.sizes)
+        return Route(route.control, outcome, goals, route.sizes) if outcome and not outcome.failing else None
+
     def control(self, chance: Chance, plainest: bool, base: Args | None = None) -> Args | None:
         """A small legal call; if possible, one that meets the clause's condition."""
         solver, escape = self.solver, self.clause.escape
@@ -99,7 +122,7 @@ class Violations:
         way = next((way for way in (*self._ways[first:], *self._ways[:first]) if way.route), None)
         if way is None or way.route is None:
             return None
-        control, (args, _, effort), goals, sizes = way.route
+        control, (args, _, effort), goals, sizes = (way.consistent_route if turn % 4 != 3 else None) or way.route
         for attempt in range(2):
             start = way.control(chance, turn + attempt == 0, None if attempt else base)
             outcome = None if start is None else solver.edit(chance, start, goals, 6 + 2 * effort, (), sizes, turn)
