@@ -122,6 +122,18 @@ test_quantization = check_each(
             HALVES,
         ),
         (
+            "QuantMatmulV5",
+            [A, B, f32(5), f32(1), None, None, None, None, f32(7), False, True, 0, OUT],
+            lambda a, b, per_row, scale, *rest: (a.int() @ b.int().T) * scale * per_row[:, None] + rest[4],
+            HALVES,
+        ),
+        (
+            "QuantMatmul",
+            [B, t(40, 3, dtype="INT8"), t(3, dtype="INT32"), 0.03, OUT],
+            lambda a, b, bias, scale: (a.int() @ b.int() + bias) * scale,
+            ("FLOAT16",),
+        ),
+        (
             "WeightQuantBatchMatmulV2",
             [t(5, 64), t(64, 7, dtype="INT8"), t(2, 7), t(2, 7), None, None, t(7), 32, OUT],
             weight_quant,

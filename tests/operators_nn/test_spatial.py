@@ -124,6 +124,8 @@ RESAMPLERS = [
     ("Nearest1dV2", "Nearest1dBackward", "nearest", 1),
     ("Nearest2dV2", "Nearest2dBackward", "nearest", 2),
     ("Nearest3d", "Nearest3dBackward", "nearest", 3),
+    ("NearestExact1d", "NearestExact1dBackward", "nearest-exact", 1),
+    ("NearestExact3d", "NearestExact3dBackward", "nearest-exact", 3),
     ("NearestExact2d", "NearestExact2dBackward", "nearest-exact", 2),
     ("Linear1d", "Linear1dBackward", "linear", 1),
     ("Bilinear2d", "Bilinear2dBackward", "bilinear", 2),
@@ -154,6 +156,7 @@ test_resampling = check_each(
             aten.grid_sampler_2d_backward,
             ("FLOAT",),
         ),
+        ("GridSampler3D", [VOLUME, t(1, 2, 3, 4, 3), 0, 2, False, OUT], aten.grid_sampler_3d, ("FLOAT",)),
         ("AffineGrid", [t(2, 2, 3), (2, 1, 4, 5), True, OUT], F.affine_grid),
         ("AffineGrid", [t(2, 3, 4), (2, 1, 3, 4, 5), False, OUT], F.affine_grid),
     ]
