@@ -1,9 +1,10 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from aclprobe.contract.language import compile_expression
 from aclprobe.contract.model import Param
-from aclprobe.triage.expressions import all_of, any_of, negated, parts_of, terms_of
+from aclprobe.triage.expressions import all_of, any_of, negated, parts_of, terms_of, tightened
 
 PARAMS = (Param("a", "int64"), Param("v", "int_array"))
 ATOMS = st.sampled_from(["a < 2", "a in (1, 3)", "0 < a <= 2", "not v", "count(n != a for n in v) > 1"])
@@ -28,3 +29,15 @@ def test_negating_and_joining_keep_the_meaning(first, second, arguments):
 
 def test_a_loop_is_written_with_one_pair_of_parentheses():
     assert negated("count(n != 1 for n in v) <= 3") == "count(n != 1 for n in v) > 3"
+
+
+@pytest.mark.parametrize(
+    ("broken", "part", "parts"),
+    [
+        ("x.rank != 1", "x.rank > 0", ["x.rank > 1"]),
+        ("x.dtype not in (FLOAT, BF16)", "x.dtype == INT16", ["x.dtype == INT16"]),
+        ("x.dtype != y.dtype", "x.dtype == INT16", ["x.dtype != y.dtype", "x.dtype == INT16"]),
+    ],
+)
+def test_a_negated_rule_is_left_out_only_where_another_part_implies_it(broken, part, parts):
+    assert tightened(broken, [part]) == parts

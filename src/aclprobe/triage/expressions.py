@@ -79,8 +79,8 @@ def _operands(expression: str | None, operator: type[ast.boolop]) -> list[str]:
 
 def tightened(broken: str, parts: list[str]) -> list[str]:
     """A negated rule and further parts, in which `n != 1` and `n > 0` become `n > 1`."""
-    bound = re.fullmatch(r"(\S+) [<>!]=? -?[\d.]+", broken)
-    if bound and any(part.startswith(f"{bound[1]} == ") for part in parts):
+    bound = re.fullmatch(r"(\S+) (?:[<>!]=?|not in) [-\dA-Z_.,() ]+", broken)
+    if bound and any(part.startswith((f"{bound[1]} == ", f"{bound[1]} in ")) for part in parts):
         return parts
     subject, _, number = broken.rpartition(" != ")
     if number.isdecimal():
