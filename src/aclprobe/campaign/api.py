@@ -11,6 +11,8 @@ from aclprobe.catalog import Sources
 from aclprobe.targets.base import TargetSpec
 from aclprobe.targets.reference import FAULT_SETS
 
+__all__ = ["Campaign", "Checked", "Options", "check", "demo_campaign"]
+
 Paths = Sequence[str | PathLike[str]]
 
 

@@ -12,7 +12,8 @@ from aclprobe.catalog import Catalog
 from aclprobe.contract.overlay import contract_to_toml
 from aclprobe.errors import InputError
 
-_SAMPLE, _COMPUTED_SHARE = 40, 0.95
+_SAMPLE = range(23, 1000, 23)  # spread over a default campaign, whose first cases try every rare dtype
+_COMPUTED_SHARE = 0.95
 
 
 class Entry(Struct):
@@ -47,7 +48,7 @@ def entries(catalog: Catalog, apis: Sequence[str], soc: str | None) -> Iterator[
         contract, definition = catalog.contract(api), catalog.definition(api)
         on = soc_named(soc) if soc else next((known for known in SOCS if known in contract.socs), DEFAULT_SOC)
         is_supported = on in contract.socs
-        sample = list(filter(None, map(CaseSource(catalog, api, on, 0).legal, range(_SAMPLE)))) if definition else []
+        sample = list(filter(None, map(CaseSource(catalog, api, on, 0).legal, _SAMPLE))) if definition else []
         computed = sum(map(definition.can_compute, sample)) if definition and is_supported else 0
         yield Entry(
             api,
