@@ -78,12 +78,12 @@ class Solver:
             # A broken rule may leave an output without a shape.
             attempted = goals._replace(requirements=()) if broken or (ignored and attempt) else goals
             outcome = self.edit(rng.random, start, attempted, self.effort << min(attempt, 1), fixed, self.sizes)
-            if near and attempt > 1 and not found and not (outcome and (broken or not outcome.failing)):
-                break
             if outcome and (broken or not outcome.failing):
                 found.append(outcome)
                 if not outcome.failing and (near is None or len(found) > 3 or self._same_inputs(start, outcome.args)):
                     break
+            elif near and attempt > 1 and not found:
+                break
         if not found:
             return None
         best = min(found, key=lambda one: (len(one.failing), distance(self.params, near.args, one.args) if near else 0))
