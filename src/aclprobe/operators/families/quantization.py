@@ -133,13 +133,13 @@ _LANES = {"pertoken": -1, "perchannel": -2, "pertensor": None}
 
 
 def _dynamic(x: Any, smooth: Any, ends: Any, symmetric: bool, mode: str, call: NamedCall) -> tuple[Any, Any, Any]:
-    """With `ends`, the rows up to each end take one row of `smooth`."""
+    """With `ends`, the rows up to each end take one row of `smooth`, and any further rows its last."""
     noise = THROUGH_FLOAT16
     # On the chips that saturate, the pages call the smoothing reserved.
     if smooth is not None and x.size and call.soc not in SATURATING_SOCS:
         noise += noise_of(ROUNDED, call.x.dtype)
         if ends is not None:
-            smooth = smooth[np.searchsorted(ends, np.arange(x.size // x.shape[-1]), "right")].reshape(x.shape)
+            smooth = smooth[np.searchsorted(ends[:-1], np.arange(x.size // x.shape[-1]), "right")].reshape(x.shape)
         x = x * (smooth[:, None] if mode == "perchannel" else smooth)
     return dynamically(x, held_as(call.out.dtype), noise, _LANES[mode], symmetric)
 
