@@ -8,6 +8,7 @@ from aclprobe.cases.clauses import Clause, clauses_of
 from aclprobe.cases.draft import Chance, Draft
 from aclprobe.cases.search import Goals, Outcome
 from aclprobe.cases.solver import SMALL, Solver
+from aclprobe.cases.tensors import is_empty
 from aclprobe.cases.terms import Args
 from aclprobe.contract.judge import ALWAYS
 from aclprobe.contract.language import topic_of
@@ -16,8 +17,10 @@ from aclprobe.contract.trial import Case
 
 # Not empty, as a library may skip its checks then; and small, so that accepting the call harms nothing.
 _HARMLESS = range(1, 1 << 18)
+_OR_EMPTY = range(_HARMLESS.stop)
 _PATIENCE = 5
-_SIZES_BY_ATTEMPT = (_HARMLESS, _HARMLESS, range(_HARMLESS.stop), range(1, 1 << 44), range(1, 1 << 44))
+_LONGER_SEARCHES = 3
+_SIZES_BY_ATTEMPT = (_HARMLESS, _HARMLESS, _OR_EMPTY, range(1, 1 << 44), range(1, 1 << 44))
 
 
 class Route(NamedTuple):
@@ -83,6 +86,29 @@ class _Way:
         outcome = solver.edit(Random(self.number).random, route.control, goals, solver.effort // 2, (), route.sizes)
         return Route(route.control, outcome, goals, route.sizes) if outcome and not outcome.failing else None
 
+    @cached_property
+    def lone_route(self) -> Route | None:
+        """Where other rules fall too, whose checks would hide this one's: a longer search for a call that keeps them.
+
+        An output may become empty for that, but no input that the first route leaves whole.
+        """
+        route, solver = self.route, self.solver
+        if route is None or not route.outcome.failing:
+            return None
+        chance, goals = Random(self.number).random, self.goals._replace(patience=solver.effort // 2)
+        for _ in range(_LONGER_SEARCHES):
+            control = self.control(chance, False)
+            outcome = None if control is None else solver.edit(chance, control, goals, solver.effort, (), _OR_EMPTY)
+            if control is None or outcome is None or outcome.failing:
+                continue
+            if self._has_empty_input(outcome.args) <= self._has_empty_input(route.outcome.args):
+                return Route(control, outcome, goals, _OR_EMPTY)
+        return None
+
+    def _has_empty_input(self, args: Args) -> bool:
+        params = self.solver.params
+        return any(is_empty(one) for param, one in zip(params, args, strict=True) if param.direction != "out")
+
     def control(self, chance: Chance, plainest: bool, base: Args | None = None) -> Args | None:
         """A small legal call; if possible, one that meets the clause's condition."""
         solver, escape = self.solver, self.clause.escape
@@ -122,7 +148,8 @@ class Violations:
         way = next((way for way in (*self._ways[first:], *self._ways[:first]) if way.route), None)
         if way is None or way.route is None:
             return None
-        control, (args, _, effort), goals, sizes = (way.consistent_route if turn % 4 != 3 else None) or way.route
+        route = (way.consistent_route if turn % 4 != 3 else None) or (way.lone_route if turn % 2 else None)
+        control, (args, _, effort), goals, sizes = route or way.route
         for attempt in range(2):
             start = way.control(chance, turn + attempt == 0, None if attempt else base)
             outcome = None if start is None else solver.edit(chance, start, goals, 6 + 2 * effort, (), sizes, turn)
@@ -136,7 +163,7 @@ class Violations:
 
 def is_unspoken_null(rule: Rule) -> bool:
     """A null that no rule of the page speaks of may well crash, and would prove nothing."""
-    return not is_hard(rule) and rule.origin != "page" and "is not None" in rule.holds and " or " not in rule.holds
+    return not is_hard(rule) and rule.origin != "page" and topic_of(rule.holds) == "null" and " or " not in rule.holds
 
 
 def is_hard(rule: Rule) -> bool:

@@ -117,7 +117,8 @@ class Definition:
                     continue
                 place = (self.names[position], position, member, tensor)
                 if special := _EXPECTED.get(type(result)):
-                    expected.append(special(result, *place))
+                    if margins.magnified is None:  # underflow may make ties that the golden values lack
+                        expected.append(special(result, *place))
                 else:
                     full = partial(margins.full, number, tensor.dtype)
                     quick = partial(margins.standard, number, tensor.dtype)

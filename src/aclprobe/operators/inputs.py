@@ -13,6 +13,7 @@ from aclprobe.contract.language import NOT_APPLICABLE
 from aclprobe.operators.data import Draw, Maker
 from aclprobe.operators.declare import Spec
 from aclprobe.operators.evaluation import failure
+from aclprobe.operators.magnified import FACTOR, WIDE_DTYPES, magnified_position
 from aclprobe.operators.operands import Values, cast
 from aclprobe.operators.pools import STYLES, styled_pool, take
 from aclprobe.operators.signature import NamedCall
@@ -35,10 +36,11 @@ class InputMaker:
             for position, param in enumerate(spec.params)
             if param.kind in TENSOR_KINDS and param.direction != "out"
         ]
-        self._allowed = frozenset(spec.styles)
+        self._magnified = magnified_position(spec)
+        self._allowed = frozenset(spec.styles if self._magnified is None else (*spec.styles, "large"))
         # Siblings that allow the same style pick it for the same seed, so that they get the same inputs.
         fallback = "plain" if "plain" in spec.styles else spec.styles[0]
-        self._wheel = [s if s in spec.styles else fallback for s, weight in _WEIGHTS.items() for _ in range(weight)]
+        self._wheel = [s if s in self._allowed else fallback for s, weight in _WEIGHTS.items() for _ in range(weight)]
 
     def style(self, seed: int, soc: str, wanted: str | None = None) -> str:
         style = wanted if wanted in self._allowed else self._wheel[_mixed(seed) % len(self._wheel)]
@@ -53,17 +55,18 @@ class InputMaker:
             argument = call.args[position]
             seed = call.seed + 7919 * (number + 1)
             if type(argument) is Tensor:
-                values[position] = self._tensor(argument, call, seed, style, maker, named, made)
+                values[position] = self._tensor(position, argument, call, seed, style, maker, named, made)
             elif argument is not None:
                 made[name] = values[position] = members = []
                 for member in argument:
                     seed += 104729
-                    members.append(member and self._tensor(member, call, seed, style, maker, named, made))
+                    members.append(member and self._tensor(position, member, call, seed, style, maker, named, made))
             made[name] = values[position]
         return values
 
     def _tensor(
         self,
+        position: int,
         tensor: Tensor,
         call: Call,
         seed: int,
@@ -82,6 +85,11 @@ class InputMaker:
             if not isinstance(tensor.data, Recipe):
                 return _given(tensor, dtype)
             seed, style = tensor.data.seed, self.style(tensor.data.seed, call.soc, tensor.data.style)
+        if style == "large" and self._magnified is not None:
+            style = "plain"
+            if position == self._magnified and tensor.dtype in WIDE_DTYPES:
+                plain = take(styled_pool(style, tensor.dtype), _mixed(seed), tensor.shape, size)
+                return np.asarray(plain * dtype.type(FACTOR))
         if maker is None or named is None:
             start = 0 if style == "counting" else _mixed(seed)
             return take(styled_pool(style, tensor.dtype), start, tensor.shape, size)

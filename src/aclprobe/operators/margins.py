@@ -12,9 +12,12 @@ from aclprobe.acl.socs import SATURATING_SOCS
 from aclprobe.contract.call import Call, tensors_of
 from aclprobe.operators.answers import Answer, Loose
 from aclprobe.operators.evaluation import DefinitionError, Disturbance, Evaluator
+from aclprobe.operators.magnified import FACTOR, is_magnified, magnified_position, scales_simply
 from aclprobe.operators.operands import INEXACT, Precision, Values, cast, to_array
 from aclprobe.operators.pools import take, uniform_pool
 from aclprobe.operators.tolerance import (
+    FLOAT32_NOISE,
+    STANDARD,
     distance,
     least_precise,
     noise_of,
@@ -62,6 +65,8 @@ class Margins:
         result = self.results[number]
         values = values_of(result)
         margin = self._movements[number] + self.evaluator.tolerance(self.call).atol
+        if self.magnified is not None:
+            margin = margin + self._magnified_atol(number, dtype)
         if isinstance(result, Loose):
             slack = to_array(result.slack() if callable(result.slack) else result.slack)
             slack = np.where(slack, np.inf, 0) if slack.dtype == bool else np.abs(slack)
@@ -82,6 +87,28 @@ class Margins:
                 margin = self._after_truncation(widened(values).real, margin, dtype)
             unsure = out_of_range(values, margin, dtype)
         return np.where(unsure, np.inf, margin)
+
+    @cached_property
+    def magnified(self) -> int | None:
+        """The position of an input that is far larger than the definition's styles allow."""
+        position = magnified_position(self.evaluator.spec)
+        return position if position is not None and is_magnified(self.inputs, position) else None
+
+    def _magnified_atol(self, number: int, dtype: str) -> float:
+        tolerance, precision = self.evaluator.tolerance(self.call), least_precise((dtype, self.working_dtype or dtype))
+        may_narrow = precision == "FLOAT16" or (tolerance.noise or 0) > FLOAT32_NOISE
+        if may_narrow or self.call.soc in SATURATING_SOCS or precision is None or NUMPY_DTYPES[dtype] not in INEXACT:
+            return np.inf
+        tame, doubled = (pairs[number] for pairs in self._at_tame_sizes)
+        if tame is None or doubled is None or not scales_simply(*tame, doubled[1]):
+            return np.inf
+        return FACTOR * (STANDARD[precision][1] * tolerance.scale + tolerance.atol)
+
+    @cached_property
+    def _at_tame_sizes(self) -> list[list[tuple[Array, Array] | None]]:
+        assert self.magnified is not None
+        operand = self.evaluator.taken.index(self.magnified)
+        return [list(self._evaluated("golden", _scaling(operand, times / FACTOR))) for times in (1, 2)]
 
     def _overflows_on_the_way(self, values: Array, margin: Array) -> Array:
         """Unless it is told another dtype, a device may compute in its inputs' and cast the result."""

@@ -1,0 +1,40 @@
+"""Large values for an operator that otherwise gets only tame ones, to find an intermediate with FLOAT16's range.
+
+One input is multiplied by a power of two. That changes no rounding, so an output that is linear in this input, or
+indifferent to its scale, can be asked of any device that gets the tame call right. Nothing is asked of the others.
+"""
+
+import numpy as np
+
+from aclprobe.acl.arrays import NUMPY_DTYPES, Array
+from aclprobe.contract.kinds import TENSOR_KINDS
+from aclprobe.operators.data import TAME
+from aclprobe.operators.declare import Spec
+from aclprobe.operators.operands import Values
+from aclprobe.operators.tolerance import widened
+
+FACTOR = 2.0**15
+WIDE_DTYPES = ("FLOAT", "BF16", "DOUBLE")
+_WIDE = [NUMPY_DTYPES[dtype] for dtype in WIDE_DTYPES]
+_BEYOND_TAME = 500
+
+
+def magnified_position(spec: Spec) -> int | None:
+    """The first input tensor, if it may hold any tame values."""
+    inputs = (at for at, param in enumerate(spec.params) if param.kind in TENSOR_KINDS and param.direction != "out")
+    first = next(inputs, None)
+    is_free = first is not None and spec.params[first].name not in spec.data
+    return first if is_free and tuple(spec.styles) == TAME and not spec.random else None
+
+
+def is_magnified(inputs: Values, position: int) -> bool:
+    members = inputs[position] if type(inputs[position]) is list else [inputs[position]]
+    wide = [member for member in members if member is not None and member.dtype in _WIDE]
+    return any(np.abs(widened(member)).max(initial=0) > _BEYOND_TAME for member in wide)
+
+
+def scales_simply(magnified: Array, tame: Array, doubled: Array) -> bool:
+    """From one output's golden values with the input as it is, at its tame size, and at twice that."""
+    magnified, tame, doubled = map(widened, (magnified, tame, doubled))
+    is_linear = np.allclose(magnified, tame + (FACTOR - 1) * (doubled - tame), rtol=1e-6, atol=1e-6)
+    return bool(is_linear or np.allclose(magnified, tame, rtol=1e-2, atol=1e-3))

@@ -1,0 +1,36 @@
+"""Corners in which planted faults used to hide."""
+
+from aclprobe.cases import CaseSource
+from aclprobe.catalog import Catalog, Sources
+from tests.cases.invented import FOLD, contract
+
+
+def violations_of(invented, rule):
+    source = CaseSource(Catalog(Sources(saved=(invented,))), invented.api, "A2", 0)
+    return [case for case in map(source.case, range(120)) if case.aim == rule]
+
+
+def test_even_a_reduction_gets_an_output_past_a_short_counter(stream):
+    assert max(case.call.args[-1].numel for case in stream(FOLD, "legal")) > 1 << 16
+
+
+def test_each_dtype_gets_several_tiles_in_a_view(stream):
+    tensors = [case.call.args[0] for case in stream(FOLD, "legal")]
+    assert {x.dtype for x in tensors if x.numel > 1024 and x.offset} == {"FLOAT", "FLOAT16", "BF16", "INT32"}
+
+
+def test_a_null_is_passed_beside_every_dtype_and_rank(stream):
+    tensors = [case.call.args[0] for case in stream(FOLD, "violation") if case.aim == "out is not None"]
+    assert {x.dtype for x in tensors} == {"FLOAT", "FLOAT16", "BF16", "INT32"}
+    assert {len(x.shape) for x in tensors} == set(range(9))
+
+
+def test_an_open_bound_on_a_real_number_is_first_broken_by_the_bound_itself():
+    clip = contract("aclnnClip", "x:tensor limit:double out:tensor>", "limit > 0")
+    assert violations_of(clip, "limit > 0")[0].call.args[1] == 0
+
+
+def test_a_rule_is_broken_alone_even_if_that_empties_the_output():
+    rules = "x.rank == 1", "x.shape[0] >= 1", "x.shape[0] - cut >= 1", "out.shape == (x.shape[0] - cut,)"
+    cases = violations_of(contract("aclnnCrop", "x:tensor cut:int64 out:tensor>", *rules), rules[2])
+    assert any(len(case.judgement.broken) == 1 for case in cases)

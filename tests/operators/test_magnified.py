@@ -1,0 +1,34 @@
+import numpy as np
+
+from tests.operators.calls import Run, tensor
+
+
+def in_half_range(values):
+    return np.where(np.abs(values) > 65504, np.inf, values)
+
+
+def product(catalog, cube_math_type=0, dtype="FLOAT", soc="A2"):
+    left, right = tensor(4, 8, dtype=dtype, style="large"), tensor(8, 3, dtype=dtype, style="large")
+    return Run(catalog, "Mm", left, right, tensor(4, 3, dtype=dtype), cube_math_type, soc=soc)
+
+
+def test_a_linear_operator_must_not_pass_its_input_through_float16(catalog):
+    run = product(catalog)
+    left, right = run.inputs[:2]
+    assert np.abs(left).max() > 65504 and np.abs(right).max() <= 5
+    assert run.golden.compare(run.outputs) is None
+    with np.errstate(all="ignore"):
+        assert run.golden.compare([None, None, in_half_range(left) @ right, None])
+
+
+def test_nothing_is_asked_of_a_device_that_may_compute_in_float16(catalog):
+    overflowed = [None, None, np.full((4, 3), np.inf, np.float32), None]
+    assert product(catalog, cube_math_type=2).golden.compare(overflowed) is None
+    assert product(catalog, soc="910").golden.compare(overflowed) is None
+    assert np.abs(product(catalog, dtype="FLOAT16").inputs[0]).max() <= 5
+
+
+def test_nothing_is_asked_of_an_output_that_is_not_linear(catalog):
+    run = Run(catalog, "MseLoss", tensor(16, style="large"), tensor(16), 0, tensor(16))
+    assert np.abs(run.inputs[0]).max() > 65504
+    assert run.mismatch(np.full(16, np.nan)) is None
