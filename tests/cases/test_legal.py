@@ -1,4 +1,5 @@
 import itertools
+from random import Random
 
 import numpy as np
 import pytest
@@ -7,6 +8,8 @@ from hypothesis import strategies as st
 
 from aclprobe.acl.arrays import NUMPY_DTYPES
 from aclprobe.acl.shapes import view_span
+from aclprobe.cases import Solver
+from aclprobe.cases.legal import LegalCalls
 from aclprobe.cases.numbers import exact
 from aclprobe.cases.tensors import viewed
 from aclprobe.contract.call import Tensor, tensors_of
@@ -102,3 +105,11 @@ def test_a_view_never_overlaps_and_fits_its_storage(shape, rng):
     assert len(set(places)) == view.numel
     first, end = view_span(shape, view.view_strides, view.offset)
     assert 0 <= first <= end <= np.prod(view.storage)
+
+
+def test_a_dtype_whose_results_cannot_be_checked_comes_early_and_then_seldom(invented):
+    solver = Solver(invented.judge_of(PROJECT.api, "A2"), defined=True)
+    rng, line = Random(0), LegalCalls(solver)
+    packed = [line.call(rng, number).args[0].dtype == "INT4" for number in range(400)]
+    assert any(packed[:30])
+    assert sum(packed[100:]) < 15

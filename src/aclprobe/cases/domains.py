@@ -1,7 +1,7 @@
 """The values that each atom can take whatever the others are, for the atoms that have few."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from aclprobe.acl.dtypes import DTYPES
@@ -18,8 +18,6 @@ from aclprobe.contract.model import Param
 REAL_DTYPES = tuple(name for name, dtype in DTYPES.items() if dtype.kind != "other")
 REAL_FORMATS = tuple(name for name in FORMATS if name != "UNDEFINED")
 _EVERYDAY_DTYPES = REAL_DTYPES[:10]
-_OPAQUE_DTYPES = {"HIFLOAT8", "COMPLEX32", *(name for name, dtype in DTYPES.items() if dtype.bits < 8)}
-_SELDOM = 90
 _RANKS = (2, 1, 3, 4, 0, 5, 8, 6, 7, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5)
 _LIST_LENGTHS = (2, 1, 3, 4, 5, 1, 2, 2, 3)
 _ARRAY_LENGTHS = (1, 2, 3, 0, 4, 5, 6, 7, 8, 1, 1, 1, 2, 2, 2, 3, 3, 4)
@@ -132,9 +130,9 @@ class Domains:
         """Where the rules leave an atom wide open, a sentence was probably not read: keep to what is surely meant."""
         param = self.params[atom.position]
         if atom.aspect == "dtype" or param.kind == "dtype":
-            return self._weighed(self._plausible_dtypes(atom, options), _OPAQUE_DTYPES)
+            return self._plausible_dtypes(atom, options)
         if atom.aspect == "format":
-            return self._weighed(self._plausible_formats(atom, options), PRIVATE_FORMATS)
+            return self._plausible_formats(atom, options)
         if atom.aspect == "rank" and param.kind in TENSOR_KINDS and not self.defined and len(set(options)) > 8:
             indexed = any(term.op == "index" for clause in self.clauses[atom] for term in clause.fact.walk())
             return tuple([rank for rank in options if rank or not indexed])
@@ -166,10 +164,3 @@ class Domains:
             options = tuple(dict.fromkeys([*plain[:1], *named, *others])) or options
         options = tuple([name for name in options if IMPLIED_RANK.get(name, ranks[0]) in ranks]) or options
         return options + ("ND",) * (len(options) - 1 if "ND" in options else 0)
-
-    def _weighed(self, options: tuple[str, ...], opaque: Container[str]) -> tuple[str, ...]:
-        """Results cannot be checked in an opaque dtype or format, so where others can, these come seldom."""
-        clear = tuple([name for name in options if name not in opaque])
-        if not self.defined or not clear or len(clear) == len(options):
-            return options
-        return options + clear * (_SELDOM * (len(options) - len(clear)) // len(clear))

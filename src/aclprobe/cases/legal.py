@@ -8,6 +8,7 @@ from aclprobe.cases.clauses import Clause, tests_for_empty
 from aclprobe.cases.draft import Chance, Draft
 from aclprobe.cases.edges import edges_of
 from aclprobe.cases.lookahead import rows_of
+from aclprobe.cases.opacity import Opacity
 from aclprobe.cases.search import Goals
 from aclprobe.cases.shapes import LARGE
 from aclprobe.cases.solver import SMALL, Solver
@@ -23,6 +24,7 @@ _LARGE_BITS = (13, 17, 14, 17, 15, 13, 17, 14, 18, 16, 13, 19, 14, 15, 20)
 _SHORT_COUNT = 1 << 16  # the most elements that a 16-bit counter can tell apart
 _BY_TURNS = 24  # the first calls take each atom's values in turn
 _CORNER_ROUNDS = 2  # until each corner has had these, every fourth call is at one
+_OPAQUE_SHARE = 0.04  # of the calls whose result cannot be checked, after the first of each kind
 _AT_A_BOUNDARY = range(1 << 18)  # elements
 
 
@@ -39,24 +41,35 @@ class LegalCalls:
         )
 
     def call(self, rng: Random, number: int, as_view: bool = False) -> Call | None:
-        chance, solver = rng.random, self.solver
-        args = None
-        early = self._early
-        period = 4 if number < 4 * early else 24 if early > 3 * _CORNER_ROUNDS else 64
-        if early and number % period == 3:
-            args = self._at_corner(chance, number // period)
+        chance, opacity = rng.random, self._opacity
+        args, is_first = self._draw(chance, number)
+        for _ in range(8 if opacity.positions and not is_first else 0):
+            if args is None or not opacity.hides(args) or chance() < _OPAQUE_SHARE:
+                break
+            args = self.solver.legal(Draft(chance, _budget(chance, number))) or args
         if args is None:
-            budget = _budget(chance, number)
-            turn = number - min(number // 4, early)
-            empty = number % self._empty_every == 13
-            args = solver.legal(Draft(chance, budget, turn if turn < _BY_TURNS else -1, empty)) or solver.example
-            if args is None:
-                return None
-            if budget > _SHORT_COUNT:
-                args = self._with_a_long_output(chance, args, number // _LARGE_EVERY)
+            return None
         if self._strided and number and (as_view or chance() < 0.45):
             args = self._with_views(chance, args)
-        return solver.call(args, rng.getrandbits(31) if number else 0)
+        return self.solver.call(args, rng.getrandbits(31) if number else 0)
+
+    def _draw(self, chance: Chance, number: int) -> tuple[Args | None, bool]:
+        """Also whether this is the first turn of some corner, dtype or format."""
+        solver, early = self.solver, self._early
+        period = 4 if number < 4 * early else 24 if early > 3 * _CORNER_ROUNDS else 64
+        if early and number % period == 3 and (args := self._at_corner(chance, number // period)):
+            return args, number < 4 * len(self._corners)
+        budget = _budget(chance, number)
+        turn = number - min(number // 4, early)
+        empty = number % self._empty_every == 13
+        args = solver.legal(Draft(chance, budget, turn if turn < _BY_TURNS else -1, empty)) or solver.example
+        if args and budget > _SHORT_COUNT:
+            args = self._with_a_long_output(chance, args, number // _LARGE_EVERY)
+        return args, turn < self._opacity.turns
+
+    @cached_property
+    def _opacity(self) -> Opacity:
+        return Opacity(self.solver.plan.domains)
 
     def _with_a_long_output(self, chance: Chance, args: Args, turn: int) -> Args:
         """A large input may still give a short output, as in a reduction."""
