@@ -4,7 +4,7 @@ from functools import partial
 from math import prod
 from typing import Any
 
-from aclprobe.operators import CLOSE, NamedCall, Tolerance, data, op
+from aclprobe.operators import CLOSE, ROUNDED, Loose, NamedCall, Tolerance, data, op
 from aclprobe.operators.families._layers import given, mask_rules, masked, shaped
 from aclprobe.operators.families._norms import (
     ROW,
@@ -19,6 +19,7 @@ from aclprobe.operators.families._norms import (
     through_standardizing,
     trailing,
 )
+from aclprobe.operators.tolerance import noise_of
 
 _NORMALIZED = [
     "1 <= len(normalized) <= x.rank",
@@ -85,9 +86,22 @@ norm_gradient(
 )
 
 
-def _add_layer_norm(x: Any, other: Any, gamma: Any, beta: Any, bias: Any, eps: float, keep_sum: bool) -> Any:
-    total = x + other + given(bias, 0)
-    return *conditioned(partial(_layer_norm, total, gamma.size, gamma, beta, eps)), total if keep_sum else None
+def _norm_of_sum(terms: list[Any], gamma: Any, beta: Any, eps: float, call: NamedCall) -> list[Any]:
+    """The sum may be rounded to the input's dtype, which shows where little is left of it without its mean."""
+    out, mean, rstd = conditioned(partial(_layer_norm, sum(terms), gamma.size, gamma, beta, eps))
+    if out is None or rstd is None:
+        return [None] * 3
+
+    def slack() -> Any:
+        size = rows(sum(map(abs, terms)), gamma.size) * rstd.values * abs(gamma.reshape(-1))
+        return out.slack() + noise_of(ROUNDED, call.x.dtype) * size
+
+    return [Loose(out.values, slack), mean, rstd]
+
+
+def _add_layer_norm(x: Any, other: Any, gamma: Any, beta: Any, bias: Any, eps: float, keep: bool, *, call: Any) -> Any:
+    terms = [x, other, given(bias, 0)]
+    return *_norm_of_sum(terms, gamma, beta, eps, call), sum(terms) if keep else None
 
 
 def _add_layer_norm_backward(grad: Any, x: Any, other: Any, rstd: Any, mean: Any, gamma: Any, more: Any) -> Any:
@@ -95,8 +109,8 @@ def _add_layer_norm_backward(grad: Any, x: Any, other: Any, rstd: Any, mean: Any
     return of_sum if more is None or of_sum is None else of_sum + rows(more, gamma.size), *of_affine
 
 
-def _deep_norm(x: Any, other: Any, beta: Any, gamma: Any, alpha: float, eps: float) -> Any:
-    out, mean, rstd = conditioned(partial(_layer_norm, alpha * x + other, gamma.size, gamma, beta, eps))
+def _deep_norm(x: Any, other: Any, beta: Any, gamma: Any, alpha: float, eps: float, *, call: NamedCall) -> Any:
+    out, mean, rstd = _norm_of_sum([alpha * x, other], gamma, beta, eps, call)
     return mean, rstd, out
 
 
