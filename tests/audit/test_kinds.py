@@ -172,6 +172,14 @@ def test_a_check_that_a_mode_switches_off_is_a_note(project):
     assert [(each.kind, each.severity) for each in project.audit().findings] == [("shape-not-checked", "note")]
 
 
+def test_a_dtype_that_the_page_denies_in_its_own_words_is_a_note(project):
+    project.edit(", op::DataType::DT_FLOAT16}", "}")
+    project.edit(
+        "无。", "<table><tr><th>备注</th></tr><tr><td>旧型号上暂不支持FLOAT16之类。</td></tr></table>", PAGE_FILE
+    )
+    assert [(each.kind, each.severity) for each in project.audit().findings] == [("documented-dtype-refused", "note")]
+
+
 def test_ids_outlast_changes_elsewhere(project):
     project.edit("count < 1 || ", "")
     before = project.fault()

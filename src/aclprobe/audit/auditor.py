@@ -8,12 +8,12 @@ from aclprobe.acl.socs import SOCS
 from aclprobe.audit.compare.claims import Claim
 from aclprobe.audit.compare.contradictions import contradiction_claims
 from aclprobe.audit.compare.messages import confirm_by_messages, message_claims
-from aclprobe.audit.compare.prototypes import can_be_compared, page_prototypes, prototype_claims
+from aclprobe.audit.compare.prototypes import page_prototypes, prototype_claims
 from aclprobe.audit.compare.setting import Setting
 from aclprobe.audit.compare.witnesses import Witnesses
 from aclprobe.audit.cpp.modules import Class, Function, Project
 from aclprobe.audit.cpp.tree import Tree
-from aclprobe.audit.entries import Entries
+from aclprobe.audit.entries import Entries, fits
 from aclprobe.audit.findings import merge
 from aclprobe.audit.symbolic import terms
 from aclprobe.audit.symbolic.program import Program, recover
@@ -59,13 +59,11 @@ class Auditor:
             summary.skipped = "bad-page"
         elif entry is None:
             summary.skipped = "no-source"
-        elif len(contract.params) > terms.MAX_PARAMS:
-            summary.skipped = "not-followed"
-        elif isinstance(entry, Function) and not (stated and can_be_compared(stated, entry)):
+        elif not fits(entry, contract):
             summary.skipped = "other-prototype"
         else:
             try:
-                claims += list(self._compare(contract, entry, socs, summary))
+                claims += list(self._compare(contract, entry, socs, summary, self.tree.text(page)))
             except (InputError, RecursionError) as error:
                 summary.skipped = "not-followed"
                 self.tree.notice(f"{page}: {api} was not compared: {error}")
@@ -83,7 +81,7 @@ class Auditor:
             return None
 
     def _compare(
-        self, contract: Contract, entry: Function | Class, socs: tuple[str, ...], summary: ApiSummary
+        self, contract: Contract, entry: Function | Class, socs: tuple[str, ...], summary: ApiSummary, text: str
     ) -> Iterator[Claim]:
         programs = recover(self.project, entry, contract, socs)
         if not any(program.followed for program in programs):
@@ -93,7 +91,9 @@ class Auditor:
         judges: dict[tuple[bool, ...], Judge] = {}
         for program in programs:
             for alike in _by_rules(contract, program):
-                setting = Setting(_judge(contract, alike[0], judges), program, Site(entry.module.file, entry.line))
+                setting = Setting(
+                    _judge(contract, alike[0], judges), program, Site(entry.module.file, entry.line), text
+                )
                 if program.followed:
                     witnesses.compare(setting)
                 open_rules |= setting.not_analysed

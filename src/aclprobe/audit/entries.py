@@ -3,6 +3,7 @@
 import re
 from functools import cached_property
 
+from aclprobe.audit.compare.prototypes import lines_up
 from aclprobe.audit.cpp.modules import Class, Function, Project
 from aclprobe.audit.cpp.tree import HEADER_SUFFIXES, SOURCE_SUFFIXES, operator_folder
 from aclprobe.audit.symbolic.generated import find_definition
@@ -43,10 +44,6 @@ class Entries:
                     return function
         return None
 
-    def fits(self, entry: Function | Class, contract: Contract) -> bool:
-        count = len(contract.params)
-        return count <= MAX_PARAMS and (isinstance(entry, Class) or len(entry.params) == count + 2)
-
     def declared(self, api: str, page: str, entry: Function | Class | None) -> Function | None:
         """The prototype that callers see."""
         name = f"{api}GetWorkspaceSize"
@@ -57,3 +54,7 @@ class Entries:
                     for prototype in self.project.module(file).declarations.prototypes.get(name, ()):
                         return prototype
         return entry if isinstance(entry, Function) else None
+
+
+def fits(entry: Function | Class, contract: Contract) -> bool:
+    return len(contract.params) <= MAX_PARAMS and (isinstance(entry, Class) or lines_up(contract, entry))

@@ -11,7 +11,7 @@ from aclprobe.audit.compare.outcomes import Control
 from aclprobe.audit.compare.setting import nearest_check
 from aclprobe.audit.cpp.modules import Project
 from aclprobe.audit.cpp.tree import Tree, is_under, operator_folder
-from aclprobe.audit.entries import Entries
+from aclprobe.audit.entries import Entries, fits
 from aclprobe.audit.findings import MAX_PLACES
 from aclprobe.audit.history import head_commit
 from aclprobe.audit.run import deep_analysis, open_tree
@@ -64,7 +64,7 @@ def _followed(finding: Finding, contract: Contract | None, entries: Entries, pag
     entry = entries.find(finding.api, page)
     if entry is None:
         return
-    if contract and finding.call and entries.fits(entry, contract):
+    if contract and finding.call and fits(entry, contract):
         terms.forget_terms()
         [program] = recover(entries.project, entry, contract, [finding.call.soc])
         controls = [row.call for row in finding.rows if row.role == "control" and row.call.api == finding.api]

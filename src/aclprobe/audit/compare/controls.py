@@ -10,10 +10,12 @@ from aclprobe.audit.compare.probes import Hints, Variations
 from aclprobe.audit.compare.promises import is_about_emptiness
 from aclprobe.audit.symbolic import terms
 from aclprobe.audit.symbolic.program import Exit, Program
+from aclprobe.audit.symbolic.wording import wording
 from aclprobe.cases import Solver
 from aclprobe.cases.tensors import contiguous_copy
 from aclprobe.contract.call import Argument, Call, Scalar, Tensor
 from aclprobe.contract.judge import Judge
+from aclprobe.contract.language import params_in
 from aclprobe.contract.model import Param, Rule
 
 MAX_REPAIRS = 16
@@ -69,8 +71,23 @@ class Controls:
 
     def breaking(self, rule: Rule, control: Control) -> Call | None:
         wishes = [f"0 < {param.name}.numel" for param in self.judge.contract.params if param.kind == "tensor"]
-        also = [] if is_about_emptiness(rule) else wishes
-        return self.solver.solve(self.random, broken=rule, near=control.call, also=also)
+        # What the last checks ask of their path is that no early return was taken.
+        paths = [set(each.check.when) for each in self.program.exits[-2:]]
+        onward = (
+            [wording(test) for test in set.intersection(*paths) if control.evaluation(test) is True] if paths else []
+        )
+        also = [] if is_about_emptiness(rule) else wishes + sorted(filter(None, onward))
+        call = self.solver.solve(self.random, broken=rule, near=control.call, also=also)
+        if call is None or control.vary(call).exit is None:
+            return call
+        # The code may object to a side effect, such as an output that no longer fits. The rest is solved again.
+        contract = self.judge.contract
+        pinned = {name: call.args[contract.position(name)] for name in params_in(rule.holds, contract.params)}
+        failed = [self.judge.rules[number] for number in self.judge.failed(call.args)]
+        ignoring = [each for each in failed if pinned.keys() >= set(params_in(each.holds, contract.params))]
+        if len(ignoring) == len(failed):
+            return call
+        return self.solver.solve(self.random, pinned=pinned, ignoring=ignoring, near=call, also=also) or call
 
     def is_sound(self, control: Control) -> bool:
         return not control.waived and not self.judge.failed(control.call.args)

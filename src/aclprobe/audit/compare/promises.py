@@ -2,7 +2,7 @@
 
 import re
 
-from aclprobe.acl.dtypes import DTYPE_SPELLINGS
+from aclprobe.acl.dtypes import DTYPE_SPELLINGS, DTYPES
 from aclprobe.contract.language import params_in, topic_of
 from aclprobe.contract.model import Contract, Rule
 
@@ -25,6 +25,7 @@ _SUBJECTS = {
     "rank": r"维|dim|rank|shape.{0,12}(范围|range|support)",
     "shape": r"shape|形状|维|轴|dim|元素|个数|空",
 }
+_DENIAL = re.compile(r"(?:不支持|not support)[^。\n<]{0,200}")
 _EMPTY = re.compile(r"空\s*tensor|为空|empty|[为是于]\s*0", re.I)
 
 
@@ -75,6 +76,8 @@ def _covers(row: str, rule: Rule, names: tuple[str, ...]) -> bool:
     if len(names) > 1 or rule.holds.startswith("same("):
         # A sweeping row is about each argument's own cells in the table, and not about how arguments relate.
         return bool(_RELATING.search(row))
+    if topic == "dtype" and re.search("推导后|deduced|promoted", row):
+        return False  # the list is then for the common dtype, and not for each argument
     return " or " not in rule.holds and (topic != "dtype" or bool(_SWEEPING.search(row)) or not _RELATING.search(row))
 
 
@@ -85,3 +88,14 @@ def may_be_allowed(contract: Contract, rule: Rule, soc: str, dtype: str | None =
     if dtype:
         return any(spells(each.text or "", dtype) and (not each.params or names & set(each.params)) for each in unread)
     return any(each.line in (rule.line, rule.status_line) for each in contract.unread if names & set(each.params))
+
+
+def may_be_withdrawn(contract: Contract, page: str, name: str, dtype: str, soc: str) -> bool:
+    """Whether the page may deny a listed dtype to this SoC in a way that its rules do not show."""
+    lists = [rule for rule in contract.rules if params_in(rule.holds, contract.params) == (name,)]
+    if any(DTYPE_LIST.fullmatch(rule.holds) and not spells(rule.holds, dtype) for rule in lists):
+        return False  # a product's line was read and applied
+    # The narrow floats came with the 950, and pages often say so through another parameter.
+    if DTYPES[dtype].kind == "float" and DTYPES[dtype].bits <= 8 and soc != "A5" and "A5" in contract.socs:
+        return True
+    return any(spells(denial, dtype) for denial in _DENIAL.findall(page))

@@ -9,6 +9,8 @@ from aclprobe.audit.compare.claims import Claim
 from aclprobe.audit.cpp.modules import Function
 from aclprobe.audit.cpp.syntax import text_of
 from aclprobe.audit.symbolic.values import Site
+from aclprobe.contract.kinds import POINTER_KINDS, kind_of_declaration
+from aclprobe.contract.model import Contract
 
 _PROTOTYPE = re.compile(r"aclnnStatus\s+(aclnn\w+?)GetWorkspaceSize\s*[(（]([^()（）`]*)[)）]", re.A)
 _SAME_TYPE = {"int": "int32_t", "op::DataType": "aclDataType", "size_t*": "uint64_t*"}
@@ -86,10 +88,13 @@ def prototype_claims(page: list[Declared], function: Function) -> Iterator[Claim
             yield claim(fault, [pair[0] for pair in differing], [pair[1] for pair in differing], cause)
 
 
-def can_be_compared(page: list[Declared], function: Function) -> bool:
-    """Whether the page's parameters line up with the code's, so that its rules are about the same arguments."""
-    header = header_prototype(function)
-    pairs = zip(page[:-2], header, strict=False)
-    return len(page) == len(header) and all(
-        ("*" in a.type, "*" in a.type and a.type) == ("*" in b.type, "*" in b.type and b.type) for a, b in pairs
-    )
+def lines_up(contract: Contract, function: Function) -> bool:
+    """Whether the page's parameters are the code's, in the same places, so that its rules are about the same things."""
+    header = header_prototype(function)[:-2]
+    names = [each.name for each in header]
+    if len(header) != len(contract.params) or (
+        sorted(names) == sorted(contract.names) and tuple(names) != contract.names
+    ):
+        return False
+    pairs = zip([kind_of_declaration(each.type) for each in header], contract.params, strict=True)
+    return all(kind == param.kind or not {kind, param.kind} & POINTER_KINDS for kind, param in pairs)

@@ -5,7 +5,7 @@ from random import Random
 
 from aclprobe.acl.statuses import INNER_TILING_ERROR, PARAM_INVALID, PARAM_NULLPTR, describe_status, is_internal
 from aclprobe.audit.compare.claims import Claim
-from aclprobe.audit.compare.promises import DTYPE_LIST, is_firm, may_be_allowed, spells
+from aclprobe.audit.compare.promises import DTYPE_LIST, is_firm, may_be_allowed, may_be_withdrawn, spells
 from aclprobe.audit.compare.setting import Probe, Setting, both_rules, expectation, page_line, sites
 from aclprobe.audit.symbolic import terms
 from aclprobe.audit.symbolic.program import Exit
@@ -144,6 +144,7 @@ def over_refused(setting: Setting, probe: Probe, taken: Exit, status: int) -> No
     if dtype:
         claim.kind, claim.cause, claim.change = "documented-dtype-refused", "", "either"
         claim.fault = not conditional and not may_be_allowed(setting.contract, stated[0], probe.call.soc, dtype)
+        claim.fault = claim.fault and not may_be_withdrawn(setting.contract, setting.page, name, dtype, probe.call.soc)
         claim.observed = f"phase 1 returns {describe_status(status)} for"
         setting.claim(claim, probe).add_dtype(name, dtype)
         return

@@ -36,7 +36,8 @@ class Probe(NamedTuple):
 
 
 class Setting:
-    def __init__(self, judge: Judge, program: Program, entry: Site) -> None:
+    def __init__(self, judge: Judge, program: Program, entry: Site, page: str) -> None:
+        self.page = page  # its text
         self.judge = judge
         self.contract = judge.contract
         self.program = program

@@ -36,6 +36,9 @@ def accepted(setting: Setting, probe: Probe) -> None:
     outcome = probe.outcome
     ignored = [check for check in setting.program.ignored if terms.reads(check.own) & outcome.changed]
     ignored = [check for check in ignored if holds(check, outcome.evaluation) is True]
+    if outcome.changed & terms.aspects_mask("null"):
+        # A rule about a value does not apply to its absence.
+        probe = probe._replace(broken=tuple(r for r in probe.broken if topic_of(r.holds) == "null"), doubts=())
     enumerated = [rule for rule in probe.doubts if rule.origin == "page" and topic_of(rule.holds) == "value"]
     if not (ignored or probe.broken or enumerated):
         return
@@ -154,7 +157,8 @@ def _is_fault(setting: Setting, probe: Probe, rule: Rule, dtype: str | None) -> 
         return all(name in error_row(rule) and "Optional" not in name for name in setting.params_of(rule))
     if re.search("can_cast|promot", rule.holds):
         # Operators promote in ways of their own, so only a check that is missing altogether counts.
-        checked = any(re.search("can_cast|promot", wording(own) or "") for own, _ in setting.program.tests)
+        tests = (own for own, _ in setting.program.tests if terms.reads(own) & aspects_of(rule, contract))
+        checked = any(re.search("can_cast|promot", wording(own) or "can_cast") for own in tests)
         fixed = any(" == " in each.holds for name in setting.params_of(rule) for each in setting.about(name, "dtype"))
         return not checked and not fixed and all(getattr(arg, "dtype", None) in COMMON_DTYPES for arg in args)
     return True

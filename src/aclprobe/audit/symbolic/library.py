@@ -87,6 +87,12 @@ def _reshaping(use: Use) -> Value:
     return _derived(use, opaque(mask), shape=given)
 
 
+def _unsqueeze(use: Use) -> Value:
+    shape = make("unsqueeze", use.machine.attribute(use.values[0], "shape"), signed(use.values[1]))
+    # It is only a view, which cannot fail once its shape is known. Otherwise this comparison is unknown too.
+    return _derived(use, make("<", terms.length(shape), 0), shape=shape)
+
+
 def _allocate(use: Use) -> Value:
     given = use.values[1:]
     if len(given) in (2, 3) and _is_enumerator(given[1], "dtype") and not _is_enumerator(given[0], "dtype"):
@@ -268,9 +274,10 @@ _UNLESS_DEFINED: dict[str, Model] = {
     "swap": _needing(2, _swap),
 }
 _KERNELS: dict[str, Model] = {
-    **dict.fromkeys(("Reshape", "Transpose", "UnsqueezeNd", "SqueezeNd", "BroadcastTo"), _needing(2, _reshaping)),
+    **dict.fromkeys(("Reshape", "Transpose", "SqueezeNd", "BroadcastTo"), _needing(2, _reshaping)),
     "Contiguous": _needing(1, _contiguous),
     "ViewCopy": _needing(2, _view_copy),
+    "UnsqueezeNd": _needing(2, _unsqueeze),
     "Cast": _needing(2, _cast),
     "ReFormat": _needing(2, lambda use: _derived(use, opaque(reads(use.values[0])), format=use.values[1])),
 }

@@ -51,6 +51,15 @@ def _add(first: Any, second: Any) -> Any:
     return total
 
 
+def _unsqueeze(shape: tuple[int, ...], axes: int | tuple[int, ...]) -> tuple[int, ...]:
+    listed = axes if isinstance(axes, tuple) else (axes,)
+    rank = _checked(len(shape) + len(listed), 9)
+    added = {_checked(axis + rank * (axis < 0), rank) for axis in listed}
+    _checked(len(listed), len(added) + 1)
+    sizes = list(shape)
+    return tuple([1 if axis in added else sizes.pop(0) for axis in range(rank)])
+
+
 def _lookup(pairs: tuple[tuple[Any, Any], ...], key: Any) -> Any:
     return dict(pairs)[key]
 
@@ -101,6 +110,7 @@ OPERATIONS = {
     "append": Operation(lambda members, member: _add(members, (member,)), "{} + ({},)", 5),
     "tuple": Operation(lambda *members: members),
     "varied": Operation(lambda tensors: len({tensor.dtype for tensor in tensors}) > 1),
+    "unsqueeze": Operation(_unsqueeze),
     "store": Operation(_store),
     "resize": Operation(_resize),
     "lookup": Operation(_lookup),
