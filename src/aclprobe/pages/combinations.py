@@ -17,6 +17,7 @@ from aclprobe.pages.passages import Frame, Notes
 MAX_COMBINATIONS = 64  # more would pass the limit on a rule's length
 
 _ABSENT = re.compile(r"null(ptr)?|空指针|空|不传|不输入|none", re.I)
+_TYPES_OR_SHAPES = re.compile(r"INT\d|FLOAT|BF16|shape", re.I)
 _ANYTHING = re.compile(r"[-/—\\ ]*|无|不涉及|N/?A")
 Row = dict[Param, tuple[tuple[str, ...], bool]]  # the dtypes that a parameter may have, and whether it may be null
 
@@ -52,9 +53,9 @@ def read_tables(notes: Notes) -> None:
 def _note_unread(table: Table, frame: Frame, section: Section, notes: Notes) -> None:
     texts = [cell_text(cell) for row in table.rows for cell in row]
     is_known = any(sentence.line == table.number for sentence in notes.unread)
-    if frame.socs and not is_known and section != "function":
-        if any(prose.may_state_a_rule(text) or re.search(r"INT\d|FLOAT|BF16|shape", text, re.I) for text in texts):
-            notes.not_understood(table.number, " | ".join(map(cell_text, table.rows[0])), frame, section)
+    may_be_rules = any(prose.may_state_a_rule(text) or _TYPES_OR_SHAPES.search(text) for text in texts)
+    if may_be_rules and frame.socs and not is_known and section != "function":
+        notes.not_understood(table.number, " | ".join(map(cell_text, table.rows[0])), frame, section)
 
 
 def _columns(table: Table, scope: Scope) -> dict[int, list[Param]]:
@@ -63,7 +64,15 @@ def _columns(table: Table, scope: Scope) -> dict[int, list[Param]]:
     for place, title in enumerate(table.rows[0] if len(table.rows) > 1 else ()):
         tokens = tokens_of(normalised(cell_text(title)), scope)
         params = [token.value for token in tokens if token.kind == "PARAM" and token.value in scope.tensors()]
-        if params and {token.kind for token in tokens} <= {"PARAM", "DTYPE", "AND", "SLASH", "INPUTS", "OUTPUTS", "ASIDE"}:
+        if params and {token.kind for token in tokens} <= {
+            "PARAM",
+            "DTYPE",
+            "AND",
+            "SLASH",
+            "INPUTS",
+            "OUTPUTS",
+            "ASIDE",
+        }:
             cells = [_dtypes(row[place], scope) for row in table.rows[1:] if place < len(row)]
             if any(cell and (cell[0] or cell[1]) for cell in cells):
                 columns[place] = params

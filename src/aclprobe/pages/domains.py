@@ -28,21 +28,29 @@ def with_subjects(claims: list[Claim], params: tuple[Param, ...]) -> list[Claim]
     result = []
     for claim in claims:
         last = claim.consequence
-        fact = last.fact if isinstance(last, Extra) else last
-        if not isinstance(fact, Fact) or fact.left:
+        unnamed = last.fact if isinstance(last, Extra) else last
+        if not isinstance(unnamed, Fact) or unnamed.left:
             result.append(claim)
             continue
         conditions = claim.formula.parts[:-1] if isinstance(claim.formula, Junction) else ()
-        for param, members in _meant(fact, isinstance(last, Extra), params, listed):
-            named = replace(among(term(param, (fact.topic.upper(), None)), members), op=fact.op)
-            result.append(replace(claim, formula=any_of([*conditions, Extra(named) if isinstance(last, Extra) else named])))
+        for param, members in _meant(unnamed, isinstance(last, Extra), params, listed):
+            named = replace(among(term(param, (unnamed.topic.upper(), None)), members), op=unnamed.op)
+            result.append(
+                replace(claim, formula=any_of([*conditions, Extra(named) if isinstance(last, Extra) else named]))
+            )
     return result
 
 
-def _meant(fact: Fact, extra: bool, params: tuple[Param, ...], listed: dict[tuple[str, str], set[str]]) -> list[tuple[Param, list[str]]]:
+def _meant(
+    fact: Fact, extra: bool, params: tuple[Param, ...], listed: dict[tuple[str, str], set[str]]
+) -> list[tuple[Param, list[str]]]:
     """A denial is about every parameter that lists the dtype; a list, about those whose own list is like it."""
     kinds = _TYPED if fact.topic == "dtype" else _TYPED[:2]
-    own = {p: listed.get((fact.topic, p.name), set()) for p in params if p.kind in kinds and (not fact.params or p.name in fact.params)}
+    own = {
+        p: listed.get((fact.topic, p.name), set())
+        for p in params
+        if p.kind in kinds and (not fact.params or p.name in fact.params)
+    }
     if fact.op == "not in":
         return [(param, list(fact.right)) for param, members in own.items() if members & set(fact.right)]
     first = next((members for param, members in own.items() if members and param.kind in _TYPED[:2]), set())
@@ -50,7 +58,9 @@ def _meant(fact: Fact, extra: bool, params: tuple[Param, ...], listed: dict[tupl
         return [(param, list(fact.right)) for param, members in own.items() if members == first]
     if not first:
         return [(param, list(fact.right)) for param in own if param.kind in _TYPED[:2]]
-    return [(param, list(fact.right)) for param, members in own.items() if members == first or members >= set(fact.right)]
+    return [
+        (param, list(fact.right)) for param, members in own.items() if members == first or members >= set(fact.right)
+    ]
 
 
 def merged_lists(claims: list[Claim], socs: frozenset[str], contradictions: list[Contradiction]) -> list[Claim]:
@@ -69,7 +79,9 @@ def merged_lists(claims: list[Claim], socs: frozenset[str], contradictions: list
     return result
 
 
-def _merged(statements: list[tuple[Claim, Fact]], socs: frozenset[str], contradictions: list[Contradiction]) -> list[Claim]:
+def _merged(
+    statements: list[tuple[Claim, Fact]], socs: frozenset[str], contradictions: list[Contradiction]
+) -> list[Claim]:
     groups: dict[tuple[Fact, str | None], Claim] = {}
     if len(statements) == 1 and statements[0][0].fact:
         return [statements[0][0]]
@@ -79,7 +91,9 @@ def _merged(statements: list[tuple[Claim, Fact]], socs: frozenset[str], contradi
             assert merged.fact
             key = (merged.fact, merged.doubt)
             earlier = groups.get(key)
-            groups[key] = replace(earlier, socs=earlier.socs | {soc}) if earlier else replace(merged, socs=frozenset({soc}))
+            groups[key] = (
+                replace(earlier, socs=earlier.socs | {soc}) if earlier else replace(merged, socs=frozenset({soc}))
+            )
     return list(groups.values())
 
 
@@ -90,7 +104,11 @@ def _on_one_soc(statements: list[tuple[Claim, Fact]], contradictions: list[Contr
     denied = [name for _, fact in denials for name in fact.right]
     added = [name for claim, fact in statements if isinstance(claim.formula, Extra) for name in fact.right]
     if not lists:
-        return replace(denials[0][0], formula=replace(denials[0][1], right=tuple(dict.fromkeys(denied)))) if denials else None
+        return (
+            replace(denials[0][0], formula=replace(denials[0][1], right=tuple(dict.fromkeys(denied))))
+            if denials
+            else None
+        )
     claim, fact = lists[0]
     options = [[name for name in dict.fromkeys((*each.right, *added)) if name not in denied] for _, each in lists]
     either = tuple(dict.fromkeys(name for option in options for name in option))

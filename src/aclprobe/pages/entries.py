@@ -2,22 +2,26 @@
 
 import operator
 import re
+from functools import lru_cache
 
 from msgspec.structs import replace
 
 from aclprobe.acl.shapes import MAX_RANK
 from aclprobe.contract.judge import ALWAYS
-from aclprobe.contract.kinds import INTEGER_KINDS, TENSOR_KINDS
+from aclprobe.contract.kinds import INTEGER_KINDS, TENSOR_KINDS, Kind
 from aclprobe.contract.model import Param
 from aclprobe.pages import prose
 from aclprobe.pages.claims import Claim
 from aclprobe.pages.grammar.lexer import normalised
-from aclprobe.pages.grammar.logic import Fact
+from aclprobe.pages.grammar.logic import Fact, Formula, conjuncts
+from aclprobe.pages.grammar.scope import Context, Scope
+from aclprobe.pages.grammar.sentences import read_sentence
 from aclprobe.pages.layout import Entry
 from aclprobe.pages.markup import Cell, Line, cell_text
 from aclprobe.pages.passages import Frame, Notes, read_passage
 
 _RANK_RANGE = re.compile(r"\[ ?([012]) ?, ?([5-9]) ?\]")
+_PLAIN_CELL = re.compile(r"[A-Z][A-Z0-9_、]+|[\d、~-]+")
 _SIZE_FORMULA = re.compile(r"[A-Za-z_]\w*(?: ?[*+] ?\w+)+", re.A)
 _DTYPE_WORDS = re.compile(r"(?i)(?:b?float|u?int)\d+|float\b|double|bool|complex")
 
@@ -58,13 +62,27 @@ def _as_shape_sentence(line: Line) -> Line:
 def _read_column(param: Param, aspect: str, cell: Cell, frame: Frame, notes: Notes) -> None:
     if not cell:
         return
+    line = cell[0]
+    where = f"{param.name}.{aspect}"
+    is_plain = len(cell) == 1 and line.socs is None and _PLAIN_CELL.fullmatch(line.text)
+    if is_plain and (formulas := _plain_cell(param.name, param.kind, aspect, line.text)):
+        notes.claims += [Claim(f, frame.socs, "parameters", line.number, line.text, cell=where) for f in formulas]
+        return
     own = Notes()
     read_passage(cell, replace(frame, context=replace(frame.context, aspects=((aspect, None),))), "parameters", own)
-    claims = [replace(claim, cell=f"{param.name}.{aspect}") for claim in own.claims]
+    claims = [replace(claim, cell=where) for claim in own.claims]
     notes.claims += claims
     notes.unread += own.unread
     if not claims and not own.unread and not re.search(r"见|see |√|×|任意|不限|无", cell_text(cell), re.I):
         notes.not_understood(cell[0].number, cell_text(cell), frame, "parameters")
+
+
+@lru_cache(maxsize=1 << 13)
+def _plain_cell(name: str, kind: Kind, aspect: str, text: str) -> tuple[Formula, ...]:
+    """Half of all sentences are cells such as "ND" and "0-8", which read alike on every page."""
+    param = Param(name, kind)
+    reading = read_sentence(text, Context(Scope((param,)), subjects=(param,), aspects=((aspect, None),)))
+    return () if reading.leftovers else tuple(part for formula in reading.formulas for part in conjuncts(formula))
 
 
 def _add_explained_values(param: Param, lines: Cell, frame: Frame, notes: Notes) -> None:

@@ -98,11 +98,11 @@ def _is_named_for_an_api(path: Path) -> bool:
     return re.match(r"aclnn[A-Z0-9]|ACLNN[A-Z]", path.name) is not None
 
 
-def _precedence(path: Path) -> tuple[bool, bool, str, str]:
+def _precedence(path: Path) -> tuple[bool, bool, str, list[int]]:
     """An API's own page comes before a README, the original before its translation, and a newer version first."""
     return (
         not _is_named_for_an_api(path),
         "_" in path.stem,
         path.name,
-        "".join(chr(0x10FFFF - ord(c)) for c in path.parent.as_posix()),
+        [-ord(letter) for letter in path.parent.as_posix()],
     )

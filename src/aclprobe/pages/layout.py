@@ -27,6 +27,10 @@ class Entry:
     shape: Cell = ()
     strided: Cell = ()
 
+    @property
+    def prose(self) -> str:
+        return cell_text((*self.description, *self.notes))
+
 
 class ErrorRow(NamedTuple):
     statuses: tuple[int, ...]

@@ -118,6 +118,8 @@ class _Scanner:
             line = self.lines[index]
             bare = line.strip()
             depth = 2 * (len(line) - len(line.lstrip())) + _FOLD * folded
+            if folded and "</details" in bare:
+                yield Line(index + 1, "", depth - _FOLD)  # it ends what the summary governs
             folded = "</summary" in bare or (folded and "</details" not in bare)
             stop = index + 1
             if not bare:
@@ -173,13 +175,16 @@ class _Scanner:
         return rows
 
     def _end_of_html_table(self, start: int) -> int:
+        """A table that is never closed ends with its last tag."""
+        stop = start + 1
         for index in range(start, len(self.lines)):
             line = self.lines[index]
             if index > start and (line.startswith("#") or "<table" in line or _LABEL.match(line)):
-                return index
-            if "</table" in line.lower():
+                break
+            if "</table" in line or "</TABLE" in line:
                 return index + 1
-        return len(self.lines)
+            stop = index + 1
+        return next(at for at in range(stop, start, -1) if _TABLE_TAG.search(self.lines[at - 1]) or at == start + 1)
 
     def _html_rows(self, start: int, stop: int) -> list[list[Cell]]:
         markup = "\n".join(self.lines[start:stop])
@@ -204,7 +209,7 @@ class _Scanner:
 
 def _spread(rows: list[list[tuple[Cell, int, int]]]) -> list[list[Cell]]:
     """Repeats spanning cells. An empty row uses up one row of each span, and is then left out."""
-    grid = []
+    grid: list[list[Cell]] = []
     hanging: dict[int, tuple[Cell, int]] = {}  # by column: the cell, and the row before which it ends
     for number, row in enumerate(rows):
         placed = {column: cell for column, (cell, end) in hanging.items() if number < end}

@@ -20,7 +20,7 @@ _TICK = re.compile(r"[√✓✔]|支持|yes|supported", re.I)
 
 
 def match_entries(prototype: Prototype, entries: list[Entry]) -> tuple[dict[str, list[Entry]], list[Contradiction]]:
-    """Each parameter's entries: by name, then by a like name, then by place. The prototype's names are the true ones."""
+    """Each parameter's entries: by name, by a like name, or by place. The prototype's names are the true ones."""
     entries = [entry for entry in entries if not _PLUMBING.fullmatch(entry.name)]
     names = [param.name for param in prototype.params]
     listed = list(dict.fromkeys(entry.name for entry in entries))
@@ -58,8 +58,8 @@ def match_entries(prototype: Prototype, entries: list[Entry]) -> tuple[dict[str,
 
 
 def _likeness(first: str, second: str) -> float:
-    stems = [re.sub(r"optional$|ref$|out$|_", "", name.lower()) for name in (first, second)]
-    return SequenceMatcher(None, *stems).ratio()
+    stem, other_stem = [re.sub(r"optional$|ref$|out$|_", "", name.lower()) for name in (first, second)]
+    return SequenceMatcher(None, stem, other_stem).ratio()
 
 
 def described_params(prototype: Prototype, entries: dict[str, list[Entry]]) -> list[Param]:

@@ -11,18 +11,25 @@ from aclprobe.pages import prose
 from aclprobe.pages.claims import Claim, Section
 from aclprobe.pages.grammar.lexer import normalised
 from aclprobe.pages.grammar.logic import Allowance, Formula, all_of, any_of, conjuncts, negation
+from aclprobe.pages.grammar.pieces import Reading
 from aclprobe.pages.grammar.scope import Context
-from aclprobe.pages.grammar.sentences import Reading, read_sentence
+from aclprobe.pages.grammar.sentences import read_sentence
 from aclprobe.pages.markup import Line, Table
 from aclprobe.pages.products import PRODUCT_LIST, in_order, socs_named_in
 
 _SENTENCE = re.compile(r"(?:[^。；;.(（]|[(（][^()（）]{0,300}[)）]|[(（]|\.(?! [A-Z]| \w+ (?:is|must|and)\b))+")
-_PRODUCTS = re.compile(rf"(?:对于|在|针对|For |On )?(?:{PRODUCT_LIST.pattern})\s*(?:上|中|场景下?)?\s*[:：,，]?\s*", re.I)
-_LABEL = re.compile(r"([^:：(（\[{]{1,80}(?:[(（][^()（）]{0,60}[)）])?)(?<!范围)(?<!range)(?<!支持)(?<!为)[:：]\s*|([^:：]+)[:：]\s*$")
+_PRODUCTS = re.compile(
+    rf"(?:对于|在|针对|For |On )?(?:{PRODUCT_LIST.pattern})\s*(?:上|中|场景下?)?\s*[:：,，]?\s*", re.I
+)
+_LABEL = re.compile(
+    r"([^:：(（\[{]{1,80}(?:[(（][^()（）]{0,60}[)）])?)(?<!范围)(?<!range)(?<!支持)(?<!为)[:：]\s*|([^:：]+)[:：]\s*$"
+)
 _WORTH_READING = re.compile(r"[需须持能围致同空维选于]|null|shape|must|can|same|optional")
 _DETAILS_FOLLOW = re.compile(r"(?:^|[,，])(?:详细|具体)(?:约束|限制|说明)?如下$")
 _ONLY_HERE = re.compile(r"([\w、 ]+?)等?(?:数据类型)?仅(?:在该(?:型号|产品)[中上]?支持|支持该(?:型号|产品))$")
-_CASE = re.compile(r"[A-Za-z]\w* ?(?:==?|为|is) ?[\w\"“”]+", re.A)  # "mode=1："
+_CASE = re.compile(
+    r"(?:[A-Za-z]\w*的?)?(?:数据类型|数据格式|[A-Za-z0-9]) ?(?:==?|为| is )[\w\"“” /、或]+(?:[(（].*[)）])?", re.A
+)  # "mode=1："
 _ALTERNATIVES = re.compile(r"任一|任意一|之一|any of|one of", re.I)
 
 
@@ -66,7 +73,7 @@ def read_passage(blocks: Sequence[Line | Table], outer: Frame, section: Section,
             frame = replace(frame, socs=outer.socs & block.socs, scoped=True)
         if isinstance(block, Table):
             notes.tables.append((block, frame, section))
-        elif not block.fenced or section != "constraints" and section != "function":
+        elif not block.fenced or (section != "constraints" and section != "function"):
             following = blocks[place + 1].depth if place + 1 < len(blocks) else -99
             leads = is_lead_in or (following > block.depth and not block.text.endswith(("。", ".", "；")))
             inner = _read_line(block, frame, outer, section, notes, leads)
@@ -99,7 +106,7 @@ def _read_line(line: Line, frame: Frame, outer: Frame, section: Section, notes: 
 
 
 def _under(label: str, line: Line, frame: Frame, section: Section, notes: Notes) -> Frame:
-    """The frame after a label or a lead-in such as "x的约束：" or "当mode为1时：". """
+    """The frame after a label or a lead-in such as "x的约束：" or "当mode为1时："."""
     if frame.demands_only and prose.insists(label):
         return replace(frame, demands_only=False, opaque=False)
     if _CASE.fullmatch(label):
@@ -108,7 +115,9 @@ def _under(label: str, line: Line, frame: Frame, section: Section, notes: Notes)
         reading = replace(read_sentence(label, replace(frame.context, mode="requirement")), context=None)
     else:
         reading = _read(label, label, line, frame, section, notes, [], is_label=True)
-    if section == "errors" and re.search("不(?:满足|符合)", label) and not reading.conditions:  # the requirements follow
+    if (
+        section == "errors" and re.search("不(?:满足|符合)", label) and not reading.conditions
+    ):  # the requirements follow
         return replace(frame, context=replace(frame.context, mode="requirement"), opaque=bool(reading.leftovers))
     if _DETAILS_FOLLOW.search(label) and not reading.conditions:
         return frame

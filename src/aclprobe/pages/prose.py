@@ -2,32 +2,50 @@
 
 import re
 
-_RULE_WORDS = re.compile(
-    r"必须|必传|需(?!要?(?:norm|做|作|计算|进行|被|填充|处理|的))|要求|应[该当为]|[仅只](?:支持|能|允许|在|当|可)|不[能可得]|不支持|不允许|[大小]于|超过|等于|倍数|整除|对齐"
-    r"|一致|相同|相等|范围|[<>≤≥]|(?:shape|维度|长度|数据类型|格式|个数|取值|size)(?:支持|固定|为|是(?!否))|^支持(?:[\d\[({\"]|取值|配置)"
-    r"|\b(?:must|should|only|cannot|not supported|same as|greater|less|exceed|range|multiple of|required|mandatory)\b"
-    r"|\b(?:shape|type|format|length|size) (?:is|can be)\b",
-    re.I,
+from aclprobe.pages.grammar.lexicon import NUMBERS
+
+
+def _any_of(*alternatives: str) -> re.Pattern[str]:
+    return re.compile("|".join(alternatives), re.I)
+
+
+_RULE_WORDS = _any_of(
+    r"必须|必传|需(?!要?(?:norm|做|作|计算|进行|被|填充|处理|的))|要求|应[该当为]|[仅只](?:支持|能|允许|在|当|可)",
+    r"不[能可得]|不支持|不允许|[大小]于|超过|等于|倍数|整除|对齐|一致|相同|相等|范围|[<>≤≥]",
+    r"(?:shape|维度|长度|数据类型|格式|个数|取值|size)(?:支持|固定|为|是(?!否))|^支持(?:[\d\[({\"]|取值|配置)",
+    r"^支持(?-i:[A-Z]{2})",
+    r"\b(?:must|should|only|cannot|not supported|same as|greater|less|exceed|range|multiple of|required|mandatory)\b",
+    r"\b(?:shape|type|format|length|size) (?:is|can be)\b",
 )
-# Advice, accuracy, speed and what the operator then does are not rules for the caller.
-_NOT_RULES = re.compile(
-    r"建议|推荐|性能|精度|误差|超时|确定性|一致性|例如|举例|示例|版本匹配|^(?:表示|代表|用于|对应公式|公式中|即|其中.{1,12}表示)|(?:会|将|默认)(?:被|转|按|使用|对)"
-    r"|非连续|越界|溢出|索引(?:数据|值)|\bnan\b|相似接口|计算结果|\b(?:recommended|advised|performance|precision|accuracy|deterministic|for example|indicat\w+|non-contiguous)\b",
-    re.I,
+# Advice, accuracy, speed, a tensor's contents and what the operator then does are not rules for the caller.
+_NOT_RULES = _any_of(
+    r"建议|推荐|性能|精度|误差|超时|确定性|一致性|例如|举例|示例|版本匹配|相似接口|计算结果",
+    r"^(?:表示|代表|用于|对应公式|公式中|即|其中.{1,12}表示)|(?:会|将|默认)(?:被|转|按|使用|对)",
+    r"非连续|越界|溢出|索引(?:数据|值)|\bnan\b",
+    r"\b(?:recommended|advised|performance|precision|accuracy|deterministic|indicat\w+|non-contiguous|by default)\b",
 )
-_INSISTS = re.compile(r"必须|需(?:要)?(?:满足|[与和为是])|要求|[仅只](?:支持|能)|不支持|不能|取值范围(?!的)|\b(?:must|cannot|only supports?)\b", re.I)
-_NOT_ABOUT_ARGUMENTS = re.compile(
-    r"runtime|平台|产品|处理器|芯片|架构|soc_?version|executor|执行器|执行失败|拷贝.{0,10}异常|内部(?:创建|错误|.{0,12}失败)|中间(?:计算)?结果|copying data|platform|processor",
-    re.I,
+_INSISTS = _any_of(
+    r"必须|需(?:要)?(?:满足|[与和为是])|要求|[仅只](?:支持|能)|不支持|不能|取值范围(?!的)",
+    r"\b(?:must|cannot|only supports?)\b",
 )
-_NULLABLE = re.compile(r"(?<![不必])(?:可选|可以?(?:为|传入?|是)空|支持(?:传入?|输入)?(?:空指针|nullptr))|(?<!不支持)(?<!不能)(?:传入?|为|用)(?:空指针|nullptr)|预留参数|\boptional\b", re.I)
+_NOT_ABOUT_ARGUMENTS = _any_of(
+    r"平台|产品|处理器|芯片|架构|执行器|执行失败|拷贝.{0,10}异常|内部(?:创建|错误|.{0,12}失败)|中间(?:计算)?结果",
+    r"runtime|soc_?version|executor|copying data|platform|processor",
+)
+_NULLABLE = _any_of(
+    r"(?<![不必])(?:可选|可以?(?:为|传入?|是)空|支持(?:传入?|输入)?(?:空指针|nullptr))",
+    r"(?<!不支持)(?<!不能)(?:传入?|为|用)(?:空指针|nullptr)|预留参数|\boptional\b",
+)
 _MEANING = re.compile(
-    r"""(?:^|[,、;|:。]|支持|传入|范围为?|取值为?|值为|当.{0,30}?[为=]|[ ](?=-?\d+:))\s*-?(?<![\w.])(-?\d{1,4}|["'][\w.-]+["'])\s*"""
-    r"""(?::|\((?!\d)|-(?!\s*\d)|时?,?(?:表示|代表|对应)|indicates?|means?)""",
+    r"(?:^|[,、;|:。]|支持|传入|范围为?|取值为?|值为|当.{0,30}?[为=]|[ ](?=-?\d+:))\s*"
+    r"""(?:-(?=["']))?(?<![\w.])(-?\d{1,4}|["'][\w.-]+["'])\s*"""
+    r"(?::|\((?!\d)|-(?!\s*\d)|时?,?(?:表示|代表|对应)|indicates?|means?)",
     re.A,
 )
 _EXHAUSTIVE = re.compile(r"枚举|支持\s*[\d\"']|取值范围:? ?[\d\"']|取值(?:及|如下)|enumerat", re.I)
-_RETURNED_RANK = re.compile(r"(?:返回|输出|生成)[^,。]*的([\d一二两三四])维(?:张量|tensor)|returns? an? (\d)-?D tensor", re.I)
+_RETURNED_RANK = re.compile(
+    r"(?:返回|输出|生成)[^,。]*的([\d一二两三四])维(?:张量|tensor)|returns? an? (\d)-?D tensor", re.I
+)
 
 
 def may_state_a_rule(clause: str) -> bool:
@@ -60,7 +78,7 @@ def explained_values(lines: list[str]) -> tuple[list[str], bool]:
     return list(dict.fromkeys(literals)), any(_EXHAUSTIVE.search(line) for line in lines)
 
 
-def returned_rank(sentence: str) -> str | None:
-    """The digit or numeral of "返回…的1维张量"."""
+def returned_rank(sentence: str) -> int | None:
+    """The number in "返回…的1维张量"."""
     match = _RETURNED_RANK.search(sentence)
-    return (match[1] or match[2]) if match else None
+    return int(NUMBERS.get(match[1]) or match[1] or match[2]) if match else None

@@ -48,7 +48,9 @@ def _params(listed: str) -> tuple[Param, ...]:
     for declaration in declarations[:-2]:
         parts = _DECLARATION.fullmatch(declaration)
         # Some pages drop the star of a handle, which is never passed by value.
-        kind = parts and (kind_of_declaration(parts[1]) or (kind_of_declaration(f"{parts[1]}*") if "acl" in parts[1] else None))
+        kind = parts and (
+            kind_of_declaration(parts[1]) or (kind_of_declaration(f"{parts[1]}*") if "acl" in parts[1] else None)
+        )
         if parts is None or kind is None or not parts[2].isidentifier():
             raise ValueError(f"{' '.join(declaration.split())!r:.80} is not a parameter of a known type")
         name = f"{parts[2]}_" if keyword.iskeyword(parts[2]) else parts[2]

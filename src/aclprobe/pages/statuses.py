@@ -38,7 +38,9 @@ def without_repeats(claims: list[Claim]) -> list[Claim]:
         left = claim.socs
         for place, earlier in enumerate(same):
             if claim.statuses and earlier.socs <= claim.socs:
-                same[place] = _with_status(replace(earlier, doubt=None) if earlier.cell == "meanings" else earlier, claim)
+                same[place] = _with_status(
+                    replace(earlier, doubt=None) if earlier.cell == "meanings" else earlier, claim
+                )
             if not claim.statuses or earlier.socs <= claim.socs:
                 left -= earlier.socs
         twin = next((p for p, e in enumerate(same) if (e.statuses, e.doubt) == (claim.statuses, claim.doubt)), None)
@@ -70,7 +72,9 @@ def without_implied(claims: list[Claim], socs: frozenset[str], optional: set[str
     classes: dict[tuple[str, str], set[str]] = {}
     dropped = set()
     equalities = [(place, pair) for place, claim in enumerate(claims) if (pair := equated(claim))]
-    for place, (aspect, first, second) in sorted(equalities, key=lambda item: (item[1][0] == "rank", not claims[item[0]].statuses)):
+    for place, (aspect, first, second) in sorted(
+        equalities, key=lambda item: (item[1][0] == "rank", not claims[item[0]].statuses)
+    ):
         claim = claims[place]
         implied = second in classes.get((aspect, first), ())
         if implied or (aspect == "rank" and not claim.statuses and second in classes.get(("shape", first), ())):
@@ -82,7 +86,10 @@ def without_implied(claims: list[Claim], socs: frozenset[str], optional: set[str
     for place, claim in enumerate(claims):
         fact = claim.fact
         if fact and fact.op == "==" and ".shape[" in fact.left and isinstance(fact.right, str) and claim.socs == socs:
-            sides = frozenset(_AXIS_OWNER.sub(lambda name: min(classes.get(("shape", name[0]), {name[0]})), side) for side in (fact.left, fact.right))
+            sides = frozenset(
+                _AXIS_OWNER.sub(lambda name: min(classes.get(("shape", name[0]), {name[0]})), side)
+                for side in (fact.left, fact.right)
+            )
             dropped |= {place} if len(sides) == 1 or (sides in seen and not claim.statuses) else set()
             seen.add(sides)
     return [claim for place, claim in enumerate(claims) if place not in dropped]
@@ -100,7 +107,10 @@ def with_covering_statuses(claims: list[Claim], rows: list[Claim]) -> list[Claim
     for claim in claims:
         topics, params = _topics(claim), set(claim.params)
         if claim.cell == "combinations":
-            topics, params = {"dtype"}, {name for leaf in leaves(claim.formula) if isinstance(leaf, Fact) for name in leaf.params}
+            topics, params = (
+                {"dtype"},
+                {name for leaf in leaves(claim.formula) if isinstance(leaf, Fact) for name in leaf.params},
+            )
         for cover, row in covers if topics != {"null"} else ():
             named = params <= set(cover.params) if cover.exact else not cover.params or params & set(cover.params)
             if (cover.topic is None or cover.topic in topics) and named and claim.socs & row.socs:
@@ -115,7 +125,9 @@ def promises_of(rows: list[Claim]) -> tuple[Promise, ...]:
         for cover in leaves(row.formula):
             if isinstance(cover, Cover) and cover.topic not in ("format", "rank"):
                 for topic in (cover.topic,) if cover.topic else ("shape", "value"):
-                    promises[topic, cover.params, row.statuses[0]] = Promise(topic, row.statuses[0], cover.params, row.line, row.text)
+                    promises[topic, cover.params, row.statuses[0]] = Promise(
+                        topic, row.statuses[0], cover.params, row.line, row.text
+                    )
     return tuple(promises.values())
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from aclprobe.acl.formats import IMPLIED_RANK
 from aclprobe.contract.judge import ALWAYS
 from aclprobe.contract.kinds import TENSOR_KINDS
 from aclprobe.contract.model import Param
@@ -44,12 +45,25 @@ class Symbols:
         self._params = {param.name: param for param in params}
         self._facts = [claim.fact for claim in claims if claim.fact]
         ranks = [c.fact for c in claims if c.fact and not c.scoped and c.fact.topic == "rank" and c.fact.op == "in"]
-        self._ranks = {f.params[0]: int(f.right[0]) for f in ranks if all(g.right == f.right[:1] for g in ranks if g.left == f.left)}
+        self._ranks = {
+            f.params[0]: int(f.right[0])
+            for f in ranks
+            if all(g.right == f.right[:1] for g in ranks if g.left == f.left)
+        }
         self._axes: dict[tuple[str, str], str] = {}  # by tensor and letter
         self._sizes: dict[str, str] = {}  # by letter, or by a formula of letters
-        layouts = [claim.formula for claim in claims if isinstance(claim.formula, Layouts) and not claim.formula.negated]
+        layouts = [
+            claim.formula for claim in claims if isinstance(claim.formula, Layouts) and not claim.formula.negated
+        ]
+        self._laid_out = {layout.param for layout in layouts}
         for fact in self._facts:  # "k为topK的值"
-            if fact.op == "==" and _SYMBOL.fullmatch(fact.left) and "«" not in fact.right and fact.params and not fact.loop:
+            if (
+                fact.op == "=="
+                and _SYMBOL.fullmatch(fact.left)
+                and "«" not in fact.right
+                and fact.params
+                and not fact.loop
+            ):
                 self._sizes.setdefault(fact.left, str(fact.right))
         for layout in sorted(layouts, key=lambda layout: self._precedence(layout.param)):
             self._bind(layout)
@@ -85,7 +99,9 @@ class Symbols:
         left, doubt = self._text(leaf.left, owner), leaf.doubt and self._text(leaf.doubt, owner)
         right = leaf.right if isinstance(leaf.right, tuple) else self._text(leaf.right, owner)
         topic = "shape" if ".shape" in left and leaf.topic == "value" else leaf.topic
-        return replace(leaf, left=left, right=right, doubt=doubt, topic=topic, params=self._named(f"{left} {right} {leaf.loop}"))
+        return replace(
+            leaf, left=left, right=right, doubt=doubt, topic=topic, params=self._named(f"{left} {right} {leaf.loop}")
+        )
 
     def _from_the_front(self, leaf: Formula) -> Formula:
         """Where a rank is fixed, each axis has one name."""
@@ -113,7 +129,9 @@ class Symbols:
             case ["axis", tensor, letter]:
                 found = self._axes.get((tensor, placeholder("size", letter))) or self._axis_by_role(tensor, letter)
             case ["axes", array]:
-                rank = next((f.left[len("is_axis(v, ") : -1] for f in self._calls("is_axis") if f.params[0] == array), None)
+                rank = next(
+                    (f.left[len("is_axis(v, ") : -1] for f in self._calls("is_axis") if f.params[0] == array), None
+                )
                 found = f"wrap(v, {rank}) for v in {array}" if rank else array
             case ["promoted"]:
                 found = self._result("promotable", "promote")
@@ -139,6 +157,19 @@ class Symbols:
     def _axis_by_role(self, tensor: str, letter: str) -> str | None:
         """Where a format such as NCHW puts the axis. ND counts as channels first."""
         formats = {name for f in self._facts if f.left == f"{tensor}.format" and f.op == "in" for name in f.right}
+        own = [
+            text
+            for (name, size), text in self._axes.items()
+            if name == tensor and re.match(rf"«size:{letter}_?(in|out)»", size)
+        ]
+        ends_otherwise = any(f.left == f"{tensor}.shape[-1]" and f.op == "in" for f in self._facts)  # so W is not last
+        if (
+            own
+            or tensor in self._laid_out
+            or (ends_otherwise and letter != "N")
+            or (letter not in "NC" and not formats & set(IMPLIED_RANK))
+        ):
+            return own[0] if own else None
         ranks = {rank for f in self._facts if f.left == f"{tensor}.rank" and f.op == "in" for rank in f.right}
         bounds = {f"{f.op}{f.right}" for f in self._facts if f.left == f"{tensor}.rank"}
         unbatched = ranks in ({"3", "4"}, {"4", "5"}) or {">=3", "<=4"} <= bounds or {">=4", "<=5"} <= bounds
@@ -156,7 +187,9 @@ class Symbols:
 
     def _layouts(self, layout: Layouts) -> Formula:
         name, shapes = layout.param, layout.shapes
-        rank = Fact(f"{name}.rank", "in", tuple(sorted({str(len(shape)) for shape in shapes})), "rank", (name,), whole=True)
+        rank = Fact(
+            f"{name}.rank", "in", tuple(sorted({str(len(shape)) for shape in shapes})), "rank", (name,), whole=True
+        )
         if any("..." in shape for shape in shapes):
             rank = replace(rank, op=">=", right=str(min(len(shape) - shape.count("...") for shape in shapes)))
         if ("1",) in shapes:  # pages write a scalar's shape so
@@ -166,7 +199,11 @@ class Symbols:
         lengths = [len(shape) for shape in shapes]
         for shape in shapes if len(shapes) > 1 and rank.op == "in" else ():
             if lengths.count(len(shape)) == 1:
-                own = [(size, axis) for axis, size in enumerate(shape) if not {(size, axis), (size, axis - len(shape))} & set(common)]
+                own = [
+                    (size, axis)
+                    for axis, size in enumerate(shape)
+                    if not {(size, axis), (size, axis - len(shape))} & set(common)
+                ]
                 other_rank = replace(rank, op="not in", right=(str(len(shape)),))
                 facts += [any_of([other_rank, f]) for size, axis in own if (f := self._size(layout, size, axis))]
         return all_of(facts)
@@ -219,4 +256,9 @@ def _mapped(formula: Formula, change: Callable[[Formula], Formula]) -> Formula:
 
 def _is_trivial(formula: Formula) -> bool:
     """It compares a thing with itself, because a page gives two things one name."""
-    return any(isinstance(leaf, Fact) and leaf.left == leaf.right for leaf in leaves(formula))
+    facts = [leaf for leaf in leaves(formula) if isinstance(leaf, Fact)]
+    if any(fact.left in (fact.right, f"({fact.right})") for fact in facts):
+        return True
+    return isinstance(formula, Junction) and any(
+        str(negation(formula.parts[-1])) == str(part) for part in formula.parts
+    )

@@ -1,14 +1,15 @@
 """One clause, as a pattern's builder sees it."""
 
+import re
 from collections.abc import Iterable
 
 from msgspec import Struct
 
 from aclprobe.contract.model import Param
-from aclprobe.pages.grammar.lexer import Tokens
 from aclprobe.pages.grammar.logic import Fact, Formula, negation
 from aclprobe.pages.grammar.scope import Context, Misread
 from aclprobe.pages.grammar.terms import Group, Term, completed, groups_of, paired, terms_of
+from aclprobe.pages.grammar.tokens import Tokens
 from aclprobe.pages.grammar.values import expression, split
 
 _ARITHMETIC = frozenset({"PLUS", "MINUS", "TIMES", "MODULO", "DOT", "BRACKETS", "SYMBOL", "FUNCTION", "NUMBER"})
@@ -50,8 +51,13 @@ class Clause(Struct):
 
 
 def compared(left: Term, op: str, right: Term) -> Fact:
-    if left.text.endswith(".numel") and (".rank" in right.text or (right.text.startswith("len(") and " " in right.text)):
+    if left.text.endswith(".numel") and (
+        ".rank" in right.text or (right.text.startswith("len(") and " " in right.text)
+    ):
         raise Misread  # there, "size" is a rank
+    is_axis_number = re.search(r"(?i)(dim|axis)$", left.text) and re.search(r"\.shape\[-?\d\]$", right.text)
+    if is_axis_number or (right.vague and not left.vague and left.sort != "size"):
+        raise Misread  # "axis为最后一维" gives its number, not its size
     left, right, loop = paired(left, right)
     topic = "shape" if right.sort == "size" and left.sort == "number" and right.params else left.topic
     return Fact(left.text, op, right.text, topic, left.params + right.params, loop, whole=left.whole)

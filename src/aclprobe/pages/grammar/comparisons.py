@@ -1,16 +1,15 @@
 """Builders for clauses that compare a subject with values: lists, ranges, bounds and shapes."""
 
-
 from msgspec.structs import replace
 
 from aclprobe.acl.dtypes import DTYPE_BY_CODE
 from aclprobe.acl.formats import FORMAT_SPELLINGS
 from aclprobe.contract.kinds import TENSOR_KINDS
 from aclprobe.pages.grammar.clause import Clause, among, compared
-from aclprobe.pages.grammar.lexer import Token, Tokens
 from aclprobe.pages.grammar.logic import Extra, Fact, Formula, Layouts, Remark, all_of, any_of, negation
 from aclprobe.pages.grammar.scope import Misread
 from aclprobe.pages.grammar.terms import Term, as_rank, term
+from aclprobe.pages.grammar.tokens import Token, Tokens
 from aclprobe.pages.grammar.values import Choices, Interval, choices, constant, expression, number, shapes
 
 SIGNS = {"GT": ">", "GE": ">=", "LT": "<", "LE": "<=", "ABOVE": ">", "BELOW": "<="}
@@ -20,18 +19,26 @@ _CODE_OF_DTYPE = {name: code for code, name in DTYPE_BY_CODE.items()}
 
 
 def listed(clause: Clause) -> list[Formula]:
-    """ "x的数据类型支持FLOAT、BF16". With no subject at all, it is said of every tensor that it can apply to."""
+    """As in "x的数据类型支持FLOAT、BF16". With no subject at all, it is said of every tensor that it can apply to."""
     [values] = clause.slots["values"]
     aspect = "DTYPE" if values.kind == "DTYPES" else "FORMAT"
     groups = clause.groups()
     stated = {kind for group in groups for kind, _ in group.aspects if kind in clause.flags}
     if stated - {aspect, "VALUE", "ELEMENT"} or (clause.tokens[0].kind == "OUTPUTS" and clause.tokens[1] == values):
         raise Misread  # "输出FLOAT" tells what the operator does
+    if (
+        not clause.flags & {"IS", "SUPPORT", "IN", "EXTRA", "PASS"}
+        and not clause.context.aspects
+        and not clause.slots.get("subject")
+    ):
+        raise Misread
     params = [param for group in groups for param in group.params]
     if not params or any(group.collective for group in groups):
         if clause.context.mode == "condition" or any(token.kind == "STRAY" for token in clause.tokens):
             raise Misread
-        facts = [Fact("", "in", values.value, "dtype" if aspect == "DTYPE" else "format", tuple(p.name for p in params))]
+        facts = [
+            Fact("", "in", values.value, "dtype" if aspect == "DTYPE" else "format", tuple(p.name for p in params))
+        ]
     else:
         subjects = [term(param, (aspect, None)) for param in params]
         if any(s.sort == "plain" for s in subjects):
@@ -42,18 +49,20 @@ def listed(clause: Clause) -> list[Formula]:
 
 def _listed_for_plain_values(clause: Clause, values: Token) -> list[Formula]:
     """A C value's own type cannot be wrong; anything else would be a dtype's number or a layout's name."""
-    if clause.context.mode != "condition" and ("DTYPE" in clause.flags or clause.context.aspects or len(values.value) == 1):
+    if clause.context.mode != "condition" and (
+        "DTYPE" in clause.flags or clause.context.aspects or len(values.value) == 1
+    ):
         return [Remark()]
     raise Misread
 
 
 def one_of(clause: Clause) -> list[Formula]:
-    """ "x为1或2", "x的取值范围为[0, 8)", "shape支持2-8维"."""
+    """As in "x为1或2", "x的取值范围为[0, 8)", "shape支持2-8维"."""
     tokens, in_ranks = _without_unit(clause.slots["values"])
     is_range = in_ranks or bool(clause.flags & {"RANGE", "IN"})
     if "EXTRA" in clause.flags:
         raise Misread
-    formulas = []
+    formulas: list[Formula] = []
     for subject in clause.terms():
         if subject.sort == "contents" or (subject.sort == "tensor" and is_range and not in_ranks):
             return [Remark()]
@@ -61,17 +70,20 @@ def one_of(clause: Clause) -> list[Formula]:
             formulas.append(among(subject, _strings(tokens)))
             continue
         square = len(tokens) == 1 and tokens[0].kind == "BRACKETS" and tokens[0].value.opening == "["
-        found = choices(tokens, clause.context, is_range=is_range or (square and not subject.loop and subject.sort == "number"))
+        found = choices(
+            tokens, clause.context, is_range=is_range or (square and not subject.loop and subject.sort == "number")
+        )
         formulas.append(_chosen(_fitted(subject, found, in_ranks), found))
         # "支持-1" names one legal value; it does not forbid the others.
         one_value = len(found.members) == 1 and not found.intervals and subject.sort in ("number", "bool")
-        if one_value and clause.flags & {"SUPPORT", "MAY"} and not clause.flags & {"ONLY", "NOT"} and not subject.text.startswith("len("):
+        is_offer = "MAY" in clause.flags or ("SUPPORT" in clause.flags and not subject.text.startswith("len("))
+        if one_value and is_offer and not clause.flags & {"ONLY", "NOT"}:
             return [Remark()]
     return clause.said(formulas)
 
 
 def bare_values(clause: Clause) -> list[Formula]:
-    """ "2-8", in a column or after a label that says what it is about."""
+    """As in "2-8", in a column or after a label that says what it is about."""
     if not (clause.slots["subject"] or clause.context.aspects or clause.context.terms or "DIM" in clause.flags):
         raise Misread
     return one_of(clause)
@@ -127,7 +139,11 @@ def _chosen(subject: Term, found: Choices) -> Formula:
         truths = {member.text in ("True", "1") for member in found.members}
         if found.intervals or any(member.text not in ("True", "False", "0", "1") for member in found.members):
             raise Misread
-        return Remark() if len(truths) == 2 else Fact(subject.text, "" if True in truths else "not", "", "value", subject.params, subject.loop)
+        return (
+            Remark()
+            if len(truths) == 2
+            else Fact(subject.text, "" if True in truths else "not", "", "value", subject.params, subject.loop)
+        )
     constants = [member.text for member in found.members if constant(member) is not None]
     options: list[Formula] = [among(subject, constants)] if constants else []
     options += [compared(subject, "==", member) for member in found.members if member.text not in constants]
@@ -161,7 +177,7 @@ def _within(subject: Term, interval: Interval) -> Formula:
 
 
 def bounded(clause: Clause) -> list[Formula]:
-    """ "x的维度大于8", "最多支持8维", "不支持8维以上"."""
+    """As in "x的维度大于8", "最多支持8维", "不支持8维以上"."""
     sign = SIGNS[clause.slots["sign"][0].kind]
     tokens, in_ranks = _without_unit(clause.slots["values"])
     subjects = clause.terms()
@@ -176,7 +192,12 @@ def bounded(clause: Clause) -> list[Formula]:
         return [Remark()]  # "支持高于8维" allows more, and demands nothing
     if limit.sort == "dims" and subjects[0].loop and tokens[-1].kind == "SIZE":
         raise Misread  # "维度大小" beside an array's members is each axis's size
-    if subjects[0].sort == "tensor" and not in_ranks and limit.sort != "tensor" and clause.context.mode == "requirement":
+    if (
+        subjects[0].sort == "tensor"
+        and not in_ranks
+        and limit.sort != "tensor"
+        and clause.context.mode == "requirement"
+    ):
         return [Remark()]
     found = Choices([limit])
     if clause.slots["sign"][0].kind == "ABOVE" and not clause.negated:
@@ -185,24 +206,30 @@ def bounded(clause: Clause) -> list[Formula]:
 
 
 def between(clause: Clause) -> list[Formula]:
-    """ "0 <= p <= 1"."""
+    """As in "0 <= p <= 1"."""
     first, second = (SIGNS[clause.slots[name][0].kind] for name in ("sign", "second"))
+    if any(token.kind in ("AND", "OR") for token in clause.slots["subject"]):
+        raise Misread  # two comparisons, as in "a >= b, a <= 64"
     low, high = (expression(clause.slots[name], clause.context) for name in ("low", "values"))
     subjects = [_fitted(subject, Choices([low, high]), False) for subject in clause.terms()]
     return clause.said(all_of([compared(s, _MIRRORED[first], low), compared(s, second, high)]) for s in subjects)
 
 
 def signed(clause: Clause) -> list[Formula]:
-    """ "x为正数", "不能传入负值"."""
+    """As in "x为正数", "不能传入负值"."""
     sign = ">" if "POSITIVE" in clause.flags else "<"
     subjects = clause.terms()
-    if any(subject.sort in ("contents", "tensor") for subject in subjects) or clause.flags & {"SUPPORT", "NOT", "ONLY"} == {"SUPPORT"}:
+    if any(subject.sort in ("contents", "tensor") for subject in subjects) or clause.flags & {
+        "SUPPORT",
+        "NOT",
+        "ONLY",
+    } == {"SUPPORT"}:
         return [Remark()]
     return clause.said(compared(_fitted(subject, Choices([number(0)]), False), sign, number(0)) for subject in subjects)
 
 
 def multiple(clause: Clause) -> list[Formula]:
-    """ "最后一维是8的倍数", "能被8整除", "是偶数"."""
+    """As in "最后一维是8的倍数", "能被8整除", "是偶数"."""
     factor = expression(clause.slots["values"], clause.context) if "values" in clause.slots else number(2)
     if "DIVISIBLE" in clause.flags and "被" not in clause.context.text and not clause.context.scope.english:
         raise Misread  # without 被, pages use the verb in both directions
@@ -211,13 +238,15 @@ def multiple(clause: Clause) -> list[Formula]:
         if subject.sort not in ("size", "number") or factor.sort not in ("size", "number") or factor.loop:
             raise Misread
         left, right = (f"({text})" if " " in text else text for text in (subject.text, factor.text))
-        fact = compared(subject._replace(text=f"{left} % {right}", params=subject.params + factor.params), "==", number(0))
+        fact = compared(
+            subject._replace(text=f"{left} % {right}", params=subject.params + factor.params), "==", number(0)
+        )
         facts.append(negation(fact) if "ODD" in clause.flags else fact)
     return clause.said(facts)
 
 
 def shaped(clause: Clause) -> list[Formula]:
-    """ "shape为(N, C)或(N,)"."""
+    """As in "shape为(N, C)或(N,)"."""
     subjects = clause.terms()
     if any(subject.sort not in ("shape", "dims", "tensor") for subject in subjects) or "RANGE" in clause.flags:
         raise Misread
@@ -234,16 +263,18 @@ def shaped(clause: Clause) -> list[Formula]:
 
 
 def private(clause: Clause) -> list[Formula]:
-    """ "x的数据格式是私有格式"."""
+    """As in "x的数据格式是私有格式"."""
     tensors = [term(param, ("", None)) for param in clause.params() if param.kind in TENSOR_KINDS]
     return clause.said(Fact(f"private({t.text})", "", "", "format", t.params, t.loop) for t in tensors)
 
 
 def axis_of(clause: Clause) -> list[Formula]:
-    """ "dim超出self的维度范围"."""
+    """As in "dim超出self的维度范围"."""
     tensors = [token.value for token in clause.slots["tensor"] if token.kind == "PARAM"]
     tensor = tensors[0] if tensors else next(iter(clause.context.scope.tensors("in", "inout")), None)
-    axes = [token.value for token in clause.slots.get("subject", ()) if token.kind == "PARAM"] or clause.context.subjects
+    axes = [
+        token.value for token in clause.slots.get("subject", ()) if token.kind == "PARAM"
+    ] or clause.context.subjects
     if tensor is None or tensor.kind not in TENSOR_KINDS or not axes or any(a.kind in TENSOR_KINDS for a in axes):
         raise Misread
     rank = f"{tensor.name}[0].rank" if tensor.kind == "tensor_list" else f"{tensor.name}.rank"

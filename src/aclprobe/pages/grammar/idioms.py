@@ -15,7 +15,10 @@ CHINESE = (
     (r"(?<=[为是])(?:一个)?维度为(?=\dD)", ""),
     (r"(?<=类型)互(?:转换|推导)关系(?=,|$)", ""),
     # Nulls.
-    (r"^[^A-Za-z]*(?:必选|非可选|必须传入|指针类型)[^A-Za-z]*(?:Tensor)?(?:[是为了]|存在)空指针[^A-Za-z]*$", "必选是空指针"),
+    (
+        r"^[^A-Za-z]*(?:必选|非可选|必须传入|指针类型)[^A-Za-z]*(?:Tensor)?(?:[是为了]|存在)空指针[^A-Za-z]*$",
+        "必选是空指针",
+    ),
     (r"^如果传入参数为aclTensor(?:或aclTensorList)?且非[^,]*,", "输入或输出"),
     (r"^如果传入参数类型为aclTensor(?:或aclTensorList)?(?:且其|,)", "参数的"),
     (r"(?:如果)?不(?:使用|指定|需要)(?:该功能|该参数|序列长度|此功能)?时?,?(?:可以?)?传入?(?=nullptr|空)", "支持"),
@@ -41,6 +44,7 @@ CHINESE = (
     (r"的(\d+)倍(?!数)", r"*\1"),
     (r"的1/(\d+)", r"/\1"),
     (r"的一半", "/2"),
+    (r"[,(]?(?:例如|比如|举例).*", r""),
     # Shapes and members.
     (r"不是完全相同的shape|不完全相同", "不相同"),
     (r"(?<=[为是])scalar", "0维"),
@@ -81,6 +85,7 @@ ENGLISH = (
     (r"unsupported (data types?|formats?)(.*)", r"\1\2 is not supported"),
     (r"elements whose values are", r"elements are"),
     (r"^if (.*), the operator reports an error$", r"\1"),
+    (r",? for example.*", r""),
     (r"range:(?=.)", "range is "),
     (_AXIS_RANGE + r"(?:, where .*)?", "dimension range"),
     (r"the maximum value of INT32", "INT32_MAX"),

@@ -1,46 +1,20 @@
-"""A sentence as tokens. Brackets and lists of dtypes or formats each become one token."""
+"""A sentence as tokens. Brackets, and lists of dtypes or formats, each become one token."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
-from aclprobe.acl.dtypes import dtype_named
-from aclprobe.acl.formats import FORMAT_SPELLINGS
-from aclprobe.contract.kinds import INTEGER_KINDS
 from aclprobe.pages.grammar.idioms import CHINESE, ENGLISH
-from aclprobe.pages.grammar.lexicon import DTYPE_FAMILIES, NUMBERS, ORDINALS, PHRASES
+from aclprobe.pages.grammar.lexicon import DTYPE_FAMILIES, NUMBERS, ORDINALS
+from aclprobe.pages.grammar.names import resolve
 from aclprobe.pages.grammar.scope import Scope
+from aclprobe.pages.grammar.tokens import KINDS_OF_PHRASE, Brackets, Token, Tokens
 from aclprobe.pages.products import PRODUCT_LIST, socs_named_in
-
-
-class Token(NamedTuple):
-    kind: str
-    value: Any = None
-    start: int = 0  # in the normalised sentence
-
-
-class Brackets(NamedTuple):
-    opening: str
-    closing: str
-    tokens: tuple[Token, ...]
-
-
-Tokens = Sequence[Token]
 
 MAX_SENTENCE_LENGTH = 1500  # characters; a longer one is left unread
 MAX_NESTING = 8
-VALUE_KINDS = ("NUMBER", "STRING", "BOOL", "DTYPES", "FORMATS", "BRACKETS", "SYMBOL")
-KINDS = (
-    *dict.fromkeys(kind for kinds in PHRASES for kind in kinds.split()),
-    *VALUE_KINDS,
-    *("PARAM", "STRAY", "AXIS", "AXES", "BESIDES", "NAMED_AXES", "NOT_ONES", "PRODUCT", "ASIDE", "FUNCTION", "UNKNOWN"),
-)
-
-_KINDS_OF_PHRASE = {
-    phrase.lower().replace("_", " "): tuple(kinds.split()) for kinds, row in PHRASES.items() for phrase in row.split()
-} | {"count not one": ("NOT_ONES",)}
 _CHINESE_IDIOMS = [(re.compile(pattern), plainer) for pattern, plainer in CHINESE]
 _ENGLISH_IDIOMS = [(re.compile(pattern, re.I), plainer) for pattern, plainer in ENGLISH]
 _PUNCTUATION = str.maketrans("“”‘’「」【】–—−～", '""""""[]---~', "$")
@@ -61,8 +35,18 @@ def _trie(phrases: Iterable[str]) -> str:
     return f"(?:{'|'.join(choices)})"
 
 
+_INITIALS = "".join(
+    sorted(
+        {
+            word[0]
+            for word in (*KINDS_OF_PHRASE, *NUMBERS, *DTYPE_FAMILIES, *"倒第最尾末首非除剔去前后")
+            if not word[0].isascii()
+        }
+    )
+)
 _WORD = re.compile(
-    rf"""(?P<string>"[^"]{{0,40}}"|'[^']{{0,40}}')
+    rf"""(?P<noise>[^\x00-\x7f{_INITIALS}]+)
+    |(?P<string>"[^"]{{0,40}}"|'[^']{{0,40}}')
     |(?P<tail>(?:非|除了?)(?:第一|第0|N|batch\ ?size|batch){_AXIS_WORD}(?:[以之]?外)?(?:的?各维度)?)
     |(?P<head>非尾轴|(?:除了?|剔除掉?|去掉|去除)(?:最后一{_AXIS_WORD}|尾轴)(?:[以之]?外|后)?,?(?:的?(?:其[他余它]|各)维度?)?)
     |(?P<ends>(?P<end>最?后|前)(?P<count>[2-4两二三四])个?维度?)
@@ -75,17 +59,39 @@ _WORD = re.compile(
     |(?P<rank>\d)-?[Dd](?![A-Za-z0-9_])
     |(?P<number>\d+(?:\.\d+)?(?:[eE]-?\d{{1,2}})?)
     |(?P<family>{"|".join(name for name in DTYPE_FAMILIES if not name.isascii())})
-    |(?P<phrase>(?i:{_trie(phrase for phrase in _KINDS_OF_PHRASE if not re.fullmatch("[a-z0-9]+", phrase))}))
+    |(?P<phrase>(?i:{_trie(phrase for phrase in KINDS_OF_PHRASE if not re.fullmatch("[a-z0-9]+", phrase))}))
     |(?P<name>[A-Za-z_][A-Za-z0-9_]*)
     |(?P<other>\S)""",
     re.X | re.A,
 )
 # Before a bracket, these announce a value; after anything else, round brackets hold an aside.
 _BEFORE_VALUE = frozenset(
-    ["IS", "SUPPORT", "IN", "RANGE", "GT", "GE", "LT", "LE", "OR", "AND", "COMMA", "COLON", "PASS", "NOT", "MEET", "MUST"]
-    + ["PLUS", "MINUS", "TIMES", "SLASH", "MODULO", "POWER", "OPEN"]
+    [
+        "IS",
+        "SUPPORT",
+        "IN",
+        "RANGE",
+        "GT",
+        "GE",
+        "LT",
+        "LE",
+        "OR",
+        "AND",
+        "COMMA",
+        "COLON",
+        "PASS",
+        "NOT",
+        "MEET",
+        "MUST",
+        "PLUS",
+        "MINUS",
+        "TIMES",
+        "SLASH",
+        "MODULO",
+        "POWER",
+        "OPEN",
+    ]
 )
-_FUNCTIONS = frozenset({"len", "rank", "dim", "size", "min", "max", "ceil", "floor", "ceildiv", "abs", "dims", "numel"})
 
 
 @lru_cache(maxsize=1 << 15)
@@ -105,7 +111,7 @@ def tokens_of(text: str, scope: Scope) -> tuple[Token, ...]:
     resolved: list[Token] = []
     for place, word in enumerate(words):
         if word.kind in ("NAME", "QUOTED", "ORDINAL", "BESIDES"):
-            resolved += _resolve(words, place, resolved, scope)
+            resolved += resolve(words, place, resolved, scope)
         elif word.kind != "FILLER":
             resolved.append(word)
     return _folded(resolved)
@@ -132,7 +138,7 @@ def _meaning(match: re.Match[str]) -> list[tuple[str, Any]]:
     text = match[0]
     match match.lastgroup:
         case "phrase":
-            return [(kind, text) for kind in _KINDS_OF_PHRASE[text.lower()] or ("FILLER",)]
+            return [(kind, text) for kind in KINDS_OF_PHRASE[text.lower()] or ("FILLER",)]
         case "name":
             return [("NAME", text)]
         case "number":
@@ -150,7 +156,11 @@ def _meaning(match: re.Match[str]) -> list[tuple[str, Any]]:
             count = NUMBERS.get(match["count"], match["count"])
             return [("AXES", f":{count}" if match["end"] == "前" else f"-{count}:")]
         case "besides":
-            return [("BESIDES", match["spared"])] if re.search("[除维轴]", text) else [("NOT", "非"), ("NAME", match["spared"])]
+            return (
+                [("BESIDES", match["spared"])]
+                if re.search("[除维轴]", text)
+                else [("NOT", "非"), ("NAME", match["spared"])]
+            )
         case "last" | "first":
             return [("AXIS", -1 if match["last"] else 0)]
         case "english":
@@ -165,63 +175,6 @@ def _meaning(match: re.Match[str]) -> list[tuple[str, Any]]:
     return [("OPEN" if text in "([{" else "CLOSE" if text in ")]}" else "UNKNOWN", text)]
 
 
-def _resolve(words: Tokens, place: int, before: Tokens, scope: Scope) -> list[Token]:
-    kind, name, start = words[place]
-    if kind == "ORDINAL":
-        axis = scope.axis_numbered(*name)
-        return [Token("UNKNOWN" if axis is None else "AXIS", axis, start)]
-    if kind == "BESIDES":
-        spared = scope.exactly(name)
-        return [Token(kind if spared and spared.kind in INTEGER_KINDS else "UNKNOWN", name, start)]
-    if kind == "QUOTED":
-        param = scope.exactly(name)
-        is_name = param and (not before or before[-1].kind == "WITH")
-        return [Token("PARAM", param, start) if is_name else Token("STRING", name, start)]
-    lower = name.lower()
-    following = words[place + 1] if place + 1 < len(words) else Token("END")
-    if following.value == "(" and (lower in _FUNCTIONS or (before and before[-1].kind == "DOT")):
-        is_call = following.start == start + len(name) and (not scope.exactly(name) or (before and before[-1].kind == "DOT"))
-        if is_call and (lower not in ("size", "dim") or (before and before[-1].kind == "DOT")):
-            return [Token("FUNCTION", lower, start)]
-    kinds = _KINDS_OF_PHRASE.get(lower.replace("_", " ")) if len(name) > 1 or name == "a" else None
-    param = scope.exactly(name)
-    if param and not (kinds is not None and _is_common_word(kinds, words[place - 1] if place else None, before, following)):
-        return [Token("PARAM", param, start)]
-    if kinds is not None and not (name in ("input", "output") and not scope.english and scope.loosely(name)):
-        return [Token(kind, name, start) for kind in kinds]
-    return [Token(*_constant(name, scope), start)]
-
-
-def _is_common_word(kinds: tuple[str, ...], previous: Token | None, before: Tokens, following: Token) -> bool:
-    """Whether a word such as `size`, `dim` or `input`, which also names a parameter, is not that parameter here."""
-    if following.kind == "OF" or (kinds in (("INPUTS",), ("OUTPUTS",)) and following.kind == "NAME" and following.value.lower() not in ("is", "and", "or", "are", "must", "shape")):
-        return True
-    if kinds == ("DIMS",) and following.kind in ("DIM", "DIMS"):
-        return False
-    if kinds not in (("SHAPE",), ("SIZE",), ("DTYPE",), ("DIMS",), ("FORMAT",), ("LENGTH",)):
-        return False
-    if before and before[-1].kind in ("PARAM", "DOT", "SHAPE", "BROADCASTED", "AXIS"):
-        return previous is not None and (previous.value in ("的", ".") or kinds != ("DIMS",))
-    return False
-
-
-def _constant(name: str, scope: Scope) -> tuple[str, Any]:
-    lower = name.lower()
-    if lower in ("true", "false"):
-        return "BOOL", lower == "true"
-    if lower in NUMBERS:
-        return "NUMBER", NUMBERS[lower]
-    if name.upper() in DTYPE_FAMILIES:
-        return "DTYPES", DTYPE_FAMILIES[name.upper()]
-    if lower != "half" and (dtype := dtype_named(lower.removesuffix("_t").replace("fp8_", "float8_").replace("fp4_", "float4_"))):
-        return "DTYPES", (dtype,)
-    if format_ := FORMAT_SPELLINGS.get(name.removeprefix("ACL_").removeprefix("FORMAT_")):
-        return "FORMATS", (format_,)
-    if param := scope.loosely(name):
-        return "PARAM", param
-    return ("STRAY" if scope.is_sibling_param(name) else "SYMBOL"), name
-
-
 def _folded(tokens: Tokens) -> tuple[Token, ...]:
     stack: list[list[Token]] = [[]]
     for token in tokens:
@@ -232,16 +185,26 @@ def _folded(tokens: Tokens) -> tuple[Token, ...]:
             outer = stack[-1]
             announced = not outer or outer[-1].kind in _BEFORE_VALUE or outer[-1].kind == "FUNCTION"
             is_aside = opening.value == "(" and token.value == ")" and not announced
-            names = {word.kind for word in inner} <= {"PARAM", "AND", "COMMA"} and any(word.kind == "PARAM" and word.value.kind == "tensor" for word in inner)
+            names = {word.kind for word in inner} <= {"PARAM", "AND", "COMMA"} and any(
+                word.kind == "PARAM" and word.value.kind == "tensor" for word in inner
+            )
             if names and (not outer or outer[-1].kind in ("INPUTS", "OUTPUTS")):  # "输入(x、y)"
                 outer += inner
                 continue
-            outer.append(Token("ASIDE" if is_aside else "BRACKETS", Brackets(opening.value, token.value, tuple(inner)), opening.start))
+            outer.append(
+                Token(
+                    "ASIDE" if is_aside else "BRACKETS",
+                    Brackets(opening.value, token.value, tuple(inner)),
+                    opening.start,
+                )
+            )
         elif token.kind in ("DTYPES", "FORMATS"):
             _extend_list(stack[-1], token)
         else:
             stack[-1].append(token._replace(kind="UNKNOWN") if token.kind in ("OPEN", "CLOSE") else token)
-    return tuple(token._replace(kind="UNKNOWN") if token.kind == "OPEN" else token for level in stack for token in level)
+    return tuple(
+        token._replace(kind="UNKNOWN") if token.kind == "OPEN" else token for level in stack for token in level
+    )
 
 
 def _extend_list(tokens: list[Token], token: Token) -> None:

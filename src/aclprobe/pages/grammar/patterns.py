@@ -2,7 +2,7 @@
 
 Capitals are the token kinds of the lexicon, `<name>` is a class of them, and `name:(...)` is a slot for the builder.
 NOT, MUST, ONLY and TOGETHER are taken out before matching. The first pattern whose builder accepts the clause wins.
-Each example is a test: tests/pages/test_patterns.py reads it, and expects the rules beside it.
+tests/pages/test_grammar.py holds examples, and fails if a pattern reads none of them.
 """
 
 import re
@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from aclprobe.pages.grammar import comparisons, presence, relations
 from aclprobe.pages.grammar.clause import Clause
-from aclprobe.pages.grammar.lexer import KINDS
 from aclprobe.pages.grammar.logic import Formula
 from aclprobe.pages.grammar.terms import ASPECTS, JOINTS
+from aclprobe.pages.grammar.tokens import KINDS
 
 
 class Pattern(NamedTuple):
@@ -32,10 +32,16 @@ CLASSES = {
     "value": (*_WHO, *ASPECTS, *_MATH, "STRING", "BOOL", "TO", "FORMATS"),
     "verb": ("IS", "SUPPORT", "PASS", "MEET", "HAS", "EXTRA"),
     "sign": ("GT", "GE", "LT", "LE"),
-    "word": tuple(kind for kind in KINDS if kind not in ("NUMBER", "DTYPES", "FORMATS", "BRACKETS", "STRING", "BOOL", "COMMA", "OR", "GT", "GE", "LT", "LE")),
+    "word": tuple(
+        kind
+        for kind in KINDS
+        if kind
+        not in ("NUMBER", "DTYPES", "FORMATS", "BRACKETS", "STRING", "BOOL", "COMMA", "OR", "GT", "GE", "LT", "LE")
+    ),
 }
 
 PATTERNS = (
+    # Null, empty, non-contiguous, optional and required arguments.
     Pattern("subject:(<anyone>*) <verb>* INPUTS? (NULL|VOID) (OR BRACKETS)? INPUTS?", presence.null),
     Pattern("<verb>+ subject:(<who>+) <verb>+ (NULL|VOID)", presence.null),
     Pattern("subject:(<anyone>*) SHAPE? <verb>* INPUTS? EMPTY (INPUTS|OUTPUTS|PASS|OR)*", presence.empty),
@@ -43,9 +49,15 @@ PATTERNS = (
     Pattern("subject:(<who>*) IS? OPTIONAL (INPUTS|OUTPUTS)?", presence.optional),
     Pattern("subject:(<who>*) (IS? REQUIRED (INPUTS|OUTPUTS)?|HAS|SUPPORT? PASS)", presence.present),
     Pattern("(REQUIRED|HAS|SUPPORT? PASS) subject:(<who>+)", presence.present),
-    Pattern("subject:(<noun>*) (<verb>|IN|RANGE)* (VALUE|INPUTS|DTYPE|FORMAT)? IS? values:(DTYPES|FORMATS) (DTYPE|FORMAT|INPUTS|RANGE)*", comparisons.listed),
+    # Lists of dtypes and formats.
+    Pattern(
+        "subject:(<noun>*) (<verb>|IN|RANGE)* (VALUE|INPUTS|DTYPE|FORMAT)? IS? values:(DTYPES|FORMATS) "
+        "(DTYPE|FORMAT|INPUTS|RANGE)*",
+        comparisons.listed,
+    ),
     Pattern("SUPPORT subject:(<noun>+) IS values:(DTYPES|FORMATS) (DTYPE|FORMAT)?", comparisons.listed),
     Pattern("values:(DTYPES) DTYPE? IS SUPPORT", comparisons.listed),
+    # Casts, promotion and broadcasting.
     Pattern("subject:(<noun>*) (IS|SUPPORT)* CAST object:(DTYPES DTYPE?|<noun>+)", relations.cast_to),
     Pattern("subject:(<noun>*) IS object:(<noun>+) CAST DTYPE?", relations.cast_from),
     Pattern("subject:(<who>* DTYPE) object:(PARAM) CAST", relations.cast_from),
@@ -54,27 +66,53 @@ PATTERNS = (
     Pattern("subject:(<noun>*) (IS|SUPPORT)? BROADCAST TO object:(<noun>+)", relations.broadcasts_to),
     Pattern("subject:(<noun>*) <verb>* BROADCAST VALID? (WITH object:(<noun>+))?", relations.broadcastable),
     Pattern("subject:(<noun>*) MEET object:(<noun>+) BROADCAST", relations.broadcastable),
+    # Equality.
     Pattern("subject:(<noun>*) (IS? SAME|IS) object:(<noun>*)", relations.result_of),
     Pattern("subject:(<noun>*) IS? SAME object:(<noun>*)", relations.same),
     Pattern("subject:(<noun>*) IS object:(<noun>+) SAME?", relations.same),
     Pattern("subject:(<term>*?) WITH object:(<term>+) SAME", relations.equal_to_expression),
+    # Axes, private formats, multiples and signs.
     Pattern("subject:(<noun>*) HAS? ELEMENT? IS? REPEATED (ELEMENT|VALUE|DIMS)?", relations.distinct),
-    Pattern("subject:(<noun>*) (IS|IN|GT|RANGE)+ tensor:(<who>*) SHAPE? (DIMS|DIM|RANK) RANGE+", comparisons.axis_of),
+    Pattern(
+        "subject:(<noun>*) (IS|IN|GT|RANGE|SUPPORT)+ tensor:(<who>*) SHAPE? (DIMS|DIM|RANK) RANGE+",
+        comparisons.axis_of,
+    ),
     Pattern("subject:(<noun>+) IS PRIVATE", comparisons.private),
     Pattern("subject:(<term>*) <verb>* (EVEN|ODD)", comparisons.multiple),
     Pattern("subject:(<term>*) <verb>+ values:(<term>+) MULTIPLE", comparisons.multiple),
     Pattern("subject:(<term>*?) <verb>* values:(NUMBER|PARAM|SYMBOL) (MULTIPLE|DIVISIBLE)", comparisons.multiple),
     Pattern("subject:(<term>*) IS (MULTIPLE|DIVISIBLE) values:(<term>+)", comparisons.multiple),
     Pattern("subject:(<term>*) <verb>* (POSITIVE|NEGATIVE)", comparisons.signed),
-    Pattern("subject:(<noun>*) (<verb>|SHAPE)* (NUMBER DIM COLON?)? values:(BRACKETS ((AND|OR|COMMA|SLASH)+ BRACKETS)*)", comparisons.shaped),
-    Pattern("(PARAM? MEET)? low:(<term>+) sign:(<sign>) subject:(<term>+) second:(<sign>) values:(<term>+)", comparisons.between),
-    Pattern("<verb>* subject:(<term>*) (<verb>|VALUE|ELEMENT|RANGE)* sign:(<sign>) <verb>* values:(<term>+)", comparisons.bounded),
+    # Shapes, bounds, ranges and lists of values.
+    Pattern(
+        "subject:(<noun>*) (<verb>|SHAPE)* (NUMBER DIM COLON?)? values:(BRACKETS ((AND|OR|COMMA|SLASH)+ BRACKETS)*)",
+        comparisons.shaped,
+    ),
+    Pattern(
+        "(<noun>* MEET)? low:(<term>+) sign:(<sign>) subject:(<term>+) second:(<sign>) values:(<term>+)",
+        comparisons.between,
+    ),
+    Pattern(
+        "<verb>* subject:(<term>*) (<verb>|VALUE|ELEMENT|RANGE)* sign:(<sign>) <verb>* values:(<term>+)",
+        comparisons.bounded,
+    ),
     Pattern("sign:(LE) SUPPORT subject:(<noun>+) values:(NUMBER)", comparisons.bounded),
     Pattern("subject:(<term>*?) <verb>* values:(NUMBER DIM?) sign:(ABOVE|BELOW)", comparisons.bounded),
-    Pattern("subject:(<term>*) (<verb>|IN|RANGE)+ (INPUTS|VALUE|RANGE|SHAPE|DIMS)* (IS|IN|OF)? values:(<value>+) RANGE? OUTSIDE?", comparisons.one_of),
+    Pattern(
+        "subject:(<term>*) (<verb>|IN|RANGE)+ (INPUTS|VALUE|RANGE|SHAPE|DIMS)* (IS|IN|OF)? values:(<value>+?) "
+        "(VALUE? RANGE)? OUTSIDE?",
+        comparisons.one_of,
+    ),
     Pattern("<verb>+ subject:(<term>+) (IS|PASS) values:(<value>+)", comparisons.one_of),
-    Pattern("subject:(<noun>*?) values:((NUMBER|STRING) (NUMBER|STRING|DIM|AND|OR|COMMA|TO|MINUS|SLASH)*)", comparisons.bare_values),
-    Pattern("subject:((<noun>|SYMBOL|REQUIRED)*) (IS|IN|MEET|SUPPORT|VALID|HAS|SAME|RANGE|DERIVE) <word>*", presence.stated_elsewhere),
+    Pattern(
+        "subject:(<noun>*?) values:((NUMBER|STRING) (NUMBER|STRING|DIM|AND|OR|COMMA|TO|MINUS|SLASH)*)",
+        comparisons.bare_values,
+    ),
+    # Clauses that state no rule of their own.
+    Pattern(
+        "subject:((<noun>|SYMBOL|REQUIRED)*) (IS|IN|MEET|SUPPORT|VALID|HAS|SAME|RANGE|DERIVE) <word>*",
+        presence.stated_elsewhere,
+    ),
     Pattern("FOLLOWING? subject:(<noun>*|SYMBOL) (MEET|HAS|SUPPORT|VALUE|VALID|FOLLOWING|IS)*", presence.nothing),
 )
 

@@ -6,19 +6,27 @@ from aclprobe.acl.statuses import PARAM_NULLPTR
 from aclprobe.contract.kinds import LIST_KINDS, POINTER_KINDS, TENSOR_KINDS
 from aclprobe.contract.model import Param, Topic
 from aclprobe.pages.grammar.clause import Clause
-from aclprobe.pages.grammar.lexer import Tokens
 from aclprobe.pages.grammar.logic import Allowance, Cover, Fact, Formula, Remark, negation
 from aclprobe.pages.grammar.scope import Misread
+from aclprobe.pages.grammar.tokens import Tokens
 
 _TOPICS: dict[str, tuple[Topic, ...]] = {"DTYPE": ("dtype",), "FORMAT": ("format",), "RANK": ("rank",)}
 _TOPICS |= dict.fromkeys(("VALUE", "ELEMENT"), ("value",))
 _TOPICS |= dict.fromkeys(("PROMOTE", "CAST"), ("dtype",))
-_TOPICS |= dict.fromkeys(("SHAPE", "DIMS", "DIM", "AXIS", "AXES", "BESIDES", "NAMED_AXES", "EVERY_AXIS", "BROADCAST", "BROADCASTED"), ("shape", "rank"))
+_TOPICS |= dict.fromkeys(
+    ("SHAPE", "DIMS", "DIM", "AXIS", "AXES", "BESIDES", "NAMED_AXES", "EVERY_AXIS", "BROADCAST", "BROADCASTED"),
+    ("shape", "rank"),
+)
 _TOPICS |= dict.fromkeys(("SIZE", "LENGTH", "COUNT"), ("shape", "value"))
+_VAGUE = frozenset({"VALID", "SUPPORT", "RANGE", "DERIVE", "PROMOTED", "MEET"})
 
 
 def _is_allowed(clause: Clause) -> bool:
-    return clause.context.mode == "requirement" and bool(clause.flags & {"SUPPORT", "MAY"}) and not clause.flags & {"NOT", "ONLY"}
+    return (
+        clause.context.mode == "requirement"
+        and bool(clause.flags & {"SUPPORT", "MAY"})
+        and not clause.flags & {"NOT", "ONLY"}
+    )
 
 
 def _is_null(param: Param) -> Fact:
@@ -30,6 +38,8 @@ def _named(clause: Clause) -> list[Param]:
     scope, subject = clause.context.scope, clause.slots.get("subject", ())
     named = [token.value for token in subject if token.kind == "PARAM"]
     kinds = {token.kind for token in subject}
+    if not named and kinds & {"SYMBOL", "STRAY"} and not kinds & {"INPUTS", "OUTPUTS"}:
+        raise Misread  # it names only what is no parameter
     if clause.context.subjects and not named:
         return list(clause.context.subjects)
     if clause.context.mode != "violation":
@@ -43,11 +53,11 @@ def _named(clause: Clause) -> list[Param]:
 
 
 def null(clause: Clause) -> list[Formula]:
-    """ "传入的x或y是空指针", "支持传入空指针"."""
+    """As in "传入的x或y是空指针", "支持传入空指针"."""
     params = [param for param in _named(clause) if param.kind in POINTER_KINDS]
-    if "VOID" in clause.flags and clause.context.status not in (None, PARAM_NULLPTR):
-        if not all(param.optional for param in params):
-            return empty(clause)
+    is_not_about_nulls = "VOID" in clause.flags and clause.context.status not in (None, PARAM_NULLPTR)
+    if is_not_about_nulls and not all(param.optional for param in params):
+        return empty(clause)
     if not params:
         raise Misread
     if _is_allowed(clause):
@@ -62,7 +72,7 @@ def null(clause: Clause) -> list[Formula]:
 
 
 def present(clause: Clause) -> list[Formula]:
-    """ "当x存在时", "x必传", "不支持传入x"."""
+    """As in "当x存在时", "x必传", "不支持传入x"."""
     params = _named(clause)
     if not params or any(param.kind not in POINTER_KINDS for param in params) or _is_allowed(clause):
         raise Misread
@@ -72,14 +82,14 @@ def present(clause: Clause) -> list[Formula]:
 
 
 def optional(clause: Clause) -> list[Formula]:
-    """ "该参数为可选参数"."""
+    """As in "该参数为可选参数"."""
     if clause.negated or clause.context.mode != "requirement":
         raise Misread
     return [Allowance(param.name, "optional") for param in _named(clause)] or [Remark()]
 
 
 def empty(clause: Clause) -> list[Formula]:
-    """ "不支持空Tensor", "x是空tensor"."""
+    """As in "不支持空Tensor", "x是空tensor"."""
     params = _named(clause) or [param for param in clause.context.scope.tensors("in", "inout") if not param.optional]
     if _is_allowed(clause):
         return [Allowance(param.name, "empty") for param in params]
@@ -96,7 +106,7 @@ def empty(clause: Clause) -> list[Formula]:
 
 
 def strided(clause: Clause) -> list[Formula]:
-    """ "支持非连续的Tensor". Where a page denies it, the call is unspecified, which needs no rule."""
+    """As in "支持非连续的Tensor". Where a page denies it, the call is unspecified, which needs no rule."""
     params = [param for param in _named(clause) if param.kind == "tensor" or _is_allowed(clause)]
     if _is_allowed(clause):
         return [Allowance(param.name, "strided") for param in params] or [Remark()]
@@ -106,32 +116,39 @@ def strided(clause: Clause) -> list[Formula]:
 
 
 def stated_elsewhere(clause: Clause) -> list[Formula]:
-    """ "x的数据类型不在支持的范围之内", "out的shape不满足约束": the row gives a status to the rules of other sentences."""
-    if clause.context.mode != "violation" or not clause.negated:
+    """As in "out的shape不满足约束": the row gives its status to the rules of other sentences."""
+    flags = clause.flags
+    is_collective = bool(flags & {"INPUTS", "OUTPUTS"}) and "PARAM" not in flags and not clause.context.subjects
+    is_vague = flags & _VAGUE or (is_collective and "SAME" in flags)
+    if clause.context.mode != "violation" or not clause.negated or not is_vague:
         raise Misread
-    subject = clause.slots.get("subject", ())
-    names_none = "SAME" in clause.flags and "PARAM" not in clause.flags and not clause.context.subjects
-    if not clause.flags & {"VALID", "SUPPORT", "RANGE", "DERIVE", "PROMOTED", "MEET"} and not (names_none and clause.flags & {"INPUTS", "OUTPUTS"}):
-        raise Misread  # it states a rule of its own
     with suppress(Misread):
         clause.groups()  # for the next clause to inherit
-    named = [token.value for token in (subject or clause.tokens) if token.kind == "PARAM"]
-    if not named and not clause.flags & {"INPUTS", "OUTPUTS"}:
-        named = list(clause.context.subjects)
-    if ("INPUTS" in clause.flags) != ("OUTPUTS" in clause.flags) and not named:
-        wanted = ("in", "inout") if "INPUTS" in clause.flags else ("out", "inout")
-        named = [param for param in clause.context.scope.params if param.direction in wanted]
-    elif clause.flags & {"INPUTS", "OUTPUTS"} and any(token.kind in ("INPUTS", "OUTPUTS") for token in subject):
-        named = []
-    kinds = [token.kind for token in subject if token.kind in _TOPICS] or [k for k in _TOPICS if k in clause.flags]
+    params = _pointed_at(clause)
+    subject = clause.slots.get("subject", ())
+    kinds = [token.kind for token in subject if token.kind in _TOPICS] or [kind for kind in _TOPICS if kind in flags]
     kinds = kinds or [kind for kind, _ in clause.context.aspects if kind in _TOPICS and not subject]
-    if "SHAPE" in kinds or "DIMS" in kinds:
-        kinds = [kind for kind in kinds if kind not in ("VALUE", "ELEMENT")] + (["VALUE"] if any(p.kind not in TENSOR_KINDS for p in named) else [])
-    if not kinds and named and not any(param.kind in TENSOR_KINDS for param in named):
+    plain = [param for param in params if param.kind not in TENSOR_KINDS]
+    if "SHAPE" in kinds or "DIMS" in kinds:  # an array's "shape" is its length, and a shape's "value" a size
+        kinds = [kind for kind in kinds if kind not in ("VALUE", "ELEMENT")] + ["VALUE"] * bool(plain)
+    if not kinds and params and plain == params:
         kinds = ["VALUE"]
-    topics = list(dict.fromkeys(topic for kind in kinds for topic in _TOPICS[kind]))
-    names = tuple(dict.fromkeys(param.name for param in named))
+    names = tuple(dict.fromkeys(param.name for param in params))
+    topics = dict.fromkeys(topic for kind in kinds for topic in _TOPICS[kind])
     return [Cover(topic, names) for topic in topics] or [Cover(None, names)]
+
+
+def _pointed_at(clause: Clause) -> list[Param]:
+    """None where a row is about every parameter."""
+    subject = clause.slots.get("subject", ())
+    named = [token.value for token in (subject or clause.tokens) if token.kind == "PARAM"]
+    roles = clause.flags & {"INPUTS", "OUTPUTS"}
+    if not roles:
+        return named or list(clause.context.subjects)
+    if len(roles) == 1 and not named:
+        wanted = ("in", "inout") if "INPUTS" in roles else ("out", "inout")
+        return [param for param in clause.context.scope.params if param.direction in wanted]
+    return [] if any(token.kind in roles for token in subject) else named
 
 
 def subject_matter(tokens: Tokens) -> list[Formula]:
@@ -145,11 +162,20 @@ def subject_matter(tokens: Tokens) -> list[Formula]:
 
 
 def nothing(clause: Clause) -> list[Formula]:
-    """ "x的约束如下": it only says what the next clauses are about."""
+    """As in "x的约束如下": it only says what the next clauses are about."""
     if clause.negated or clause.context.mode == "condition" or clause.flags & {"PROMOTED", "BROADCASTED"}:
         raise Misread
     if [token.kind for token in clause.tokens] == ["SYMBOL"]:
         clause.terms()
     else:
+        subject = clause.slots["subject"]  # in "x与y的对应关系", the lines that follow are about x
+        clause.slots["subject"] = next(
+            (
+                subject[:place]
+                for place, t in enumerate(subject)
+                if t.kind == "WITH" and "对应关系" in clause.context.text
+            ),
+            subject,
+        )
         clause.about = clause.groups()[:1]
     return []

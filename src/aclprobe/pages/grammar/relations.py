@@ -1,6 +1,5 @@
 """Builders for clauses that relate parameters to each other: equality, promotion, casts and broadcasting."""
 
-
 from msgspec.structs import replace
 
 from aclprobe.contract.kinds import TENSOR_KINDS
@@ -25,6 +24,8 @@ def _sides(clause: Clause) -> list[Group]:
     for group in groups:
         if group.params and all(param.kind == "dtype" for param in group.params):
             group.aspects = [("DTYPE", None)]
+    if not groups[0].params and not groups[0].aspects and context.aspects in ((("SIZE", None),), (("COUNT", None),)):
+        groups[0].aspects = list(context.aspects)
     stated = next((group.aspects for group in groups if group.aspects), list(context.aspects))
     groups = completed([Group(group.params, group.aspects or stated, group.collective) for group in groups], context)
     clause.about = groups[:1] if groups[1:] else []
@@ -38,7 +39,7 @@ def _params(groups: list[Group]) -> list[Param]:
 
 
 def same(clause: Clause) -> list[Formula]:
-    """ "x与y的shape一致", "数据类型和shape与x相同", "x的最后一维等于y的第一维"."""
+    """As in "x与y的shape一致", "数据类型和shape与x相同", "x的最后一维等于y的第一维"."""
     groups = _sides(clause)
     if "MAY" in clause.flags and not clause.negated:
         raise Misread
@@ -55,9 +56,8 @@ def same(clause: Clause) -> list[Formula]:
         return clause.said(fact for aspect in aspects for fact in _alike(params, aspect, clause))
     if aspects == [("OTHER_AXES", None)] and clause.context.aspects == (("AXIS", -1),):  # after "最后一维为1"
         return clause.said(_alike(params, ("AXES", ":-1"), clause))
-    if {kind for kind, _ in aspects} == {"SHAPE", "AXES"} and len(groups) == 2:  # "shape为x的shape剔除最后一维"
-        if groups[0].aspects == [("SHAPE", None)] and ("AXES", ":-1") in aspects and "IS" in clause.flags:
-            return clause.said(compared(left, "==", terms_of(groups[1:])[0]) for left in terms_of(groups[:1]))
+    if [group.aspects for group in groups] == [[("SHAPE", None)], [("AXES", ":-1")]] and "IS" in clause.flags:
+        return clause.said(compared(left, "==", terms_of(groups[1:])[0]) for left in terms_of(groups[:1]))
     if all(group.aspects == groups[0].aspects for group in groups) and len(params) > 1:
         return clause.said(f for aspect in aspects or [("", None)] for f in _alike(params, aspect, clause))
     if len(groups) != 2 or any(len(group.aspects) != 1 for group in groups):
@@ -69,7 +69,7 @@ def same(clause: Clause) -> list[Formula]:
 
 
 def _weakest(aspects: list[Aspect]) -> list[Aspect]:
-    """ "x的维度与y的shape一致" says at least that the ranks are equal."""
+    """As in "x的维度与y的shape一致" says at least that the ranks are equal."""
     if {kind for kind, _ in aspects} <= {"SHAPE", "RANK", "DIMS", "DIM"}:
         return [("RANK", None)]
     raise Misread
@@ -99,8 +99,10 @@ def _alike(params: list[Param], aspect: Aspect, clause: Clause) -> list[Formula]
 
 
 def equal_to_expression(clause: Clause) -> list[Formula]:
-    """ "x在H、W维度上的size与size[0]和size[1]一致", "x.size(0)与y.size(1)一致"."""
-    rights = [expression(part, replace(clause.context, aspects=())) for part in split(clause.slots["object"], ("AND", "WITH"))]
+    """As in "x在H、W维度上的size与size[0]和size[1]一致", "x.size(0)与y.size(1)一致"."""
+    rights = [
+        expression(part, replace(clause.context, aspects=())) for part in split(clause.slots["object"], ("AND", "WITH"))
+    ]
     lefts = clause.terms() if clause.slots.get("subject") or clause.context.aspects else []
     if len(rights) not in (1, len(lefts)) or not lefts:
         raise Misread
@@ -115,7 +117,7 @@ def _operands(params: list[Param], context: Context) -> list[str]:
 
 
 def promotable(clause: Clause) -> list[Formula]:
-    """ "x和y满足数据类型推导规则"."""
+    """As in "x和y满足数据类型推导规则"."""
     groups = _sides(clause)
     if {kind for group in groups for kind, _ in group.aspects} - {"DTYPE", "PROMOTED"}:
         raise Misread
@@ -149,7 +151,9 @@ def _casts(clause: Clause, sources: list[Term], targets: list[Term]) -> list[For
         if source.text in outputs:  # only a result is ever cast, however the page words it
             source, target = target, source
         pair = f"({source.text}, {target.text})"
-        facts.append(Fact(f"can_cast{pair}", "", "", "dtype", target.params + source.params, doubt=f"cast_disputed{pair}"))
+        facts.append(
+            Fact(f"can_cast{pair}", "", "", "dtype", target.params + source.params, doubt=f"cast_disputed{pair}")
+        )
     if not facts:
         raise Misread
     return clause.said(facts)
@@ -164,7 +168,7 @@ def _cast_side(group: Group, context: Context) -> list[Term]:
 
 
 def cast_to(clause: Clause) -> list[Formula]:
-    """ "推导出的数据类型无法转换为out的类型", "x可转换为FLOAT"."""
+    """As in "推导出的数据类型无法转换为out的类型", "x可转换为FLOAT"."""
     context, tokens = clause.context, clause.slots["object"]
     sources = [t for group in groups_of(clause.slots.get("subject", ()), context) for t in _cast_side(group, context)]
     if tokens[0].kind == "DTYPES":
@@ -175,14 +179,16 @@ def cast_to(clause: Clause) -> list[Formula]:
 
 
 def cast_from(clause: Clause) -> list[Formula]:
-    """ "数据类型需要是x与y推导之后可转换的数据类型"."""
+    """As in "数据类型需要是x与y推导之后可转换的数据类型"."""
     context = clause.context
     targets = [t for group in groups_of(clause.slots.get("subject", ()), context) for t in _cast_side(group, context)]
-    return _casts(clause, [t for g in groups_of(clause.slots["object"], context) for t in _cast_side(g, context)], targets)
+    return _casts(
+        clause, [t for g in groups_of(clause.slots["object"], context) for t in _cast_side(g, context)], targets
+    )
 
 
 def cast_between(clause: Clause) -> list[Formula]:
-    """ "数据类型与x的数据类型需满足转换规则": it does not say which way, which is plain only for an output."""
+    """As in "数据类型与x的数据类型需满足转换规则": it does not say which way, which is plain only for an output."""
     params = _params(_sides(clause))
     outputs = [Term(p.name, "dtype", (p.name,)) for p in params if p.direction == "out"]
     if len(params) != 2 or len(outputs) != 1:
@@ -202,7 +208,7 @@ def _names(params: list[Param]) -> tuple[str, ...]:
 
 
 def broadcastable(clause: Clause) -> list[Formula]:
-    """ "x和y的shape满足broadcast关系"."""
+    """As in "x和y的shape满足broadcast关系"."""
     groups = _sides(clause)
     params = [param for param in _params(groups) if param.kind != "scalar"]
     if {kind for group in groups for kind, _ in group.aspects} - {"SHAPE", "DIMS"} or len(params) < 2:
@@ -211,19 +217,27 @@ def broadcastable(clause: Clause) -> list[Formula]:
 
 
 def broadcasts_to(clause: Clause) -> list[Formula]:
-    """ "x的shape可以broadcast到y的shape"."""
+    """As in "x的shape可以broadcast到y的shape"."""
     sources, targets = clause.params(), clause.params("object")
     pairs = [(source, target) for source in sources for target in targets if source != target]
     if not pairs:
         raise Misread
     texts = [", ".join(_shapes([param], clause.context) for param in pair) for pair in pairs]
-    return clause.said(Fact(f"broadcasts_to({text})", "", "", "shape", _names([*pair])) for text, pair in zip(texts, pairs, strict=True))
+    return clause.said(
+        Fact(f"broadcasts_to({text})", "", "", "shape", _names([*pair]))
+        for text, pair in zip(texts, pairs, strict=True)
+    )
 
 
 def result_of(clause: Clause) -> list[Formula]:
-    """ "out的shape是x与y broadcast之后的shape", "数据类型与x、y推导之后的数据类型一致"."""
+    """As in "out的shape是x与y broadcast之后的shape", "数据类型与x、y推导之后的数据类型一致"."""
     context = clause.context
-    groups = [group for slot in ("subject", "object") if clause.slots.get(slot) for group in groups_of(clause.slots[slot], context)]
+    groups = [
+        group
+        for slot in ("subject", "object")
+        if clause.slots.get(slot)
+        for group in groups_of(clause.slots[slot], context)
+    ]
     kind = "BROADCASTED" if "BROADCASTED" in clause.flags else "PROMOTED"
     if kind not in clause.flags or (kind == "PROMOTED" and "SHAPE" in clause.flags):
         raise Misread
@@ -238,12 +252,16 @@ def result_of(clause: Clause) -> list[Formula]:
         return clause.said(compared(term(target, ("DTYPE", None)), "==", result) for target in targets)
     sources = [source for source in sources if source.kind != "scalar"]
     text = f"broadcast({_shapes(sources, context)})" if sources else placeholder("broadcast")
-    return clause.said(compared(term(target, ("SHAPE", None)), "==", Term(text, "shape", _names(sources))) for target in targets)
+    return clause.said(
+        compared(term(target, ("SHAPE", None)), "==", Term(text, "shape", _names(sources))) for target in targets
+    )
 
 
 def distinct(clause: Clause) -> list[Formula]:
-    """ "dim中的元素不能重复"."""
-    params = [token.value for token in clause.slots.get("subject", ()) if token.kind == "PARAM"] or clause.context.subjects
+    """As in "dim中的元素不能重复"."""
+    params = [
+        token.value for token in clause.slots.get("subject", ()) if token.kind == "PARAM"
+    ] or clause.context.subjects
     if params and all(param.kind in TENSOR_KINDS for param in params):
         return [Remark()]
     if not params or any(param.kind != "int_array" for param in params):

@@ -6,16 +6,31 @@ from msgspec import Struct
 
 from aclprobe.contract.kinds import INTEGER_KINDS, LIST_KINDS, TENSOR_KINDS
 from aclprobe.contract.model import Param, Topic
-from aclprobe.pages.grammar.lexer import Token, Tokens
 from aclprobe.pages.grammar.scope import Aspect, Context, Misread
+from aclprobe.pages.grammar.tokens import Token, Tokens
 
 # "dims" is a rank beside a number and a shape beside a tuple; "plain" is the dtype of a C value, which cannot be wrong.
-Sort = Literal["dtype", "format", "shape", "rank", "dims", "size", "number", "bool", "string", "tensor", "contents", "plain"]
+Sort = Literal[
+    "dtype", "format", "shape", "rank", "dims", "size", "number", "bool", "string", "tensor", "contents", "plain"
+]
 
 JOINTS = frozenset({"AND", "OR", "WITH", "COMMA", "SLASH"})
 # Where aspects follow each other, as in "shape的最后一维的大小", the earliest in this list is meant.
 ASPECTS = (
-    *("PROMOTED", "BROADCASTED", "NOT_ONES", "INNER_AXIS", "BESIDES", "AXES", "OTHER_AXES", "AXIS", "NAMED_AXES", "EVERY_AXIS", "DTYPE", "FORMAT"),
+    *(
+        "PROMOTED",
+        "BROADCASTED",
+        "NOT_ONES",
+        "INNER_AXIS",
+        "BESIDES",
+        "AXES",
+        "OTHER_AXES",
+        "AXIS",
+        "NAMED_AXES",
+        "EVERY_AXIS",
+        "DTYPE",
+        "FORMAT",
+    ),
     *("RANK", "COUNT", "DIMS", "DIM", "SHAPE", "LENGTH", "SIZE", "ELEMENT", "VALUE"),
 )
 _TOPICS: dict[Sort, Topic] = {"dtype": "dtype", "format": "format", "shape": "shape", "rank": "rank", "dims": "rank"}
@@ -71,7 +86,11 @@ def groups_of(tokens: Tokens, context: Context) -> list[Group]:
             groups[-1].aspects += _aspects(run)
             run = []
         if token.kind in ("PARAM", "INPUTS", "OUTPUTS", "STRAY"):
-            if place and tokens[place - 1].kind == token.kind == "PARAM" and tokens[place - 1].value.kind != token.value.kind:
+            if (
+                place
+                and tokens[place - 1].kind == token.kind == "PARAM"
+                and tokens[place - 1].value.kind != token.value.kind
+            ):
                 raise Misread  # "x的dim" is not a list of two
             if groups[-1].aspects:
                 groups.append(Group())
@@ -115,7 +134,11 @@ def completed(groups: list[Group], context: Context) -> list[Group]:
     named = any(group.params for group in groups[:1])
     aspects = stated or ([] if named else list(context.aspects))
     return [
-        Group(group.params or ([] if group.collective else list(context.subjects)), group.aspects or aspects, group.collective)
+        Group(
+            group.params or ([] if group.collective else list(context.subjects)),
+            group.aspects or aspects,
+            group.collective,
+        )
         for group in groups
     ]
 
@@ -151,11 +174,17 @@ def term(param: Param, aspect: Aspect) -> Term:
         return Term(name, "shape", names) if kind == "SHAPE" else Term(f"len({name})", "dims", names)
     if param.kind == "int_array" and kind == "AXES":
         return Term("v", "number", names, f"v in {name}[{aspect[1]}]")
-    if kind not in ("", "VALUE", "ELEMENT") and not (kind == "EVERY_AXIS" and param.kind in LIST_KINDS) and not (kind == "SIZE" and param.kind in INTEGER_KINDS):
+    if (
+        kind not in ("", "VALUE", "ELEMENT")
+        and not (kind == "EVERY_AXIS" and param.kind in LIST_KINDS)
+        and not (kind == "SIZE" and param.kind in INTEGER_KINDS)
+    ):
         raise Misread
     if param.kind in LIST_KINDS:
         sort: Sort = "bool" if param.kind == "bool_array" else "number"
-        return Term("v.value" if param.kind == "scalar_list" else "v", sort, names, f"v in {name}", param.kind == "int_array")
+        return Term(
+            "v.value" if param.kind == "scalar_list" else "v", sort, names, f"v in {name}", param.kind == "int_array"
+        )
     if param.kind == "scalar":
         return Term(f"{name}.value", "number", names, whole=False)
     if param.kind in ("bool", "string"):

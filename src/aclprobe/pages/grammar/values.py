@@ -7,9 +7,9 @@ from itertools import pairwise
 from msgspec import Struct
 
 from aclprobe.contract.kinds import LIST_KINDS
-from aclprobe.pages.grammar.lexer import Brackets, Token, Tokens
 from aclprobe.pages.grammar.scope import Context, Misread
 from aclprobe.pages.grammar.terms import Term, completed, groups_of, placeholder, term, terms_of
+from aclprobe.pages.grammar.tokens import Brackets, Token, Tokens
 
 _OPERATORS = ({"PLUS": "+", "MINUS": "-"}, {"TIMES": "*", "SLASH": "/", "MODULO": "%"})
 _FUNCTIONS = {"min": "min", "max": "max", "ceil": "ceil", "floor": "floor", "ceildiv": "ceil_div", "abs": "abs"}
@@ -41,7 +41,11 @@ def number(value: float) -> Term:
 
 def constant(value: Term) -> float | None:
     try:
-        return int(value.text) if value.text.lstrip("-").isdigit() else float(value.text.replace("inf", "?").replace("nan", "?"))
+        return (
+            int(value.text)
+            if value.text.lstrip("-").isdigit()
+            else float(value.text.replace("inf", "?").replace("nan", "?"))
+        )
     except ValueError:
         return None
 
@@ -57,7 +61,9 @@ def expression(tokens: Tokens, context: Context) -> Term:
                 return _arithmetic(left, operators[tokens[place].kind], right, bracket=bool(level))
     if tokens[0].kind in ("MINUS", "PLUS"):
         operand = _numeric(expression(tokens[1:], context))
-        return operand._replace(text=f"-{_bracketed(operand)}" if tokens[0].kind == "MINUS" else operand.text, sort="number")
+        return operand._replace(
+            text=f"-{_bracketed(operand)}" if tokens[0].kind == "MINUS" else operand.text, sort="number"
+        )
     return _operand(tokens, context)
 
 
@@ -77,7 +83,12 @@ def _arithmetic(left: Term, operator: str, right: Term, bracket: bool) -> Term:
         return number({"+": first + second, "-": first - second, "*": first * second}[operator])
     if left.loop and right.loop:
         raise Misread
-    texts = (_bracketed(left) if bracket else left.text, f"({right.text})" if " " in right.text and operator != "+" else right.text)
+    texts = (
+        _bracketed(left) if bracket else left.text,
+        f"({right.text})" if " " in right.text and operator != "+" else right.text,
+    )
+    if operator == "/" and texts[0].endswith(")") and " + " in texts[0]:  # rounding up, as C writes it
+        operator = "//"
     sort = "size" if "size" in (left.sort, right.sort) else "number"
     whole = left.whole and right.whole and operator != "/"
     return Term(f" {operator} ".join(texts), sort, left.params + right.params, left.loop or right.loop, whole)  # type: ignore[arg-type]
@@ -134,7 +145,11 @@ def _call(function: str, brackets: Brackets, context: Context) -> Term:
         return term(param, ("LENGTH" if param.kind in LIST_KINDS and function == "len" else "RANK", None))
     operands = [_numeric(expression(part, context)) for part in split(brackets.tokens, ("COMMA",))]
     name = "ceil_div" if function == "ceil" and len(operands) == 2 else _FUNCTIONS.get(function)
-    if name is None or len(operands) != (2 if name in ("min", "max", "ceil_div") else 1) or any(o.loop for o in operands):
+    if (
+        name is None
+        or len(operands) != (2 if name in ("min", "max", "ceil_div") else 1)
+        or any(o.loop for o in operands)
+    ):
         raise Misread
     params = tuple(name for operand in operands for name in operand.params)
     return Term(f"{name}({', '.join(operand.text for operand in operands)})", "number", params)
@@ -145,16 +160,18 @@ def choices(tokens: Tokens, context: Context, *, is_range: bool) -> Choices:
     found = Choices()
     literal = all(token.kind in ("NUMBER", "STRING", "SLASH", "BOOL") for token in tokens)
     parts = split(tokens, ("AND", "OR", "COMMA", "WITH", *(("SLASH",) if literal else ())))
-    if is_range and len(parts) == 2 and any(token.value in ("和", "与", "and") for token in tokens):
-        if all(part[-1].kind == "NUMBER" and len(part) <= 2 for part in parts):  # "between 0 and 1"
-            return Choices(intervals=[Interval(expression(parts[0], context), expression(parts[1], context))])
+    is_between = is_range and len(parts) == 2 and any(token.value in ("和", "与", "and") for token in tokens)
+    if is_between and all(part[-1].kind == "NUMBER" and len(part) <= 2 for part in parts):
+        return Choices(intervals=[Interval(expression(parts[0], context), expression(parts[1], context))])
     for part in parts:
         kinds = [token.kind for token in part]
         if kinds == ["BRACKETS"]:
             _add_brackets(part[0].value, found, context, is_range)
         elif "TO" in kinds or kinds == ["NUMBER", "MINUS", "NUMBER"]:
             middle = kinds.index("TO") if "TO" in kinds else 1
-            found.intervals.append(Interval(expression(part[:middle], context), expression(part[middle + 1 :], context)))
+            found.intervals.append(
+                Interval(expression(part[:middle], context), expression(part[middle + 1 :], context))
+            )
         else:
             found.members.append(expression(part, context))
     if not parts:
@@ -186,9 +203,8 @@ def shapes(tokens: Tokens, context: Context) -> tuple[tuple[str, ...], ...]:
         if len(part) > 1 or part[0].kind != "BRACKETS":
             raise Misread
         inner = part[0].value.tokens
-        if len(inner) == 1 and inner[0].kind in ("FORMATS", "SYMBOL") and len(str(inner[0].value)) > 2:
-            if inner[0].kind == "FORMATS" or (inner[0].value.isupper() and inner[0].value.isalpha()):
-                raise Misread  # a layout's name, such as [BSND]
+        if len(inner) == 1 and (inner[0].kind == "FORMATS" or re.fullmatch("[A-Z]{3,}", str(inner[0].value))):
+            raise Misread  # a layout's name, such as [BSND]
         sizes = tuple([_size(size, context) for size in split(inner, ("COMMA",))])
         # In [A1, ..., Ai], the letters beside the dots may stand for no axis at all.
         found.append(("...",) if "..." in sizes and any(size.endswith("1»") for size in sizes) else sizes)
@@ -202,7 +218,7 @@ def _size(tokens: Tokens, context: Context) -> str:
         return "..."
     if len(tokens) == 1 and tokens[0].kind == "SYMBOL":
         letter = re.escape(tokens[0].value)
-        if re.search(rf"\b{letter}(?:可以?不存在|(?:代表|表示|支持)前?\d[~到-]\d)", context.text, re.A):
+        if letter == "batch" and re.search(r"不存在|\d[~到-]\d个?维", context.text):
             return "..."
         if re.search(rf"\b{letter} ?[=为] ?\w+(?:或|/| or )", context.text, re.A):
             return "?"  # it stands for one of several sizes, and not for the same one everywhere

@@ -1,8 +1,8 @@
 """Brings a clause's tokens into the one order that the patterns expect: a parameter, its aspects, the verb."""
 
 from aclprobe.contract.kinds import INTEGER_KINDS
-from aclprobe.pages.grammar.lexer import Token, Tokens
 from aclprobe.pages.grammar.terms import ASPECTS, JOINTS
+from aclprobe.pages.grammar.tokens import Token, Tokens
 
 _MODAL = frozenset({"NOT", "MUST", "ONLY", "MAY", "MEMBERS", "TOGETHER"})
 _ROLES = ("INPUTS", "OUTPUTS", "REQUIRED", "OPTIONAL")
@@ -31,7 +31,13 @@ def tidied(tokens: Tokens, flags: frozenset[str]) -> list[Token] | None:
             if not words[1:] and "RANGE" in flags:  # "dim指定的维度" is its value
                 continue
             token = Token("AXIS", words.pop().value.name, token.start)  # "x的dim维度"
-        elif kind == "PARAM" and before == "DIMS" and token.value.kind in INTEGER_KINDS and words[-2:-1] and words[-2].kind == "IN":
+        elif (
+            kind == "PARAM"
+            and before == "DIMS"
+            and token.value.kind in INTEGER_KINDS
+            and words[-2:-1]
+            and words[-2].kind == "IN"
+        ):
             token = Token("AXIS", token.value.name, words.pop().start)  # "在维度dim上"
         elif kind in _AXES and before == "HAS":
             words.pop()
@@ -64,10 +70,13 @@ def _lists_only(words: list[Token]) -> bool:
 
 
 def _owners_first(words: list[Token]) -> list[Token]:
-    """ "the shape of x" becomes "x shape"; "that of x" becomes "x"."""
+    """As in "the shape of x" becomes "x shape"; "that of x" becomes "x"."""
     for place in [place for place, token in enumerate(words) if token.kind == "OF"][::-1]:
         start, stop = place, place + 1
-        while start and (words[start - 1].kind in (*ASPECTS, "VALID") or (words[start - 1].kind in JOINTS and start > 1 and words[start - 2].kind in ASPECTS)):
+        while start and (
+            words[start - 1].kind in (*ASPECTS, "VALID")
+            or (words[start - 1].kind in JOINTS and start > 1 and words[start - 2].kind in ASPECTS)
+        ):
             start -= 1
         while stop < len(words) and words[stop].kind in ("PARAM", "STRAY", "INPUTS", "OUTPUTS", "SYMBOL", *JOINTS):
             stop += 1

@@ -1,0 +1,194 @@
+"""Cuts a run of tokens into clauses, and reads each with the first pattern that fits."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from aclprobe.pages.grammar.clause import Clause
+from aclprobe.pages.grammar.logic import (
+    Formula,
+    all_of,
+    any_of,
+    quantified,
+)
+from aclprobe.pages.grammar.patterns import CODES, matching
+from aclprobe.pages.grammar.scope import Context, Misread
+from aclprobe.pages.grammar.tokens import VALUE_KINDS, Token, Tokens
+from aclprobe.pages.grammar.word_order import tidied
+
+MAX_CLAUSE_TOKENS = 90
+_HARD_JOINTS = frozenset({"ALSO", "THAT_IS", "WHEN", "THEN", "ELSE", "BUT", "COLON", "PRODUCT"})
+SOFT_JOINTS = frozenset({"COMMA", "OR", "AND"})
+_PREDICATES = frozenset({"IS", "SUPPORT", "NOT", "GT", "GE", "LT", "LE", "SAME", "HAS", "IN"})
+
+
+class Piece(NamedTuple):
+    """A clause and the joints before it."""
+
+    joints: frozenset[str]
+    text: str
+    parts: list[Formula] | None  # what it says of each subject; None where it was not understood
+    context: Context  # for the next clause
+    flags: frozenset[str] = frozenset()
+    inherited: bool = False  # it names no subject
+
+
+class Reading(Struct):
+    """`formulas` are each true of every legal call, whether the sentence states a requirement or a violation."""
+
+    formulas: list[Formula] = []
+    leftovers: list[str] = []  # the clauses that gave no formula
+    conditions: list[Formula | None] = []  # None for one that was not understood
+    context: Context | None = None  # after its last clause
+
+
+def read_clause(tokens: Tokens, context: Context) -> tuple[list[Formula], Clause] | None:
+    flags = frozenset([token.kind for token in tokens])
+    if len(tokens) > MAX_CLAUSE_TOKENS or ("UNKNOWN" in flags and context.mode != "violation"):
+        return None
+    negated = sum(token.kind in ("NOT", "OUTSIDE") for token in tokens) % 2 == 1
+    if "TOGETHER" in flags and negated:
+        order = [token.kind for token in tokens if token.kind in ("NOT", "TOGETHER")]
+        flags |= {"NOT_ALL"} if order[0] == "NOT" else set()
+    words = tidied(tokens, flags)
+    if words is None:
+        return None
+    for pattern, spans in matching("".join([CODES[token.kind] for token in words])):
+        clause = Clause(words, {name: words[a:b] for name, (a, b) in spans.items()}, flags, negated, context)
+        try:
+            return pattern.build(clause), clause
+        except Misread:
+            continue
+    return None
+
+
+def _after(clause: Clause, context: Context) -> Context:
+    """The next clause may go on about this one's subject."""
+    if clause.computed:
+        return replace(context, terms=clause.computed)
+    if not clause.about:
+        named = tuple(token.value for token in clause.slots.get("subject", ()) if token.kind == "PARAM")
+        return replace(context, subjects=named if context.mode == "violation" and named else context.subjects, terms=())
+    subjects = tuple(param for group in clause.about for param in group.params)
+    aspects = tuple(clause.about[0].aspects)
+    return replace(context, subjects=subjects or context.subjects, aspects=aspects, terms=())
+
+
+def pieces_of(tokens: Tokens, context: Context) -> list[Piece]:
+    """Cuts at every hard joint, and at those commas and ors that separate clauses and not a list's members."""
+    pieces: list[Piece] = []
+    joints: set[str] = set()
+    start = 0
+    for place, token in enumerate((*tokens, Token("ALSO", None, len(context.text)))):
+        if token.kind in _HARD_JOINTS:
+            run = tokens[start:place]
+            while run and run[0].kind in SOFT_JOINTS and run[0].value not in ("和", "and"):
+                joints.add(run[0].kind)
+                run = run[1:]
+            if any(word.kind not in SOFT_JOINTS for word in run):
+                cut = _Cutter(run, token.start)
+                pieces += cut.whole(0, frozenset(joints), context) or cut.partly(frozenset(joints), context)
+                context = pieces[-1].context
+                joints = {run[-1].kind} & SOFT_JOINTS
+            joints.add(token.kind)
+            start = place + 1
+    return pieces
+
+
+class _Cutter:
+    """Cuts a run of tokens that holds no hard joint."""
+
+    def __init__(self, run: Tokens, end: int) -> None:
+        self.run = run
+        self.end = end
+        self.stops = [
+            p
+            for p in range(1, len(run))
+            if run[p].kind in SOFT_JOINTS and run[p - 1].kind not in SOFT_JOINTS and run[p].value != "和"
+        ]
+        self.stops.append(len(run))
+        self.dead_ends: set[int] = set()
+
+    def piece(self, start: int, stop: int, joints: frozenset[str], context: Context, read: bool = True) -> Piece:
+        text = context.text[self.run[start].start : self.run[stop].start if stop < len(self.run) else self.end]
+        reading = read_clause(self.run[start:stop], context) if read else None
+        if reading is None:
+            return Piece(
+                joints,
+                text,
+                None,
+                replace(context, aspects=(), terms=()) if not read else context,
+                frozenset(t.kind for t in self.run[start:stop]),
+            )
+        parts, clause = reading
+        return Piece(joints, text, parts, _after(clause, context), clause.flags, not clause.slots.get("subject"))
+
+    def next_start(self, stop: int) -> tuple[int, frozenset[str]]:
+        start = stop
+        while start < len(self.run) and self.run[start].kind in SOFT_JOINTS:
+            if self.run[start].value == "和" and start > stop:
+                break
+            start += 1
+        return start, frozenset(token.kind for token in self.run[stop:start])
+
+    def whole(self, start: int, joints: frozenset[str], context: Context) -> list[Piece] | None:
+        """The longest clauses that leave nothing over."""
+        if start in self.dead_ends:
+            return None
+        limit = start + MAX_CLAUSE_TOKENS
+        if context.mode != "violation" and any(token.kind == "UNKNOWN" for token in self.run):
+            return None
+        for stop in reversed(self.stops):
+            if start < stop <= limit and (piece := self.piece(start, stop, joints, context)).parts is not None:
+                following, next_joints = self.next_start(stop)
+                if following == len(self.run):
+                    return [piece]
+                if (piece.parts or next_joints == {"COMMA"}) and (
+                    rest := self.whole(following, next_joints, piece.context)
+                ):
+                    goes_on_a_list = "NOT" in piece.flags and rest[0].inherited and not rest[0].flags & _PREDICATES
+                    if (rest[0].parts and not goes_on_a_list) or (
+                        "COMMA" in next_joints and rest[1:] and not rest[0].parts
+                    ):
+                        return [piece, *rest]
+        self.dead_ends.add(start)
+        return None
+
+    def partly(self, joints: frozenset[str], context: Context) -> list[Piece]:
+        """Cuts only at commas, and in an error row before "or x", where no list can go on."""
+        stops = [stop for stop in self.stops if stop == len(self.run) or self._ends_clause(stop, context)]
+        pieces, start = [], 0
+        while start < len(self.run):
+            later = [stop for stop in stops if stop > start]
+            tried = ((stop, self.piece(start, stop, joints, context)) for stop in later[2::-1])
+            stop, piece = next(((s, p) for s, p in tried if p.parts is not None), (later[0], None))
+            pieces.append(piece or self.piece(start, stop, joints, context, read=False))
+            context = pieces[-1].context
+            start, joints = self.next_start(stop)
+        return pieces
+
+    def _ends_clause(self, stop: int, context: Context) -> bool:
+        following, joints = self.next_start(stop)
+        after, before = self.run[following].kind if following < len(self.run) else None, self.run[stop - 1].kind
+        if "COMMA" in joints:
+            return not (after in VALUE_KINDS and before in (*VALUE_KINDS, "ASIDE")) and not after == before == "PARAM"
+        return (
+            context.mode == "violation"
+            and "OR" in joints
+            and after == "PARAM"
+            and before not in ("PARAM", "ASIDE", "SYMBOL", "STRAY", "INPUTS")
+        )
+
+
+def of_subjects(piece: Piece, mode: str) -> Formula:
+    """One violator among the subjects is a violation; a requirement binds them all."""
+    assert piece.parts
+    if "NOT_ALL" in piece.flags and len(piece.parts) > 1:  # "不能同时为BOOL"
+        every = False
+    elif mode == "condition":
+        every = "OR" not in piece.flags or len(piece.parts) == 1
+    else:
+        every = mode == "requirement" or (piece.flags & {"TOGETHER", "SAME"} == {"TOGETHER"} and len(piece.parts) > 1)
+    parts = [quantified(part, every) for part in piece.parts]
+    return all_of(parts) if every else any_of(parts)

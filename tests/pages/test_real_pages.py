@@ -1,0 +1,106 @@
+"""The reader on upstream's pages, and the bundle that is generated from them."""
+
+import pytest
+
+from aclprobe.catalog import generate
+from aclprobe.catalog.bundle import GENERATED
+from aclprobe.contract.overlay import validated
+from aclprobe.pages import Pages
+from tests.pages.making import holds, page, rule
+
+
+@pytest.fixture(scope="module")
+def folders(shared):
+    return [shared / "pages", shared / "pages-newer"]
+
+
+@pytest.fixture(scope="module")
+def pages(folders):
+    return Pages(folders)
+
+
+def test_the_bundle_is_not_stale(pages, folders):
+    is_fresh = generate.bundle_of(pages, folders) == GENERATED.read_bytes()
+    assert is_fresh, "run: python -m aclprobe.catalog.generate ../shared/pages ../shared/pages-newer"
+
+
+def test_the_bundle_holds_no_page_text():
+    assert GENERATED.read_bytes().isascii()
+    assert b'text":' not in GENERATED.read_bytes()
+
+
+def test_the_generator_writes_and_checks_a_bundle(tmp_path, capsys):
+    source, bundle = tmp_path / "aclnnBlend.md", tmp_path / "bundle.jsonl"
+    source.write_text(page(), encoding="utf-8")
+    arguments = [str(source), "--out", str(bundle)]
+    assert (generate.main(arguments), generate.main([*arguments, "--check"])) == (0, 0)
+    source.write_text(page({"x": {"shape": 2}}), encoding="utf-8")
+    assert generate.main([*arguments, "--check"]) == 1
+    assert generate.main([str(tmp_path / "absent")]) == 2
+    assert "absent" in capsys.readouterr().err
+
+
+def test_nearly_every_api_and_most_error_rows_are_read(pages):
+    contracts = [validated(pages.contract(api)) for api in pages.apis]
+    unread = sum(sentence.section == "errors" for contract in contracts for sentence in contract.unread)
+    assert len(contracts) >= 950
+    assert unread <= 0.15 * sum(contract.error_rows for contract in contracts)
+    assert all("no prototype" in problem for problem in pages.problems)
+
+
+@pytest.mark.parametrize("api", ["aclnnVar", "aclnnVarCorrection", "aclnnVarMean"])
+def test_the_variance_pages_are_read_completely(pages, api):
+    contract = pages.contract(api)
+    assert not contract.unread
+    assert contract.params[1].optional
+    assert rule(contract, "all(is_axis(v, self.rank) for v in dim)").status == 161002
+    assert rule(contract, "distinct(wrap(v, self.rank) for v in dim)").status == 161002
+    assert [promise.status for promise in contract.promises if promise.topic == "shape"] == [161002]
+
+
+def test_rules_that_hide_outside_the_tables(pages):
+    assert "out.rank == 1" in holds(pages.contract("aclnnRange"))
+    repeat = pages.contract("aclnnRepeat")
+    assert rule(repeat, "count(v != 1 for v in repeats) <= 4").status == 561103
+    assert rule(repeat, "repeats[0] != 1 or count(v != 1 for v in repeats) <= 3").status is None
+
+
+def test_the_gating_page_ties_shapes_by_letters_and_contradicts_itself(pages):
+    contract = pages.contract("aclnnMoeGatingTopKBackward")
+    expected = {
+        "gradY.shape[0] == xNorm.shape[0]",
+        "1 <= gradY.shape[1] <= xNorm.shape[1]",
+        "2 <= xNorm.shape[1] <= 2048",
+    }
+    assert expected <= set(holds(contract))
+    assert rule(contract, "out.dtype == xNorm.dtype").unspecified_if == "out.dtype == gradY.dtype"
+    assert len(contract.contradictions) == 1
+
+
+def test_the_overlays_correct_the_seed_pages(catalog):
+    [limit] = [r for r in catalog.contract("aclnnRepeat").rules if "count(" in r.holds and r.applies_on("A2")]
+    assert (limit.status, limit.applies_on("A5"), limit.origin) == (161002, False, "overlay")
+    assert rule(catalog.contract("aclnnRange"), "out.rank == 1").status == 161002
+    assert rule(catalog.contract("aclnnMoeGatingTopKBackward"), "out.dtype == gradY.dtype").unspecified_if is None
+
+
+@pytest.mark.parametrize(
+    ("folder", "alike"),
+    [
+        (
+            "en",
+            "BatchMatMulWeightNz CIoU Embedding ForeachAbs ForeachSigmoid ForeachZeroInplace GridSampler3D HardswishBackward Matmul Softmax Swish UpsampleBicubic2dAA UpsampleNearestExact3d",
+        ),
+        ("zh", "EmbeddingRenorm InplaceBitwiseAndScalar Log1p InplaceLog1p InplaceLogicalOr ScatterNd Square"),
+    ],
+)
+def test_older_and_english_pages_that_say_the_same_give_the_same_rules(shared, pages, folder, alike):
+    older = Pages([shared / "pages-older" / folder])
+    assert not older.problems
+    assert all(validated(older.contract(api)).error_rows for api in older.apis)
+    for api in [f"aclnn{name}" for name in alike.split()]:
+        old, new = (
+            {(r.holds, r.status, r.unspecified_if) for r in source.contract(api).rules if r.applies_on("A2")}
+            for source in (older, pages)
+        )
+        assert old == new, api
