@@ -34,3 +34,8 @@ def test_a_rule_is_broken_alone_even_if_that_empties_the_output():
     rules = "x.rank == 1", "x.shape[0] >= 1", "x.shape[0] - cut >= 1", "out.shape == (x.shape[0] - cut,)"
     cases = violations_of(contract("aclnnCrop", "x:tensor cut:int64 out:tensor>", *rules), rules[2])
     assert any(len(case.judgement.broken) == 1 for case in cases)
+
+
+def test_a_tail_of_one_element_comes_in_shapes_of_many_axes(stream):
+    shapes = [case.call.args[0].shape for case in stream(FOLD, "legal") if case.call.args[0].numel % 16 == 1]
+    assert sum(len(shape) - shape.count(1) >= 3 for shape in shapes) >= 10

@@ -208,12 +208,8 @@ class Assigner:
         if name == "size_of":
             shape = first.value(args) or (1,)
             return self.assign(first, args, FUNCTIONS["with_size"](shape, term.parts[1].value(args), value))
-        if name == "reduced_size":
-            shape = list(first.value(args))
-            axes = sorted(axes_of(tuple(shape), term.parts[1].value(args)))
-            for axis, size in zip(axes, factorize(self.chance, value, len(axes)), strict=True):
-                shape[axis] = size
-            return self.assign(first, args, tuple(shape))
+        if name in ("reduced", "reduced_size"):
+            return self.assign(first, args, self._before_reduction(term, args, value))
         if name == "spatial":
             tensor = first.value(args)
             return self.assign(first, args, self.with_attribute(tensor, "shape", FUNCTIONS["resized"](tensor, value)))
@@ -232,6 +228,21 @@ class Assigner:
         if name in ("tuple", "per_axis", "abs", "align", "ceil", "floor", "trunc"):
             return self.assign(first, args, value)
         raise Stuck
+
+    def _before_reduction(self, term: Term, args: Args, value: Any) -> tuple[int, ...]:
+        shape = term.parts[0].value(args)
+        gone = axes_of(shape, term.parts[1].value(args))
+        if term.name == "reduced_size":
+            sizes = dict(zip(sorted(gone), factorize(self.chance, value, len(gone)), strict=True))
+        else:
+            kept = [axis for axis in range(len(shape)) if axis not in gone]
+            sizes = dict(zip(kept, [value[axis] for axis in kept] if len(value) == len(shape) else value, strict=True))
+            if prod(sizes.values()) * prod([shape[axis] for axis in gone]) >= self.sizes.stop:
+                sizes |= {axis: 1 + (axis == max(gone)) for axis in gone}
+        new = tuple([sizes.get(axis, size) for axis, size in enumerate(shape)])
+        if new == shape:
+            raise Stuck
+        return new
 
     def resize(self, sequence: Term, args: Args, length: int) -> Args:
         if not 0 <= length <= MAX_MEMBERS or length % 1:

@@ -161,13 +161,13 @@ def implications(clause: Clause) -> Iterator[Clause]:
         if term.op == "call" and term.name == "broadcast":
             yield from (clause.about(f"broadcastable({a.text}, {b.text})") for a, b in combinations(term.parts, 2))
         elif term.op == "call" and term.name in _TAKE_AXES:
-            yield from _axes_exist(clause, term.parts[1], f"len({term.parts[0].text})")
+            yield from _axes_exist(clause, term.parts[1], _length(term.parts[0]) or f"len({term.parts[0].text})")
             if term.name == "permuted":
                 yield clause.about(f"len({term.parts[1].text}) == len({term.parts[0].text})")
         elif term.op == "call" and term.name == "wrap":
             yield from _axes_exist(clause, term.parts[0], term.parts[1].text)
         elif term.op == "index" and _is_whole_shape(term.parts[0]) and term.parts[1].sort == "int":
-            yield from _axes_exist(clause, term.parts[1], f"len({term.parts[0].text})")
+            yield from _axes_exist(clause, term.parts[1], _length(term.parts[0]) or f"len({term.parts[0].text})")
 
 
 def _axes_exist(clause: Clause, axes: Term, rank: str) -> Iterator[Clause]:

@@ -13,6 +13,7 @@ _INWARD = {"<=": "-", "<": "-", ">=": "+", ">": "+"}
 class Edge(NamedTuple):
     on: str  # true of a call that has the last value
     within: str  # true of one that stops a step short of it
+    values: tuple[float, ...] = ()  # those two, where the bound is a constant
 
 
 def edges_of(clause: Clause) -> Iterator[Edge]:
@@ -21,8 +22,8 @@ def edges_of(clause: Clause) -> Iterator[Edge]:
         fact, before, after = fact.parts[0].body, "any(", f"{ast.unparse(loop.generators[0])})"
     premise = f"not ({clause.escape.text}) and " if clause.escape else ""
     for edge in _edges(fact):
-        on, within = (f"{before}{text}{after}" for text in edge)
-        yield Edge(premise + on, f"{premise}{within} and not ({on})")
+        on, within = (f"{before}{text}{after}" for text in edge[:2])
+        yield Edge(premise + on, f"{premise}{within} and not ({on})", edge.values)
 
 
 def _edges(fact: Term) -> Iterator[Edge]:
@@ -35,6 +36,16 @@ def _edges(fact: Term) -> Iterator[Edge]:
         inward, is_closed = _INWARD[fact.name], len(fact.name) == 2
         if not {part.sort for part in fact.parts} & {"float", "number"}:
             last = right if is_closed else f"{right} {inward} 1"
-            yield Edge(f"{left} == {last}", f"{left} == {right} {inward} {2 - is_closed}")
+            yield Edge(f"{left} == {last}", f"{left} == {right} {inward} {2 - is_closed}", _values(fact, 1))
         elif is_closed:  # an open bound on a real number has no last value
-            yield Edge(f"{left} == {right}", f"{left} {fact.name[0]} {right}")
+            yield Edge(f"{left} == {right}", f"{left} {fact.name[0]} {right}", _values(fact, 0))
+
+
+def _values(comparison: Term, step: int) -> tuple[float, ...]:
+    for side, inward in zip(
+        comparison.parts, (step, -step) if comparison.name[0] == "<" else (-step, step), strict=True
+    ):
+        if not side.slots:
+            last = side.value(()) + inward * (len(comparison.name) == 1)
+            return last, last + inward
+    return ()

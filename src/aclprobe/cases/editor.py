@@ -171,6 +171,8 @@ class Editor(Mutator):
         if term.sort not in ("rank", "length"):
             near.append(high + 7 if self.stray else high * 2)
         least = 1 if term.sort in _COUNTED else 0 if term.sort == "rank" else min(near)
+        if self.turn in (0, 1) and not self.bold and low - self.turn >= least:  # first just above, then just below
+            near = [low - 1 if self.turn else high + 1]
         return self._set(term, args, pick(chance, [value for value in near if value not in barred and value >= least]))
 
     def _make_all(self, term: Term, args: Args, want: bool) -> Args:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from random import Random
 
 from aclprobe.cases.clauses import Clause, tests_for_empty
@@ -22,9 +23,11 @@ _MEDIUM, _MEDIUM_EVERY = LARGE + 4, 6  # a few tiles; often enough to meet each 
 _LARGE_EVERY = 60
 _LARGE_BITS = (13, 17, 14, 17, 15, 13, 17, 14, 18, 16, 13, 19, 14, 15, 20)
 _SHORT_COUNT = 1 << 16  # the most elements that a 16-bit counter can tell apart
+_REDRAWS = 6
 _BY_TURNS = 24  # the first calls take each atom's values in turn
 _CORNER_ROUNDS = 2  # until each corner has had these, every fourth call is at one
 _OPAQUE_SHARE = 0.04  # of the calls whose result cannot be checked, after the first of each kind
+_SAMPLE = 16  # calls
 _AT_A_BOUNDARY = range(1 << 18)  # elements
 
 
@@ -34,7 +37,7 @@ class LegalCalls:
         params = solver.params
         self._strided = [at for at, param in enumerate(params) if param.strided and param.kind in TENSOR_KINDS]
         self._empty_every = 17 if any(param.empty for param in params) else 47
-        self._reachable: dict[int, bool] = {}
+        self._reachable: dict[Term, bool] = {}
         rules = [rule for rule in solver.judge.rules if rule.origin != "implied"]
         self._layout_matters = any(
             word in rule.holds for rule in rules for word in (".contiguous", ".strides", ".offset", ".storage")
@@ -56,9 +59,12 @@ class LegalCalls:
     def _draw(self, chance: Chance, number: int) -> tuple[Args | None, bool]:
         """Also whether this is the first turn of some corner, dtype or format."""
         solver, early = self.solver, self._early
-        period = 4 if number < 4 * early else 24 if early > 3 * _CORNER_ROUNDS else 64
-        if early and number % period == 3 and (args := self._at_corner(chance, number // period)):
-            return args, number < 4 * len(self._corners)
+        corners = self._corners if number < 4 * early else self._rare_corners
+        period = 4 if number < 4 * early else 24 if len(corners) > 3 else 64
+        if number % period == 3 and corners:
+            args = self._at_corner(chance, corners[number // period % len(corners)])
+            if args:
+                return args, number < 4 * len(self._corners)
         budget = _budget(chance, number)
         turn = number - min(number // 4, early)
         empty = number % self._empty_every == 13
@@ -79,7 +85,9 @@ class LegalCalls:
         position = outputs[turn % len(outputs)]
         name = self.solver.params[position].name + ("" if type(args[position]) is Tensor else "[-1]")
         corner = self.solver.scope.term(f"{name}.numel > {_SHORT_COUNT}")
-        return args if corner.truth(args) else self._reach(chance, corner) or args
+        redrawn = (self.solver.legal(Draft(chance, 4 * _SHORT_COUNT), 2) for _ in range(_REDRAWS))
+        found = next((one for one in chain([args], redrawn) if one and corner.truth(one)), None)
+        return found or self._reach(chance, corner) or args
 
     def _with_views(self, chance: Chance, args: Args) -> Args:
         views = list(args)
@@ -105,12 +113,18 @@ class LegalCalls:
     def _early(self) -> int:
         return _CORNER_ROUNDS * len(self._corners)
 
-    def _at_corner(self, chance: Chance, turn: int) -> Args | None:
-        number = turn % len(self._corners)
-        if number not in self._reachable:
-            steady = Random(number).random
-            self._reachable[number] = any(self._reach(steady, self._corners[number]) for _ in range(2))
-        return self._reach(chance, self._corners[number]) if self._reachable[number] else None
+    @cached_property
+    def _rare_corners(self) -> list[Term]:
+        """Those that still need turns of their own once each has had a few."""
+        chance = Random(0).random
+        sample = [self.solver.legal(Draft(chance, SMALL), 1) for _ in range(_SAMPLE if self._corners else 0)]
+        return [corner for corner in self._corners if sum(bool(args and corner.truth(args)) for args in sample) < 2]
+
+    def _at_corner(self, chance: Chance, corner: Term) -> Args | None:
+        if corner not in self._reachable:
+            steady = Random(corner.text).random
+            self._reachable[corner] = any(self._reach(steady, corner) for _ in range(2))
+        return self._reach(chance, corner) if self._reachable[corner] else None
 
     def _reach(self, chance: Chance, corner: Term) -> Args | None:
         solver = self.solver

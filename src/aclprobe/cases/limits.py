@@ -30,6 +30,12 @@ class Limit(NamedTuple):
         return frozenset(atom for term in terms if term for atom in term.reads)
 
     @property
+    def meaning(self) -> tuple[object, ...]:
+        """Equal for two limits that say the same, as a page's rule and a definition's often do."""
+        texts = [term and term.text for term in (self.at, self.other, self.escape)]
+        return (self.part, self.relation, self.reserve, *texts)
+
+    @property
     def constant(self) -> bool:
         return not self.escape and not self.reserve and not self.other.slots and not (self.at and self.at.slots)
 
@@ -151,6 +157,7 @@ class Limits:
     """All the limits on one atom."""
 
     def __init__(self, limits: Sequence[Limit]) -> None:
+        limits = list({limit.meaning: limit for limit in limits}.values())
         self.definers = sorted(
             [limit for limit in limits if limit.part == "whole"], key=lambda one: one.relation != "=="
         )

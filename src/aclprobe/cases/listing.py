@@ -12,6 +12,7 @@ from aclprobe.contract.judge import LEGAL
 from aclprobe.contract.trial import Case
 
 _OPEN_END_SHARE = 10  # one case in this many, at most
+_encode = msgspec.json.Encoder(enc_hook=plain).encode
 
 
 class CaseLine(msgspec.Struct, omit_defaults=True, gc=False):
@@ -44,11 +45,15 @@ def first_cases(source: CaseSource, count: int, legal_only: bool = False) -> Ite
 
 def case_to_json(case: Case) -> bytes:
     call, judgement = case.call, case.judgement
-    line = CaseLine(call.api, call.soc, plain(call.args), call.seed, case.line, judgement.verdict, 0, [])
+    line = CaseLine(call.api, call.soc, call.args, call.seed, case.line, judgement.verdict, 0, [])
     if judgement is not LEGAL:
         line.status = judgement.status
         line.broken = [rule.holds for rule in judgement.broken]
         line.doubts = [rule.holds for rule in judgement.doubts]
     if case.line != "legal":
-        line.aim, line.control, line.twin = case.aim, plain(case.control), plain(case.twin)
-    return msgspec.json.encode(line) + b"\n"
+        line.aim, line.control, line.twin = case.aim, case.control, case.twin
+    text = _encode(line)
+    if b"null" in text:  # which is also what the encoder makes of a number that is not finite
+        line.args, line.control, line.twin = plain((line.args, line.control, line.twin))
+        text = _encode(line)
+    return text + b"\n"

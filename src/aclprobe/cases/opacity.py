@@ -18,5 +18,8 @@ class Opacity:
         self.turns = max(map(len, avoidable.values()), default=0)  # after these, each value has come once
 
     def hides(self, args: Args) -> bool:
-        tensors = (tensor for position in self.positions for tensor in tensors_of(args[position]))
-        return any(tensor.dtype in _OPAQUE or tensor.format in _OPAQUE for tensor in tensors)
+        for position in self.positions:
+            for tensor in tensors_of(args[position]):
+                if tensor.dtype in _OPAQUE or tensor.format in _OPAQUE:
+                    return True
+        return False

@@ -9,7 +9,7 @@ from aclprobe.cases.limits import Span
 from aclprobe.cases.numbers import draw_integer, pick
 
 SMALL = (1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 5, 5, 6, 7, 8, 9)
-_EDGE_BITS = 21
+_EDGE_BITS = 32
 # The sizes on both sides of a vector or a tile, up to each power of two. The greatest come twice.
 _EDGES = [
     tuple([(1 << power) + off for power in (*range(3, bits + 1), bits) for off in (-1, 0, 1) if power > 2])
@@ -25,15 +25,30 @@ def draw_size(chance: Chance, budget: int) -> int:
     roll = chance()
     if budget < 9:
         return 1 + int(roll * budget)
-    if roll < 0.5:
-        return pick(chance, _EDGES[min(budget.bit_length(), _EDGE_BITS) - 1])
-    return 1 + int(chance() * budget) if roll < 0.7 else pick(chance, SMALL)
+    if 0.5 <= roll < 0.7:
+        return 1 + int(chance() * budget)
+    sizes = _EDGES[budget.bit_length() - 1] if roll < 0.5 else SMALL
+    return sizes[int(chance() * len(sizes))]
 
 
 def draw_shape(chance: Chance, rank: int, budget: int) -> list[int]:
-    """One axis, most often the last, may be long. The others take what is left of the budget."""
     if rank == 0:
         return []
+    sizes = _free_shape(chance, rank, budget)
+    return _one_off_a_block(chance, sizes) if budget > 16 and chance() < 0.14 else sizes
+
+
+def _one_off_a_block(chance: Chance, sizes: list[int]) -> list[int]:
+    """Nearly the same sizes, with one element more or fewer in all than some blocks of 16 hold."""
+    sizes = [size if size % 2 else size + pick(chance, (-1, 1)) for size in sizes]
+    axis, remainder = sizes.index(max(sizes)), pick(chance, (1, 1, -1))
+    rest = prod(sizes) // sizes[axis]
+    sizes[axis] += (remainder * pow(rest, -1, 16) - sizes[axis]) % 16
+    return sizes
+
+
+def _free_shape(chance: Chance, rank: int, budget: int) -> list[int]:
+    """One axis, most often the last, may be long. The others take what is left of the budget."""
     roll = chance()
     if budget > LARGE:
         return _spend(chance, rank, budget)

@@ -59,7 +59,9 @@ class ValueStep:
 
     def _integer(self, args: list[Argument], draft: Draft, limits: Limits, attempt: int) -> int:
         chance, span = draft.chance, limits.span(limits.on_members, args, Span())
-        if self.mentioned and chance() < 0.3:
+        if span.high - span.low < 18:
+            usual: Sequence[int] = ()  # any member of so short a span is as likely
+        elif self.mentioned and chance() < 0.3:
             usual = self.mentioned
         elif span.low == -inf and not self.defined:
             usual = numbers.COUNTS if limits.on_members else _GUESSES
@@ -113,13 +115,13 @@ class ValueStep:
     def _int_array(self, args: list[Argument], draft: Draft, limits: Limits, attempt: int) -> tuple[int, ...]:
         chance, length = draft.chance, len(args[self.position])
         common = limits.span(limits.on_each, args, Span())
-        are_axes = common.low == -common.high - 1 and common.high < 32
+        low, high = common.low, common.high
+        are_axes = low == -high - 1 and high < 32
         if (self.distinct or (are_axes and chance() < 0.9)) and not limits.on_one:
-            first = max(common.low, 0)
-            if length <= common.high - first + 1 <= 32:
-                left = list(range(first, common.high + 1))
-                axes = [left.pop(int(chance() * len(left))) for _ in range(length)]
-                return tuple([axis + common.low if are_axes and chance() < 0.4 else axis for axis in axes])
+            first = low if low > 0 else 0
+            if length <= high - first + 1 <= 32:
+                left, alias = list(range(first, high + 1)), 0.4 * are_axes
+                return tuple([left.pop(int(chance() * len(left))) + (chance() < alias and low) for _ in range(length)])
         usual = _MODEST if attempt or length > 3 or draft.budget < 24 or chance() < 0.4 else numbers.COUNTS
         spans = limits.spans(args, length, Span()) if limits.on_one else {}
         members, zeros = [], pick(chance, (0, 0.3, 0.6)) if draft.zeros and not are_axes else 0

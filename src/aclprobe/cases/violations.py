@@ -95,7 +95,10 @@ class _Way:
         route, solver = self.route, self.solver
         if route is None or not route.outcome.failing:
             return None
-        chance, goals = Random(self.number).random, self.goals._replace(patience=solver.effort // 2)
+        rules = enumerate(solver.judge.rules)
+        unchecked = {number for number, rule in rules if rule.origin == "implied" and not is_unspoken_null(rule)}
+        goals = self.goals._replace(ignored=unchecked | {self.number}, patience=solver.effort // 2)
+        chance = Random(self.number).random
         for _ in range(_LONGER_SEARCHES):
             control = self.control(chance, False)
             outcome = None if control is None else solver.edit(chance, control, goals, solver.effort, (), _OR_EMPTY)
