@@ -1,6 +1,6 @@
 import pytest
 
-from aclprobe.contract.unread import limits_in
+from aclprobe.contract.unread import LARGE, limits_in, numbers_in
 
 
 @pytest.mark.parametrize(
@@ -17,3 +17,16 @@ from aclprobe.contract.unread import limits_in
 )
 def test_what_a_sentence_may_limit(text, limits):
     assert limits_in(text) == limits
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers"),
+    [
+        ("x1的后两维与x2一致，第3维不是空指针", ()),
+        ("转置时最多七维", (7,)),
+        ("尾轴须为偶数，且不超过65535", (2, LARGE)),
+        ("dim is 0 or -2", (0, 2)),
+    ],
+)
+def test_where_a_sentence_may_draw_a_line(text, numbers):
+    assert numbers_in(text) == numbers

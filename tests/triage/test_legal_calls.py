@@ -159,6 +159,7 @@ def test_a_refusal_is_a_fault_only_for_what_the_page_allows_in_so_many_words(cat
         ("self.rank == 8", Unread(1, "constraints", ("keepdim",)), "legal-refused"),
         ("self.rank == 8", Unread(1, "constraints", text="FLOAT16的数值超过100时精度下降"), "legal-refused"),
         ("self.rank == 8", Unread(1, "constraints", text="转置时最多7维"), "doc-gap"),
+        ("self.rank == 8", Unread(1, "constraints", text="尾轴不能超过32"), "legal-refused"),
         ("self.rank >= 7", Unread(1, "constraints", ("self",), limits=()), "doc-gap"),
         ("any(d == -max(self.rank, 1) for d in dim)", Unread(1, "constraints", limits=()), "legal-refused"),
     ],

@@ -13,7 +13,7 @@ from aclprobe.acl.dtypes import dtypes_in
 from aclprobe.catalog.bundle import GENERATED, BundleHeader
 from aclprobe.catalog.headers import header_of
 from aclprobe.contract.model import Contract, Unread
-from aclprobe.contract.unread import limits_in
+from aclprobe.contract.unread import limits_in, numbers_in
 from aclprobe.errors import AclprobeError
 from aclprobe.pages import Pages
 
@@ -42,7 +42,7 @@ def _facts_of(contract: Contract) -> Contract:
 
 def _facts_of_unread(sentence: Unread) -> Unread:
     text = sentence.text or ""
-    return replace(sentence, text=None, dtypes=dtypes_in(text), limits=limits_in(text))
+    return replace(sentence, text=None, dtypes=dtypes_in(text), limits=limits_in(text), numbers=numbers_in(text))
 
 
 def _sources(paths: Sequence[Path]) -> dict[str, str]:

@@ -67,6 +67,7 @@ class Unread(Data, frozen=True):
     text: str | None = None
     dtypes: tuple[str, ...] | None = None  # those that it names; kept in the bundle, which has no text
     limits: tuple[Topic, ...] | None = None  # what it may set a limit on; likewise
+    numbers: tuple[int, ...] = ()  # and where
 
 
 class Contradiction(Data, frozen=True):

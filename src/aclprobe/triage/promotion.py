@@ -1,7 +1,7 @@
 """When a refused legal call is the library's fault, and not a gap in the page."""
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -14,7 +14,7 @@ from aclprobe.contract.judge import ALWAYS
 from aclprobe.contract.language import parse, topic_of
 from aclprobe.contract.model import Unread
 from aclprobe.contract.trial import Symptom
-from aclprobe.contract.unread import limits_in
+from aclprobe.contract.unread import LARGE, limits_in, numbers_in
 from aclprobe.triage.bench import Bench, Budget, passed
 from aclprobe.triage.expressions import all_of, is_guard, parts_of
 from aclprobe.triage.quarry import Quarry
@@ -49,7 +49,10 @@ def _is_allowed_in_so_many_words(bench: Bench, finding: Finding) -> bool:
     # A page lists dtypes one argument at a time, which is no promise of every pairing.
     if not parts or sum(".dtype" in part for part in parts) > 1:
         return False
-    if _is_in_doubt(bench, parts, _may_explain):
+    named = set(bench.params_in(*parts))
+    if any(_may_explain(sentence, parts, named) for sentence in _unread(bench)):
+        return False
+    if any(not clash.params or named & set(clash.params) for clash in bench.contract.contradictions):
         return False
     if bench.catalog.definition(call.api) is None and not _differs_harmlessly(call, control):
         return False
@@ -67,7 +70,10 @@ def _is_off_by_one(bench: Bench, finding: Finding, edge: Edge) -> bool:
     call = finding.rows[0].call
     if not bench.holds(edge.on, call) or bench.catalog.definition(call.api) is None:
         return False
-    if _is_in_doubt(bench, [edge.on], _may_limit):
+    named = set(bench.params_in(edge.on))
+    if any(_may_narrow(sentence, edge, named) for sentence in _unread(bench)):
+        return False
+    if any(named & set(clash.params) for clash in bench.contract.contradictions):
         return False
     quarry, budget = Quarry(bench, finding.symptoms[0]), Budget(6 * _ON_AN_EDGE, 1)
     fresh = [failed for _, failed in quarry.outcomes(quarry.solve("edge", _ON_AN_EDGE, [edge.on]), budget)]
@@ -77,19 +83,20 @@ def _is_off_by_one(bench: Bench, finding: Finding, edge: Edge) -> bool:
     return any(passed(trial) for trial, _ in quarry.outcomes(inner, budget))
 
 
-def _is_in_doubt(bench: Bench, parts: list[str], matters: Callable[[Unread, list[str], set[str]], bool]) -> bool:
-    named = set(bench.params_in(*parts))
-    unread = (sentence for sentence in bench.contract.unread if not sentence.socs or bench.soc in sentence.socs)
-    return any(matters(sentence, parts, named) for sentence in unread) or any(
-        not clash.params or named & set(clash.params) for clash in bench.contract.contradictions
-    )
+def _unread(bench: Bench) -> list[Unread]:
+    return [sentence for sentence in bench.contract.unread if not sentence.socs or bench.soc in sentence.socs]
 
 
-def _may_limit(sentence: Unread, parts: list[str], params: set[str]) -> bool:
-    """To take back the last value of a bound, a sentence must set a limit of its own."""
-    limits = sentence.limits if sentence.text is None else limits_in(sentence.text)
-    topic = "shape" if topic_of(parts[0]) in ("rank", "shape") else "value"
-    return (not sentence.params or bool(params & set(sentence.params))) and (limits is None or topic in limits)
+def _may_narrow(sentence: Unread, edge: Edge, params: set[str]) -> bool:
+    """To take back just the last value of a bound, a sentence must set a limit of its own, at that very number."""
+    if sentence.params and not params & set(sentence.params):
+        return False
+    text = sentence.text
+    limits, numbers = (sentence.limits, sentence.numbers) if text is None else (limits_in(text), numbers_in(text))
+    if limits is None:
+        return True
+    topic = "shape" if topic_of(edge.on) in ("rank", "shape") else "value"
+    return topic in limits and (not edge.values or any(int(min(abs(n), LARGE)) in numbers for n in edge.values))
 
 
 def _may_explain(sentence: Unread, parts: list[str], params: set[str]) -> bool:
