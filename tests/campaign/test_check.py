@@ -1,9 +1,10 @@
 import json
+import os
 import shutil
 
 import pytest
 
-from aclprobe.campaign import check
+from aclprobe.campaign import Campaign, Options, check
 from aclprobe.contract.result_json import read_result
 from aclprobe.errors import InputError, TargetError
 from tests.toy.toolkit import CLONE, COPY, TORCH_COPY
@@ -136,3 +137,71 @@ def test_resuming_something_else_is_refused(run, switch, toy, tmp_path):
     ]:
         with pytest.raises(InputError, match=reason):
             run(cases=10, resume=True, **other)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "said"),
+    [
+        ("campaign.json", '{"format": 2}', "its format is 2"),
+        ("campaign.json", "", "campaign.json is damaged"),
+        (f"state/{COPY}.json", '{"summary": {"api": "aclnnOther"}}', "delete it, and that API starts again"),
+    ],
+)
+def test_a_damaged_campaign_is_named(run, switch, tmp_path, name, content, said):
+    switch()
+    run(cases=10)
+    (tmp_path / "out" / name).write_text(content)
+    with pytest.raises(InputError, match=said):
+        run(cases=10, resume=True)
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"cases": 0}, "--cases takes a whole number"),
+        ({"seed": 2**64}, "--seed takes"),
+        ({"jobs": "2"}, "--jobs takes"),
+        ({"timeout": float("nan")}, "--timeout takes"),
+        ({"minutes": float("inf")}, "--minutes takes"),
+        ({"devices": []}, "--devices takes"),
+        ({"lang": "fr"}, "--lang takes"),
+        ({"seeds": 1}, "did you mean seed"),
+    ],
+)
+def test_a_wrong_option_is_refused_before_anything_runs(run, options, said):
+    with pytest.raises(InputError, match=said):
+        run(**options)
+
+
+@pytest.mark.parametrize("devices", ["1", 1])
+def test_python_takes_no_more_devices_than_were_named(run, switch, devices):
+    switch()
+    assert run(cases=10, devices=devices).environment.devices == (1,)
+
+
+def test_given_calls_that_all_meet_trouble_are_no_pass(run, switch, tmp_path):
+    switch("no-kernel")
+    (tmp_path / "calls.jsonl").write_text(json.dumps({"api": COPY, "args": [{"shape": [4], "dtype": "FLOAT"}] * 2}))
+    with pytest.raises(TargetError, match=r"nothing was checked.*no kernel"):
+        run(calls=tmp_path / "calls.jsonl")
+
+
+def test_one_api_that_our_own_code_fails_on_does_not_stop_the_rest(run, switch, tmp_path):
+    switch("status")
+    (tmp_path / "mine.py").write_text(
+        "from aclprobe.operators import op\n"
+        'op("ToyClone", "self >out", lambda x: x, shapes="self.shape")\n'
+        "from aclprobe.operators import Golden\n"
+        "import os\n"
+        f"if os.getpid() != {os.getpid()}: Golden.compare = lambda *_: 1 / 0"
+    )
+    result = run(CLONE, COPY, definitions=tmp_path / "mine.py")
+    assert faults(result) == [(COPY, "wrong-status")]
+    assert result.apis[0].skipped == "failed" and f"{CLONE} was given up" in result.notices[0]
+
+
+def test_runs_that_start_together_get_a_folder_each(toy, switch, tmp_path, monkeypatch):
+    switch()
+    monkeypatch.chdir(tmp_path)
+    campaigns = [Campaign([COPY], Options(target=toy.root, sources=toy.catalog.sources, cases=10)) for _ in range(2)]
+    assert [campaign.run().out.name for campaign in campaigns] == ["aclprobe-out", "aclprobe-out-2"]

@@ -3,10 +3,16 @@ import os
 import pytest
 from msgspec.structs import replace
 
+from aclprobe.cases import CaseSource
+from aclprobe.catalog import Catalog, Sources
 from aclprobe.contract.trial import Symptom
 from aclprobe.engine import open_runner
+from aclprobe.engine.messages import Batch, Setup
+from aclprobe.engine.pool import Pool
+from aclprobe.engine.sites import LocalSite
 from aclprobe.errors import TargetError
-from tests.toy.toolkit import TORCH_COPY
+from aclprobe.targets.base import TargetSpec
+from tests.toy.toolkit import COPY, TORCH_COPY
 
 
 @pytest.mark.parametrize(
@@ -46,6 +52,40 @@ def test_two_runs_that_differ_within_tolerance_are_nondeterministic(toy, switch)
     with open_runner(toy.catalog, toy.root) as runner:
         (trial,) = runner.run([replace(case, twin=case.call)])
     assert trial.symptom == Symptom("nondeterministic", "result")
+
+
+def test_two_runs_may_differ_where_the_page_promises_nothing(toy, switch):
+    switch("unsteady")
+    contract = replace(toy.catalog.contract(COPY), deterministic=False)
+    case = toy.case(3)
+    with open_runner(Catalog(replace(toy.catalog.sources, contracts=(), saved=(contract,))), toy.root) as runner:
+        (trial,) = runner.run([replace(case, twin=case.call)])
+        assert (trial.symptom, runner.calls) == (None, 1)
+
+
+def test_a_data_maker_that_fails_on_a_legal_call_is_named(toy, switch, tmp_path):
+    switch("refuse")
+    (tmp_path / "mine.py").write_text(
+        "from aclprobe.operators import op\n"
+        'op("ToyCopy", "self >out", lambda x: x, shapes="self.shape", data={"self": lambda *_: {}["typo"]})'
+    )
+    with open_runner(Catalog(Sources.of(None, toy.contracts, tmp_path / "mine.py")), toy.root) as runner:
+        launched, refused = runner.run([toy.case(2), toy.case(3)], keep_values=True)
+    assert (launched.symptom, launched.observed.trouble, launched.observed.phase2) == (None, "golden-failed", None)
+    assert "mine.py" in launched.observed.message and "typo" in launched.observed.message
+    assert refused.symptom.kind == "legal-refused"
+
+
+def test_no_values_are_made_for_a_vast_call_that_was_refused(toy, switch):
+    switch()
+    with open_runner(toy.catalog, toy.root) as runner:
+        (trial,) = runner.run([toy.case(2**40)], keep_values=True)
+    assert (trial.observed.phase1, trial.case.call.args[0].data) == (161002, None)
+
+
+def test_a_batch_of_given_calls_carries_only_its_own(toy):
+    cases = [toy.case(length) for length in range(5)]
+    assert Batch(COPY, "A2", 0, (), cases).part([1, 3]).cases == {1: cases[1], 3: cases[3]}
 
 
 def test_torch_goldens_come_from_another_process(toy, switch):
@@ -104,3 +144,15 @@ def test_only_a_healthy_idle_device_is_taken(toy, switch, tmp_path, monkeypatch)
     fake_npu_smi(tmp_path, monkeypatch, ["OK"] * 3, busy=[0, 1, 2])
     with pytest.raises(TargetError, match="name it with --devices"), open_runner(toy.catalog, toy.root):
         pass
+
+
+def test_a_generated_case_that_sickens_a_device_is_left_out_of_later_batches(toy, switch, tmp_path):
+    switch("poisons")
+    source = CaseSource(toy.catalog, COPY, "A2", 0)
+    cases = ((index, source.case(index)) for index in range(200))
+    index = next(i for i, case in cases if case and case.line == "legal" and case.call.args[0].numel % 4 == 3)
+    with Pool(LocalSite(Setup(TargetSpec(toy.root), toy.catalog.sources, 10), None, jobs=2)) as pool:
+        pool.start()
+        for _ in range(2):
+            assert pool.run(Batch(COPY, "A2", 0, [index])).summary.troubles == {"sick-device": 1}
+    assert [path.name for path in tmp_path.glob("*.broken*")] == ["ledger.broken0"]

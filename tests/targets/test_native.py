@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 
 import pytest
 
@@ -9,7 +10,7 @@ from aclprobe.engine import open_runner
 from aclprobe.errors import TargetError
 from aclprobe.targets.native.npu_smi import parse_info
 from aclprobe.targets.native.toolkit import Toolkit
-from tests.toy.toolkit import COPY, ECHO
+from tests.toy.toolkit import CLONE, COPY, ECHO
 
 
 def test_every_kind_of_argument_arrives_and_nothing_leaks(toy, switch):
@@ -48,10 +49,59 @@ def test_where_operator_libraries_are_found(toy, tmp_path, monkeypatch, place):
     (shutil.move if place == "all-in-one" else shutil.copy)(root / "lib64/libopapi_math.so", library)
     if place == "config":
         (vendor.parent / "config.ini").write_text("load_priority=absent,acme\r\n")
-    monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", f"{tmp_path}/absent:{tmp_path}/acme:")
+    monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", f"{tmp_path}/absent:acme:")
+    monkeypatch.chdir(tmp_path)
     with open_runner(toy.catalog, root) as runner:
         assert root / runner.inventory.libraries[COPY] == library
         assert runner.run([toy.case(5)])[0].observed.compared
+
+
+def build(library, source):
+    library.parent.mkdir(parents=True, exist_ok=True)
+    subprocess.run(
+        ["gcc", "-shared", "-fPIC", "-Wl,-z,lazy", "-xc", "-", "-o", library], input=source.encode(), check=True
+    )
+
+
+def refusing_with(helper, api):
+    return f"int {helper}(); int {api}GetWorkspaceSize() {{ return {helper}(); }} int {api}() {{ return 0; }}"
+
+
+def test_libraries_reach_each_other_but_a_custom_one_keeps_its_own_functions(toy, tmp_path, monkeypatch):
+    root = shutil.copytree(toy.root, tmp_path / "toolkit")
+    build(tmp_path / "acme/op_api/lib/libcust_opapi.so", refusing_with("check", CLONE) + "int check() { return 1; }")
+    build(root / "lib64/libopapi_math.so", refusing_with("check", COPY))
+    build(root / "lib64/libopapi_legacy.so", "int check() { return 2; }")
+    monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", str(tmp_path / "acme"))
+    with open_runner(toy.catalog, root) as runner:
+        assert [trial.observed.phase1 for trial in runner.run([toy.case(2), toy.case(2, CLONE)])] == [2, 1]
+
+
+def test_a_function_that_no_library_has_is_no_crash(toy, tmp_path):
+    root = shutil.copytree(toy.root, tmp_path / "toolkit")
+    build(root / "lib64/libopapi_math.so", refusing_with("absent", COPY))
+    with open_runner(toy.catalog, root) as runner:
+        (trial,) = runner.run([toy.case(2)])
+    assert (trial.symptom, trial.observed.trouble) == (None, "broken-installation")
+    assert "undefined symbol: absent" in trial.observed.message
+
+
+def test_a_toolkit_that_cannot_be_asked_for_its_release_is_read(toy, switch, tmp_path):
+    switch()
+    root = shutil.copytree(toy.root, tmp_path / "toolkit")
+    (root / "opp").mkdir()
+    (root / "opp/version.info").write_bytes(b"timestamp=1\r\nVersion=7.3.0.1\r\n")
+    with open_runner(toy.catalog, root) as runner:
+        assert runner.inventory.toolkit_version == "7.3.0.1"
+
+
+def test_a_list_member_that_cannot_be_made_is_not_passed_as_null(toy, switch):
+    counts = switch()
+    tensors = (Tensor((2,), "FLOAT", "ND"), Tensor((2**62,) * 3, "FLOAT", "ND"))
+    rest = (Scalar(1.5, "FLOAT"), (Scalar(1, "INT8"),), (), (), (), "", "INT64", True, 0, 0, 0, 0, 0.0, 0.0)
+    with open_runner(toy.catalog, toy.root) as runner:
+        (trial,) = runner.run([Case(Call(ECHO, "A2", (tensors, *rest)), LEGAL)])
+    assert (trial.symptom, trial.observed.phase1, counts()[0]["objects"]) == (None, None, 0)
 
 
 def test_headers_are_searched_and_not_derived(toy, tmp_path):

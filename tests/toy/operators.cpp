@@ -24,7 +24,7 @@ int copy(const Tensor* self, Tensor* out, uint64_t* size, Executor** executor) {
         if (in_corner("crash")) std::abort();
         while (in_corner("hang")) pause();
         if (in_corner("device-fault")) return refuse(507035, "vector core");
-        if (n == 77 && switched("poison")) return break_device(), 507035;
+        if ((n == 77 && switched("poison")) || in_corner("poisons")) return break_device(), 507035;
         if (switched("wear-out") && ++runs == 50 && !std::ifstream(std::getenv("TOY_LEDGER") + std::string(".broken0")))
             return break_device(), 507053;
         for (int64_t i = 0; i < n - in_corner("tail") + in_corner("overrun"); ++i) element(out, i) = element(self, i % n);

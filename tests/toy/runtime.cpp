@@ -12,7 +12,7 @@ constexpr uintptr_t TAG = uintptr_t{1} << 55;  // makes a device address useless
 long objects, executors, blocks, launches;
 int device = -1, spoiled;
 unsigned kernel_timeout;
-std::string error, taken;
+std::string error, taken, unwritten_log;
 std::vector<std::function<int()>> queued;
 
 std::string variable(const char* name) { return std::getenv(name) ? std::getenv(name) : ""; }
@@ -32,12 +32,7 @@ void break_device() { std::ofstream{tombstone(device)}; }
 float& element(const Tensor& t, int64_t i) { return reinterpret_cast<float*>(host(t.data))[t.offset + i * t.strides[0]]; }
 
 int refuse(int status, const std::string& why) {
-    if (switched("plog")) {
-        std::string folder = variable("ASCEND_PROCESS_LOG_PATH") + "/debug/plog";
-        std::filesystem::create_directories(folder);
-        std::ofstream(folder + "/plog-" + std::to_string(getpid()) + "_1.log", std::ios::app)
-            << "[INFO] checking\n[ERROR] OP " << why << "\n";
-    }
+    if (switched("plog")) unwritten_log += "[INFO] checking\n[ERROR] OP " + why + "\n";
     return error = why, status;
 }
 int accept(uint64_t workspace, std::function<int()> kernel, uint64_t* size, Executor** executor) {
@@ -59,6 +54,13 @@ int aclFinalize() {
                return std::string(std::istreambuf_iterator<char>(maps), {}).find("libtorch") != std::string::npos;
            }() << "\n";
     return 0;
+}
+void DlogFlush() {
+    if (unwritten_log.empty()) return;
+    std::string folder = variable("ASCEND_PROCESS_LOG_PATH") + "/debug/plog";
+    std::filesystem::create_directories(folder);
+    std::ofstream(folder + "/plog-" + std::to_string(getpid()) + "_1.log", std::ios::app) << unwritten_log;
+    unwritten_log.clear();
 }
 int aclrtGetDeviceCount(uint32_t* count) { return *count = 3, 0; }
 int aclrtSetDevice(int id) {

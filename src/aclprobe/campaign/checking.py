@@ -1,19 +1,16 @@
 """A campaign from its options to its written result."""
 
-import hashlib
 import time
-from collections.abc import Callable, Iterable, Sequence
-from importlib.metadata import version
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from aclprobe import triage
-from aclprobe.acl.socs import soc_named
-from aclprobe.campaign.checkpoints import ApiState, Checkpoints, Manifest
+from aclprobe.campaign.checkpoints import ApiState, Checkpoints
 from aclprobe.campaign.folder import choose_folder, claimed
+from aclprobe.campaign.manifest import manifest_of
 from aclprobe.campaign.options import Options, target_spec
 from aclprobe.campaign.preflight import require_working_installation
 from aclprobe.campaign.publishing import publish
@@ -21,14 +18,13 @@ from aclprobe.campaign.releases import allow_for_release
 from aclprobe.campaign.rounds import Rounds
 from aclprobe.campaign.schedule import Progress, Schedule
 from aclprobe.campaign.selection import first_state, given_cases, page_notices, readable, soc_of_target
+from aclprobe.campaign.shortfall import require_something, time_notices
 from aclprobe.catalog import Catalog, Sources
-from aclprobe.contract.call_json import call_to_json
 from aclprobe.contract.finding import Environment, Result
-from aclprobe.contract.trial import Case
 from aclprobe.engine.messages import Batch, Setup
 from aclprobe.engine.pool import Pool
 from aclprobe.engine.sites import LocalSite, Site
-from aclprobe.errors import InputError, TargetError
+from aclprobe.errors import TargetError
 
 
 class Checked(NamedTuple):
@@ -45,9 +41,8 @@ class Campaign:
         self._catalog = Catalog(options.sources)
         self._named = self._catalog.select(apis) if apis else ()
         self._notices = list[str]()
-        self.out = choose_folder(options.out, resume=options.resume)
-        if options.soc:
-            soc_named(options.soc)
+        self.out: Path | None = None  # once there is something in it to resume
+        choose_folder(options.out, resume=options.resume)
         if options.baseline:
             triage.read_baseline(options.baseline)
 
@@ -61,8 +56,10 @@ class Campaign:
             pool.start()
             if not given:
                 require_working_installation([templates[a] for a in states if not states[a].summary.skipped], pool)
-            with claimed(self.out, resume=options.resume) as out:
-                checkpoints = Checkpoints(out, self._manifest(states, given, pool, soc), self._catalog)
+            manifest = manifest_of(options, list(templates.values()), self._catalog, pool.inventory.digest)
+            with claimed(options.out, resume=options.resume) as out:
+                self.out = out
+                checkpoints = Checkpoints(out, manifest, self._catalog)
                 apis = [
                     Rounds(checkpoints.load(api) or state, templates[api], options.case_limit, self._catalog, pool)
                     for api, state in states.items()
@@ -94,35 +91,15 @@ class Campaign:
             raise TargetError(f"nothing was checked: no operator library of {self._spec.toolkit} has a known API")
         self._notices += page_notices(catalog, apis)
         states = {api: first_state(api, catalog, inventory, soc, phase1_only=self._options.phase1_only) for api in apis}
-        _require_something(states.values())
+        require_something(list(states.values()))
         return states
-
-    def _manifest(self, apis: Iterable[str], given: dict[str, list[Case]], pool: Pool, soc: str) -> Manifest:
-        options, spec = self._options, self._spec
-        files = [file for path in options.sources.definitions for file in sorted(path.glob("*.py")) or [path]]
-        return Manifest(
-            version=version("aclprobe"),
-            target=str(spec.toolkit.resolve()) if spec.toolkit else f"reference{' with faults' * bool(spec.faults)}",
-            libraries=pool.inventory.digest,
-            soc=soc,
-            seed=options.seed,
-            cases=options.case_limit,
-            phase1_only=options.phase1_only,
-            calls=_digest(call_to_json(case.call) for cases in given.values() for case in cases) if given else None,
-            definitions=_digest(file.read_bytes() for file in files if file.is_file()),
-            contracts={api: _digest([msgspec.json.encode(self._catalog.contract(api))]) for api in apis},
-        )
 
     def _result(self, apis: Sequence[Rounds], pool: Pool, soc: str) -> Result:
         options, inventory, states = self._options, pool.inventory, [rounds.state for rounds in apis]
         for state in states:
             if not state.next_index and not state.summary.skipped:
                 state.summary.skipped = "out-of-time"
-        _require_something(states)
-        if unfinished := sum(rounds.has_risky_calls for rounds in apis):
-            self._notices.append(
-                f"time ran out before the open ends and accepted illegal calls of {unfinished} APIs; --resume runs them"
-            )
+        require_something(states)
         findings = [finding for state in states for finding in state.findings]
         named = {finding.api for finding in findings} | {row.call.api for finding in findings for row in finding.rows}
         environment = Environment(
@@ -136,6 +113,7 @@ class Campaign:
             devices=tuple(sorted(set(pool.devices))) if self._spec.toolkit else (),
             seeded_faults=inventory.seeded_faults,
         )
+        notices = [*self._notices, *time_notices(apis), *pool.notices, *(n for state in states for n in state.notices)]
         return Result(
             calls=sum(state.summary.calls for state in states),
             findings=findings,
@@ -146,28 +124,5 @@ class Campaign:
             seconds=round(time.monotonic() - self._started, 2),
             apis=[state.summary for state in states],
             contracts={api: self._catalog.contract(api) for api in sorted(named)},
-            notices=[*self._notices, *pool.notices, *(notice for state in states for notice in state.notices)],
+            notices=list(dict.fromkeys(notices)),
         )
-
-
-_WHY_SKIPPED = {
-    "no-symbol": "no library of the toolkit exports it",
-    "not-on-soc": "its page does not support this SoC",
-    "collective": "it is a collective operator, which needs a live communicator",
-    "no-legal-call": "no call keeps all its rules",
-    "out-of-time": "the time ran out before its turn",
-}
-
-
-def _require_something(states: Iterable[ApiState]) -> None:
-    summaries = [state.summary for state in states]
-    if all(summary.skipped and summary.skipped != "prototype-mismatch" for summary in summaries):
-        reasons = [f"{s.api}: {_WHY_SKIPPED.get(s.skipped or '', s.skipped)}" for s in summaries[:5]]
-        raise InputError(f"nothing was checked. {'; '.join(reasons)}")
-
-
-def _digest(parts: Iterable[bytes]) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(part)
-    return digest.hexdigest()[:16]

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import asdict, replace
 
 from aclprobe.campaign.folder import MANIFEST, write_whole
+from aclprobe.campaign.manifest import FORMAT, Manifest, difference
 from aclprobe.catalog import Catalog
 from aclprobe.contract.call import Call
 from aclprobe.contract.call_json import plain
@@ -16,24 +17,11 @@ from aclprobe.contract.result_json import encodable, revived
 from aclprobe.contract.trial import Line
 from aclprobe.errors import InputError
 
-FORMAT = 1
 _Saved = TypeVar("_Saved")
 
 
-class Manifest(Struct, kw_only=True):
-    """Everything that decides a campaign's findings. Each field is named as a refusal to resume names it."""
-
-    format: int = FORMAT
-    version: str
-    target: str
-    libraries: str
-    soc: str
-    seed: int
-    cases: int | None
-    phase1_only: bool
-    calls: str | None
-    definitions: str
-    contracts: dict[str, str]  # a digest per API
+class _AnyManifest(Struct):
+    format: int
 
 
 class Accepted(Struct):
@@ -62,8 +50,10 @@ class Checkpoints:
         self._folder = out / "state"
         self._catalog = catalog
         if (out / MANIFEST).exists():
-            if difference := _difference(_read(out / MANIFEST, Manifest), manifest):
-                raise InputError(f"cannot resume {out}: {difference}. Repeat its command, or give another --out")
+            if (stated := _read(out / MANIFEST, _AnyManifest).format) != FORMAT:
+                raise InputError(f"cannot resume {out}: its format is {stated}, and this aclprobe reads {FORMAT}")
+            if reason := difference(_read(out / MANIFEST, Manifest), manifest):
+                raise InputError(f"cannot resume {out}: {reason}. Repeat its command, or give another --out")
         else:
             write_whole(out / MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
         self._folder.mkdir(exist_ok=True)
@@ -73,7 +63,15 @@ class Checkpoints:
         if not path.exists():
             return None
         state = _read(path, ApiState)
-        named = {api} | {row.call.api for finding in state.findings for row in finding.rows}
+        try:
+            if state.summary.api != api or min([state.next_index, *state.left]) < 0:
+                raise InputError(f"it is no state of {api}")
+            return self._with_calls(state)
+        except InputError as error:
+            raise _damaged(path, error) from None
+
+    def _with_calls(self, state: ApiState) -> ApiState:
+        named = {state.summary.api} | {row.call.api for finding in state.findings for row in finding.rows}
         findings = revived(state.findings, {name: self._catalog.contract(name) for name in named})
         accepted = [
             replace(a, call=self._revived(a.call), control=a.control and self._revived(a.control))
@@ -93,22 +91,10 @@ class Checkpoints:
 def _read(path: Path, kind: type[_Saved]) -> _Saved:
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
-    except msgspec.MsgspecError as error:
-        remedy = "give another --out" if kind is Manifest else "delete it, and that API starts again"
-        raise InputError(f"{path} is damaged ({error}): {remedy}") from None
+    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
+        raise _damaged(path, error) from None
 
 
-def _difference(old: Manifest, new: Manifest) -> str | None:
-    for name in ("format", "version", "target", "soc", "seed", "cases", "phase1_only"):
-        if getattr(old, name) != getattr(new, name):
-            return f"its {name} is {getattr(old, name)}, not {getattr(new, name)}"
-    changed = {"libraries": "the target's libraries", "calls": "the given calls", "definitions": "the definitions"}
-    for name, what in changed.items():
-        if getattr(old, name) != getattr(new, name):
-            return f"{what} have changed"
-    for api in sorted(old.contracts.keys() ^ new.contracts.keys()):
-        return f"it {'covers' if api in old.contracts else 'does not cover'} {api}"
-    return next(
-        (f"the contract of {api} has changed" for api in old.contracts if old.contracts[api] != new.contracts[api]),
-        None,
-    )
+def _damaged(path: Path, error: Exception) -> InputError:
+    remedy = "give another --out" if path.name == MANIFEST else "delete it, and that API starts again"
+    return InputError(f"{path} is damaged ({error}): {remedy}")

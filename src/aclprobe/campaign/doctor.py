@@ -15,6 +15,7 @@ from aclprobe.catalog.bundle import Bundle
 from aclprobe.contract.call import tensors_of
 from aclprobe.contract.judge import LEGAL
 from aclprobe.contract.trial import Case, Trial
+from aclprobe.engine.devices import Devices
 from aclprobe.engine.messages import Setup
 from aclprobe.engine.pool import Pool
 from aclprobe.engine.pool_runner import DEFAULT_TIMEOUT, PoolRunner
@@ -34,12 +35,12 @@ class Diagnosis(NamedTuple):
 
 
 def doctor(
-    target: str | Path | None = None, soc: str | None = None, sources: Sources | None = None
+    target: str | Path | None = None, soc: str | None = None, sources: Sources | None = None, devices: Devices = None
 ) -> Iterator[Diagnosis]:
     catalog, subject = Catalog(sources), "toolkit"
     try:
         spec = target_spec(target)
-        with Pool(LocalSite(Setup(spec, catalog.sources, DEFAULT_TIMEOUT), "all", jobs=1)) as pool:
+        with Pool(LocalSite(Setup(spec, catalog.sources, DEFAULT_TIMEOUT), devices or "all", jobs=1)) as pool:
             yield Diagnosis(subject, "ok", str(spec.toolkit or CPU_REFERENCE))
             subject = "libraries"
             yield _libraries(pool.inventory)

@@ -31,14 +31,17 @@ def _is_unused(out: Path) -> bool:
     return not out.exists() or all(path.name in (_LOCK, MANIFEST + _UNFINISHED) for path in out.iterdir())
 
 
+def _default_names() -> Iterator[Path]:
+    return (Path(DEFAULT_NAME if number == 1 else f"{DEFAULT_NAME}-{number}") for number in count(1))
+
+
 def choose_folder(out: Path | None, *, resume: bool = False) -> Path:
     """The folder to use, once it is known that nothing in it would be lost. It is not created yet."""
     if out is None:
-        names = (Path(DEFAULT_NAME if number == 1 else f"{DEFAULT_NAME}-{number}") for number in count(1))
         campaigns = list(Path().glob(f"{DEFAULT_NAME}*/{MANIFEST}")) if resume else []
         if campaigns:
             return max(campaigns, key=lambda path: path.stat().st_mtime).parent
-        return next(name for name in names if not name.exists())
+        return next(name for name in _default_names() if not os.path.lexists(name))
     if out.exists() and not out.is_dir():
         raise InputError(f"--out {out} is a file, not a folder")
     if _is_unused(out) or (resume and (out / MANIFEST).exists()):
@@ -51,8 +54,12 @@ def choose_folder(out: Path | None, *, resume: bool = False) -> Path:
 
 @contextmanager
 def locked(out: Path) -> Iterator[Path]:
-    out.mkdir(parents=True, exist_ok=True)
-    with (out / _LOCK).open("a") as lock:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        lock = (out / _LOCK).open("a")
+    except OSError as error:
+        raise InputError(f"cannot write to {out}: {error.strerror}") from None
+    with lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -60,7 +67,18 @@ def locked(out: Path) -> Iterator[Path]:
         yield out
 
 
+def _is_created(folder: Path) -> bool:
+    try:
+        folder.mkdir()
+    except OSError as error:  # `locked` names any other cause
+        return not isinstance(error, FileExistsError)
+    return True
+
+
 @contextmanager
 def claimed(out: Path | None, *, resume: bool = False) -> Iterator[Path]:
-    with locked(choose_folder(out, resume=resume)) as folder:
+    chosen = choose_folder(out, resume=resume)
+    while out is None and not resume and not _is_created(chosen):  # runs that start together get a folder each
+        chosen = choose_folder(None)
+    with locked(chosen) as folder:
         yield choose_folder(folder, resume=resume)  # another run may have come and gone meanwhile

@@ -2,16 +2,25 @@
 
 import os
 from pathlib import Path
+from typing import cast
 
 from msgspec import Struct, field
 
+from aclprobe.acl.socs import soc_named
 from aclprobe.catalog import Sources
 from aclprobe.engine.devices import Devices
 from aclprobe.engine.pool_runner import DEFAULT_TIMEOUT
-from aclprobe.errors import TargetError
+from aclprobe.errors import InputError, TargetError
 from aclprobe.targets.base import TargetSpec
 
 DEFAULT_CASES = 1000
+_RANGES: dict[str, tuple[type | tuple[type, ...], float, float]] = {
+    "cases": (int, 1, 10**12),
+    "seed": (int, 0, 2**63 - 1),
+    "jobs": (int, 1, 1024),
+    "timeout": ((int, float), 0.1, 86400),
+    "minutes": ((int, float), 0.01, 10**6),
+}
 
 
 class Options(Struct, frozen=True, kw_only=True):
@@ -33,6 +42,19 @@ class Options(Struct, frozen=True, kw_only=True):
     resume: bool = False
     lang: str | None = None
     out: Path | None = None
+
+    def __post_init__(self) -> None:
+        for name, (kinds, least, most) in _RANGES.items():
+            value = getattr(self, name)
+            if value is None and name not in ("seed", "timeout"):
+                continue
+            if not (isinstance(value, kinds) and least <= cast(float, value) <= most):
+                what = "a whole number" if kinds is int else "a number"
+                raise InputError(f"--{name} takes {what} from {least} to {most}, not {value!r}")
+        if self.lang not in (None, "zh", "en"):
+            raise InputError(f"--lang takes zh or en, not {self.lang!r}")
+        if self.soc is not None:
+            soc_named(self.soc)
 
     @property
     def case_limit(self) -> int | None:

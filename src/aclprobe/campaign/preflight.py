@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from aclprobe.acl.statuses import describe_status
-from aclprobe.engine.messages import Batch, BatchResult
+from aclprobe.acl.statuses import PARAM_INVALID, describe_status
+from aclprobe.engine.messages import Batch, BatchResult, WorkerFailed
 from aclprobe.engine.pool import Pool
-from aclprobe.errors import TargetError
+from aclprobe.errors import InputError, TargetError
 
 _CASES = 12
 _LEAST_APIS, _MOST_APIS = 3, 20
@@ -20,7 +20,10 @@ def require_working_installation(templates: Sequence[Batch], pool: Pool) -> None
     """Tries API after API until one works, which is normally the first."""
     failures: list[str] = []
     for template in templates[:: max(1, len(templates) // _MOST_APIS)]:
-        result = pool.run(replace(template, indexes=range(_CASES), patient=False))
+        try:
+            result = pool.run(replace(template, indexes=range(_CASES), patient=False))
+        except (WorkerFailed, InputError):  # the API's own first round will say so
+            continue
         if result.legal:
             failure = _usual_failure(result)
             if failure is None or failure not in (failures or [failure]):
@@ -35,9 +38,10 @@ def _usual_failure(result: BatchResult) -> str | None:
     ways = Counter({_NO_KERNELS: result.summary.troubles.get("broken-installation", 0)})
     for trial in result.trials:
         symptom = trial.symptom
-        if symptom and trial.case.judgement.verdict == "legal" and symptom.phase != "result":
-            ways[
-                f"{symptom.phase} gives {describe_status(symptom.status) if symptom.status else 'a ' + symptom.kind}"
-            ] += 1
+        if symptom is None or trial.case.judgement.verdict != "legal" or symptom.phase == "result":
+            continue
+        if symptom.status != PARAM_INVALID:  # which tells of a rule that we lack, and is only a note
+            what = describe_status(symptom.status) if symptom.status else f"a {symptom.kind}"
+            ways[f"{symptom.phase} gives {what}"] += 1
     way, count = ways.most_common(1)[0]
     return way if count >= 0.7 * result.legal else None

@@ -41,16 +41,14 @@ class Rounds:
         state = self.state
         return not state.summary.skipped and state.next_index > 0 and bool(state.accepted or not state.open_ends_done)
 
-    def run_cases(self, least: int, most: int) -> int:
-        """One round, three times as large as all before it. Returns how many new cases it took."""
+    def run_cases(self, least: int, most: int) -> None:
+        """One round, three times as large as all before it."""
         state = self.state
         start = state.next_index
         stop = start + min(max(least, 3 * start), most)
         stop = min(stop, self.limit or stop)
         batch = self._batch()
-        again, new = (
-            [replace(batch, indexes=part) for part in _split(indexes)] for indexes in (state.left, range(start, stop))
-        )
+        again, new = (_split(batch, indexes) for indexes in (state.left, range(start, stop)))
         results = self._pool.run_all(again + new)
         state.summary.steered += sum(len(result.left) for result in results[: len(again)])
         state.left = [index for result in results[len(again) :] for index in result.left]
@@ -60,7 +58,6 @@ class Rounds:
         self._triage([trial for trial in failures if trial.symptom != _ILLEGAL_ACCEPTED])
         if not start and not state.summary.calls:
             state.summary.skipped = "no-legal-call"
-        return stop - start
 
     def run_risky_calls(self) -> None:
         """The open ends, and the illegal calls that phase 1 took, which triage now launches."""
@@ -78,6 +75,10 @@ class Rounds:
             state.summary.steered += len(result.left)
             self._triage(self._failures([result]))
         state.accepted, state.open_ends_done = [], True
+
+    def give_up(self, error: Exception) -> None:
+        self.state.summary.skipped = "failed"
+        self.state.notices.append(f"{self._template.api} was given up: {error}")
 
     def _batch(self) -> Batch:
         return replace(self._template, avoid=triage.steering(self.state.findings), patient=False)
@@ -114,5 +115,5 @@ class Rounds:
             add_counts(state.summary, ApiSummary(state.summary.api, calls=runner.calls))
 
 
-def _split(indexes: Sequence[int]) -> list[Sequence[int]]:
-    return [indexes[start : start + _BATCH] for start in range(0, len(indexes), _BATCH)]
+def _split(batch: Batch, indexes: Sequence[int]) -> list[Batch]:
+    return [batch.part(indexes[start : start + _BATCH]) for start in range(0, len(indexes), _BATCH)]

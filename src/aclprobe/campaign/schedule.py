@@ -9,12 +9,15 @@ from typing import NamedTuple
 
 from aclprobe.campaign.checkpoints import Checkpoints
 from aclprobe.campaign.rounds import Rounds
+from aclprobe.engine.messages import WorkerFailed
 from aclprobe.engine.pool import Pool
+from aclprobe.errors import InputError
 
 _ROUND_SIZES = (128, 4096)
 _TIMED_ROUND_SIZES = (32, 1024)  # smaller, so that every API has its turn soon
 _SHARE_FOR_CASES = 0.8  # of a time budget
 _WEIGHT_OF_RISKY_CALLS = 100  # in cases, for the progress bar
+_SECONDS_PER_REPORTED_API = 2e-4  # a report adds up every API, so there are fewer where there are many
 
 
 class Progress(NamedTuple):
@@ -36,6 +39,7 @@ class Schedule:
         self._pool = pool
         self._checkpoints = checkpoints
         self._on_progress = on_progress
+        self._next_report = 0.0
 
     def run(self, started: float, seconds: float | None) -> None:
         self._started, self._seconds = started, seconds or inf
@@ -56,7 +60,11 @@ class Schedule:
                     rounds = queue.popleft()
                 except IndexError:
                     return
-                step(rounds)
+                try:
+                    step(rounds)
+                except (WorkerFailed, InputError) as error:
+                    rounds.give_up(error)  # and not saved, so that --resume tries it again
+                    continue
                 self._checkpoints.save(rounds.state)
                 self._report(rounds)
                 if has_work(rounds):
@@ -73,8 +81,9 @@ class Schedule:
                 raise
 
     def _report(self, latest: Rounds) -> None:
-        if self._on_progress is None:
+        if self._on_progress is None or time.monotonic() < self._next_report:
             return
+        self._next_report = time.monotonic() + _SECONDS_PER_REPORTED_API * len(self._apis)
         states = [rounds.state for rounds in self._apis]
         active = [rounds for rounds in self._apis if not rounds.state.summary.skipped]
         total = sum((rounds.limit or inf) + _WEIGHT_OF_RISKY_CALLS for rounds in active)

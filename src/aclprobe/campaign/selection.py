@@ -77,6 +77,7 @@ def given_cases(
         raise InputError(
             problems[0] if problems else f"nothing was checked: {path} holds no call{' of these APIs' * bool(named)}"
         )
+    notices += [f"{path} holds no call of {api}" for api in named if api not in cases]
     notices += problems[:_MOST_PROBLEMS]
     if len(problems) > _MOST_PROBLEMS:
         notices.append(f"{path}: {len(problems) - _MOST_PROBLEMS} more lines were not read")

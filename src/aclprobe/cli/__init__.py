@@ -9,6 +9,8 @@ import typer
 from aclprobe.cli import audit, cases, check, contracts, doctor, explain, saved, sdk
 from aclprobe.errors import AclprobeError
 
+_INTERRUPTED = 130  # how Typer ends on Ctrl-C
+
 app = typer.Typer(
     help="Makes the documentation of Ascend's aclnn operators executable.",
     epilog="Exit status: 0 no fault, 1 faults, 2 could not do the job.",
@@ -35,6 +37,11 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="aclprobe")
+    except SystemExit as ended:
+        if ended.code != _INTERRUPTED:
+            raise
+        print("aclprobe: interrupted", file=sys.stderr)
+        sys.exit(2)
     except (AclprobeError, OSError) as error:
         print(f"aclprobe: {error}", file=sys.stderr)
         sys.exit(2)

@@ -28,12 +28,12 @@ def audit(
     from aclprobe.reports.terminal import print_summary
     from aclprobe.triage import read_baseline
 
-    folder = choose_folder(out)
+    choose_folder(out)
     if baseline is not None:
         read_baseline(baseline)  # a bad file is reported before the work, and not after it
     language = lang or default_language()
     result = audit_source(path, apis or (), soc=soc, since=since, sources=options.sources(docs, contracts, definitions))
-    with claimed(folder) as written:
+    with claimed(out) as written:
         result = publish(result, written, baseline, language)
     print_summary(result, written, language)
     raise Exit(bool(result.new_faults))

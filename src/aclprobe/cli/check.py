@@ -1,6 +1,7 @@
 """`check` and `demo`."""
 
 from pathlib import Path
+from shlex import quote
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -17,7 +18,7 @@ def demo(out: options.Out = None, lang: options.Language = None) -> None:
     """Find five known faults in the CPU reference. Needs no NPU."""
     from aclprobe.campaign import demo_campaign
 
-    _run(demo_campaign(out, lang), lang)
+    _run(demo_campaign(out, lang), lang, resumable=False)
 
 
 def check(
@@ -66,7 +67,7 @@ def check(
     raise Exit(bool(_run(Campaign(apis or (), asked), lang).new_faults))
 
 
-def _run(campaign: "Campaign", lang: str | None) -> "Result":
+def _run(campaign: "Campaign", lang: str | None, *, resumable: bool = True) -> "Result":
     from aclprobe.reports import default_language
     from aclprobe.reports.progress import progress_bar
     from aclprobe.reports.terminal import print_summary
@@ -76,7 +77,9 @@ def _run(campaign: "Campaign", lang: str | None) -> "Result":
         with progress_bar(lang) as show:
             result, out = campaign.run(show and (lambda progress: show(*progress)))
     except (KeyboardInterrupt, OSError) as error:
-        cause = str(error) or "interrupted"
-        raise AclprobeError(f"{cause}; to go on, repeat the check with --resume --out {campaign.out}") from None
+        if not resumable or campaign.out is None:
+            raise
+        cause, folder = str(error) or "interrupted", quote(str(campaign.out))
+        raise AclprobeError(f"{cause}; to go on, repeat the check with --resume --out {folder}") from None
     print_summary(result, out, lang)
     return result

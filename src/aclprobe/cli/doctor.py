@@ -1,12 +1,15 @@
 """`doctor`."""
 
-from typer import Exit
+from typing import Annotated
+
+from typer import Exit, Option
 
 from aclprobe.cli import options
 
 
 def doctor(
     target: options.Target = None,
+    devices: Annotated[str | None, Option(metavar="0,1|all", help="By default every healthy, idle device.")] = None,
     lang: options.Language = None,
     soc: options.Soc = None,
     docs: options.Docs = None,
@@ -15,11 +18,12 @@ def doctor(
 ) -> None:
     """Check the toolkit, the devices and one known-good call."""
     from aclprobe.campaign.doctor import doctor
+    from aclprobe.engine.devices import parse_devices
     from aclprobe.reports import default_language
     from aclprobe.reports.short_answers import print_diagnosis
 
     has_failed = False
-    for diagnosis in doctor(target, soc, options.sources(docs, contracts, definitions)):
+    for diagnosis in doctor(target, soc, options.sources(docs, contracts, definitions), parse_devices(devices)):
         print_diagnosis(*diagnosis, lang or default_language())
         has_failed |= diagnosis.state == "failed"
     raise Exit(2 if has_failed else 0)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from aclprobe.contract.call import Call
 from aclprobe.contract.model import Contract
 from aclprobe.contract.trial import Observation
+from aclprobe.engine.goldens import reason_of
 from aclprobe.engine.marks import INDEX, OWN_CODE, PHASE1, PHASE2, STAGE, STEP, SYNC
 from aclprobe.engine.messages import RunKey
 from aclprobe.engine.verdict import trouble_of
@@ -61,7 +62,7 @@ class Execution:
         if self.known and (known := self.known.get((marks[INDEX], marks[STEP]))):
             return Run(replace(known))
         if self.reads_log:
-            self._plog.new_errors()
+            self._new_log()
         run = Run(observed := Observation())
         try:
             self._attempt(run, contract, call, make_inputs, room)
@@ -74,10 +75,14 @@ class Execution:
         observed.message = self.target.message() or observed.message
         if status := observed.phase1 or observed.phase2 or observed.sync:
             observed.trouble = observed.trouble or trouble_of(status)
-            observed.log = self._plog.new_errors() if self.reads_log else ()
+            observed.log = self._new_log() if self.reads_log else ()
         if observed.sync or observed.trouble == "sick-device":
             raise WorkerSpoiled(observed)
         return run
+
+    def _new_log(self) -> tuple[str, ...]:
+        self.target.flush_log()
+        return self._plog.new_errors()
 
     def _attempt(
         self, run: Run, contract: Contract, call: Call, make_inputs: Callable[[Call], Values] | None, room: int
@@ -102,7 +107,7 @@ class Execution:
             run.inputs = make_inputs(call)
             image = arena.image(run.inputs, SENTINEL)
         except Exception as error:  # a definition may be the user's own
-            observed.trouble, observed.message = "golden-failed", repr(error)
+            observed.trouble, observed.message = "golden-failed", reason_of(error)
             target.discard()
             return
         marks[STAGE] = PHASE2

@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from aclprobe.catalog import Catalog
 from aclprobe.contract.call import Call
+from aclprobe.errors import AclprobeError
 from aclprobe.operators import Golden, Values, load_torch
 
 _SECONDS_PER_REQUEST = 120
@@ -22,7 +23,11 @@ def golden_of(catalog: Catalog, call: Call, inputs: Values | None = None) -> Ans
     try:
         return definition.expect(call, inputs or definition.make_inputs(call))
     except Exception as error:  # a definition may be the user's own
-        return repr(error)
+        return reason_of(error)
+
+
+def reason_of(error: Exception) -> str:
+    return str(error) if isinstance(error, AclprobeError) else repr(error)
 
 
 def serve_goldens(doorbell: socket.socket, catalog: Catalog) -> NoReturn:

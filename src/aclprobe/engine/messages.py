@@ -1,13 +1,15 @@
 """What a station and its worker say to each other."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from aclprobe.catalog import Sources
 from aclprobe.contract.finding import ApiSummary, Tally
 from aclprobe.contract.trial import Case, Observation, Trial
+from aclprobe.errors import AclprobeError
 from aclprobe.targets.base import TargetSpec
 
 RunKey = tuple[int, int]  # a case's index, and which of its calls: the case itself, then its controls or its twin
@@ -45,7 +47,7 @@ class Batch(Struct, frozen=True):
     soc: str
     seed: int
     indexes: Sequence[int]  # into `cases`, or into the API's generated stream if there are none
-    cases: Sequence[Case] = ()
+    cases: Sequence[Case] | Mapping[int, Case] = ()
     avoid: tuple[str, ...] = ()  # the triggers of known crashes and hangs
     inquiry: bool = False  # for triage: launch accepted illegal calls, run no control, and return every trial
     launch: bool = True
@@ -54,6 +56,10 @@ class Batch(Struct, frozen=True):
     patient: bool = True  # wait the whole timeout for an answer
     seconds: float = 0.0  # how long a synchronize may take; the station sets it
     known: dict[RunKey, Observation] = field(default_factory=dict)  # calls that ended a worker, not to be run again
+
+    def part(self, indexes: Sequence[int]) -> "Batch":
+        """It carries only its own cases, however many were given."""
+        return replace(self, indexes=indexes, cases={index: self.cases[index] for index in indexes if self.cases})
 
 
 class BatchResult(Struct):
@@ -78,6 +84,10 @@ class Spoiled(Struct, frozen=True):
     """The device failed a call, and may fail every later one in this process."""
 
     observed: Observation
+
+
+class WorkerFailed(AclprobeError):
+    """Our own code, or a user's definition, failed on one API. The target and the other APIs are not affected."""
 
 
 class Scratch(Struct, frozen=True):

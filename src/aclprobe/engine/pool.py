@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from aclprobe.contract.trial import Case
-from aclprobe.engine.messages import Batch, BatchResult, ListOpenEnds
+from aclprobe.contract.trial import Case, Observation
+from aclprobe.engine.messages import Batch, BatchResult, ListOpenEnds, RunKey
 from aclprobe.engine.sites import AnyStation, Seat, Site
 from aclprobe.engine.station import StationLost
 from aclprobe.errors import TargetError
@@ -32,6 +32,7 @@ class Pool:
         self._losses: list[str] = []
         self._last_api: dict[int, str] = {}  # by station: it has that API's plans at hand
         self._hung_apis: set[str] = set()
+        self._sickening: dict[str, dict[RunKey, Observation]] = {}  # by API, among its generated cases
         self._is_closed = False
 
     def __enter__(self) -> "Pool":
@@ -96,24 +97,33 @@ class Pool:
     def _on_a_station(self, api: str, job: Callable[[AnyStation], _Answer]) -> _Answer:
         while True:
             seat, station = lease = self._borrow(api)
+            retired: list[AnyStation] = []
             try:
                 return job(station)
             except StationLost as lost:
                 with self._changed:
                     if seat in self._seats and not self._is_closed:
                         self._seats.remove(seat)
+                        retired = [other for its_seat, other in self._idle if its_seat is seat]
                         self._idle = [other for other in self._idle if other[0] is not seat]
                         self._note_loss(f"{seat.name} was lost and its work moved: {lost.reason}")
             finally:
                 with self._changed:
                     if seat in self._seats:
                         self._idle.append(lease)
+                    else:
+                        retired.append(station)
                     self._changed.notify_all()
+                for other in retired:  # no process of ours stays on a sick device
+                    other.close()
 
     def open_ends(self, api: str, soc: str, seed: int) -> list[Case]:
         return self._on_a_station(api, lambda station: station.open_ends(ListOpenEnds(api, soc, seed)))
 
     def run(self, batch: Batch) -> BatchResult:
+        if not batch.cases and batch.api in self._sickening:
+            batch = replace(batch, known=batch.known | self._sickening[batch.api])
+
         def job(station: AnyStation) -> BatchResult:
             nonlocal batch
             try:
@@ -121,6 +131,9 @@ class Pool:
                 return station.run(replace(batch, patient=batch.patient or batch.api not in self._hung_apis))
             except StationLost as lost:
                 batch = replace(batch, known=batch.known | lost.known)
+                if not batch.cases:
+                    sickening = {key: seen for key, seen in lost.known.items() if seen.trouble == "sick-device"}
+                    self._sickening.setdefault(batch.api, {}).update(sickening)
                 raise
 
         result = self._on_a_station(batch.api, job)
@@ -133,15 +146,16 @@ class Pool:
         return list(self._threads.map(self.run, batches) if len(batches) > 1 else map(self.run, batches))
 
     def close(self, *, gently: bool = True) -> None:
-        with self._changed:
-            if self._is_closed:
-                return
-            self._is_closed = True
-            self._changed.notify_all()
+        if self._is_closed:
+            return
+        self._is_closed = True
         try:
-            for _, station in self._idle if gently else ():
-                station.close()
+            if gently:
+                for _, station in self._idle:
+                    station.close()
         finally:
-            self._site.close()
+            self._site.close()  # first, since a thread may hold the lock while it waits for a device
+            with self._changed:
+                self._changed.notify_all()
             if self.size:
                 self._threads.shutdown(cancel_futures=True)

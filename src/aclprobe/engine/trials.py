@@ -1,6 +1,7 @@
 """Takes a case through a target: decides how far it may go, and checks the values that come back."""
 
 from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -17,6 +18,7 @@ from aclprobe.operators import Values, load_torch, torch_available
 from aclprobe.targets.arena import ample_room
 
 _MOST_PENDING_BYTES = 64 << 20
+_MOST_UNLAUNCHED_ELEMENTS = 1 << 22
 
 
 class Trials:
@@ -51,14 +53,24 @@ class Trials:
         is_sound = case.judgement.verdict != "illegal" and not case.judgement.meaningless
         run = self._run(self._contract, case.call, make_inputs, 0 if is_sound else ample_room(case.call, case.control))
         trial = Trial(case, run.observed)
-        is_legal = case.judgement.verdict == "legal"
-        if is_legal and run.outputs is not None:
+        if case.judgement.verdict == "legal" and run.outputs is not None:
             self._check_values(trial, run)
-        elif is_legal and self._batch.keep_values and self._has_golden:
-            self._pending.append((trial, []))  # a probe checks these values once the call gets that far
         if self._batch.keep_values and run.observed.trouble is None:
-            trial.case = _with_call(case, with_values(case.call, make_inputs(case.call)))
+            self._keep_values(trial, run, make_inputs)
         return trial
+
+    def _keep_values(self, trial: Trial, run: Run, make_inputs: Callable[[Call], Values]) -> None:
+        case, inputs = trial.case, run.inputs
+        if inputs is None:
+            if _elements(case.call) > _MOST_UNLAUNCHED_ELEMENTS:  # a call that stopped early may be of any size
+                return
+            try:
+                inputs = make_inputs(case.call)
+            except Exception:  # what became of the call does not depend on them
+                return
+        if case.judgement.verdict == "legal" and run.outputs is None and self._has_golden:
+            self._pending.append((trial, []))  # a probe checks these values once the call gets that far
+        trial.case = _with_call(case, with_values(case.call, inputs))
 
     def _inputs_for(self, case: Case) -> Callable[[Call], Values] | None:
         """None where the call must stop after phase 1."""
@@ -70,9 +82,9 @@ class Trials:
         if definition is None:
             inputs = saved_inputs(self._contract, case.call)
             return None if inputs is None else lambda call: inputs
-        if verdict == "legal" and not definition.can_compute(case.call):
-            return None
-        return definition.make_inputs
+        if verdict != "legal":
+            return definition.make_inputs
+        return partial(definition.make_inputs, legal=True) if definition.can_compute(case.call) else None
 
     def _run(self, contract: Contract, call: Call, make_inputs: Callable[[Call], Values], room: int = 0) -> Run:
         run = self._execution.run(contract, call, make_inputs, room)
@@ -83,16 +95,16 @@ class Trials:
     def _check_values(self, trial: Trial, run: Run) -> None:
         case, outputs = trial.case, run.outputs
         assert outputs is not None
-        is_repeat = case.twin == case.call
         if case.expectations:
             self._compare(trial, saved_golden(self._contract, case.call, case.expectations), outputs)
         elif self._has_golden and self._golden_elsewhere:
             self._pending.append((trial, outputs))
-            self._pending_elements += sum(t.numel for argument in case.call.args for t in tensors_of(argument))
+            self._pending_elements += _elements(case.call)
         elif self._has_golden:
             self._compare(trial, golden_of(self._catalog, case.call, run.inputs), outputs)
-        # Two calls that both match their golden values agree, so only a repeat can then tell more.
-        if case.twin and (is_repeat or not self._has_golden) and trial.observed.mismatch is None:
+        # A repeat must agree only where the page says so, and two calls that match their golden values do agree.
+        tells_more = self._contract.deterministic if case.twin == case.call else not self._has_golden
+        if case.twin and tells_more and trial.observed.mismatch is None:
             self._compare_with_twin(trial, case.twin, run)
         if self._pending_elements * 8 > _MOST_PENDING_BYTES:
             self.settle()
@@ -122,7 +134,7 @@ class Trials:
         twin_outputs = self._run(theirs, twin, lambda call: inputs).outputs
         if twin_outputs is None:
             return  # its own API's cases will say why
-        exact = twin == trial.case.call and ours.deterministic
+        exact = twin == trial.case.call
         twin_outputs = _carried_over(twin_outputs, theirs, ours, but="in")
         if mismatch := self._definition.compare_twins(trial.case.call, run.outputs, twin_outputs, exact):
             trial.observed.mismatch, trial.observed.twin_differs = mismatch, True
@@ -136,6 +148,10 @@ class Trials:
         for (trial, outputs), golden in zip(self._pending, goldens, strict=True):
             self._compare(trial, golden, outputs)
         self._pending, self._pending_elements = [], 0
+
+
+def _elements(call: Call) -> int:
+    return sum(abs(tensor.numel) for argument in call.args for tensor in tensors_of(argument))
 
 
 def _with_call(case: Case, call: Call) -> Case:

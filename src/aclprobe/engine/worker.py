@@ -15,7 +15,7 @@ from aclprobe.engine.batch import BatchRun
 from aclprobe.engine.execution import Execution, WorkerSpoiled
 from aclprobe.engine.goldens import GoldenClient
 from aclprobe.engine.marks import SET_DEVICE, STAGE
-from aclprobe.engine.messages import Batch, Inspect, ListOpenEnds, Open, Scratch, Setup, Spoiled
+from aclprobe.engine.messages import Batch, Inspect, ListOpenEnds, Open, Scratch, Setup, Spoiled, WorkerFailed
 from aclprobe.errors import AclprobeError
 from aclprobe.targets.base import Target
 from aclprobe.targets.in_process import InProcessTarget
@@ -58,7 +58,7 @@ class Worker:
                 station.send(error)
                 return
             except Exception:
-                station.send(RuntimeError(f"a worker failed:\n{traceback.format_exc()}"))
+                station.send(WorkerFailed(f"this is a bug in aclprobe:\n{traceback.format_exc()}"))
                 return
         if self._loaded:
             self._loaded.close()

@@ -34,6 +34,7 @@ class Definition:
     def __init__(self, spec: Spec, contract: Contract) -> None:
         self.needs_torch = spec.uses_torch
         self.random = spec.random
+        self.pointwise = spec.pointwise and not spec.random and not spec.foreign
         self.place = spec.place
         self.names = contract.names
         self.evaluator = Evaluator(spec)
@@ -55,9 +56,12 @@ class Definition:
                     return False
         return self._spec.computes is None or bool(self.evaluator.named(call).evaluate(self._spec.computes))
 
-    def make_inputs(self, call: Call) -> Values:
-        """The contents of each input tensor. A dtype that NumPy cannot hold gets flat zero bytes."""
-        return self.input_maker(call)
+    def make_inputs(self, call: Call, *, legal: bool = False) -> Values:
+        """The contents of each input tensor. A dtype that NumPy cannot hold gets flat zero bytes.
+
+        Where a maker fails the contents are zeros, unless the call is said to be `legal`: that raises DefinitionError.
+        """
+        return self.input_maker(call, legal)
 
     def compute(self, call: Call, inputs: Values) -> Values:
         """What the reference writes: None for an output that is left, and a flat array for one that is only begun.
@@ -102,6 +106,8 @@ class Definition:
                 continue
             if result.shape == view.shape:
                 view[...] = result
+            elif view.flags.c_contiguous:
+                view.reshape(-1)[: result.size] = result.reshape(-1)
             else:
                 view.flat[: result.size] = result
 

@@ -46,7 +46,7 @@ class InputMaker:
         style = wanted if wanted in self._allowed else self._wheel[_mixed(seed) % len(self._wheel)]
         return "plain" if style == "nonfinite" and soc in SATURATING_SOCS else style or STYLES[0]
 
-    def __call__(self, call: Call) -> Values:
+    def __call__(self, call: Call, legal: bool = False) -> Values:
         values: Values = [None] * len(call.args)
         style = self.style(call.seed, call.soc)
         named = NamedCall(self._spec.params, call, self._spec.aliases) if self._spec.data else None
@@ -55,12 +55,14 @@ class InputMaker:
             argument = call.args[position]
             seed = call.seed + 7919 * (number + 1)
             if type(argument) is Tensor:
-                values[position] = self._tensor(position, argument, call, seed, style, maker, named, made)
+                values[position] = self._tensor(position, argument, call, seed, style, maker, named, made, legal)
             elif argument is not None:
                 made[name] = values[position] = members = []
                 for member in argument:
                     seed += 104729
-                    members.append(member and self._tensor(position, member, call, seed, style, maker, named, made))
+                    members.append(
+                        member and self._tensor(position, member, call, seed, style, maker, named, made, legal)
+                    )
             made[name] = values[position]
         return values
 
@@ -74,6 +76,7 @@ class InputMaker:
         maker: Maker | None,
         named: NamedCall | None,
         made: dict[str, Any],
+        legal: bool,
     ) -> Array:
         dtype = NUMPY_DTYPES.get(tensor.dtype)
         size = tensor.numel
@@ -100,7 +103,9 @@ class InputMaker:
                 values.reshape(tensor.shape) if values.size == size else np.broadcast_to(values, tensor.shape),
                 order="C",
             )
-        except NOT_APPLICABLE:
+        except NOT_APPLICABLE as error:
+            if legal:
+                raise failure(self._spec, "given data", error) from error
             # The call breaks what the maker relies on, so no contents are valid.
             return np.zeros(tensor.shape, dtype)
         except (NameError, RuntimeError, AssertionError) as error:

@@ -80,5 +80,8 @@ class Target(Protocol):
     def message(self) -> str | None:
         """Reads and clears the error text."""
 
+    def flush_log(self) -> None:
+        """Writes out the host log, which a toolkit otherwise does only five times a second."""
+
     def release(self) -> None:
         """Frees the arguments."""

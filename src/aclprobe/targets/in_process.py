@@ -66,5 +66,8 @@ class InProcessTarget:
         message, self._message = self._message, None
         return message
 
+    def flush_log(self) -> None:
+        """It keeps no log."""
+
     def release(self) -> None:
         """The arguments are ordinary objects."""

@@ -1,6 +1,6 @@
 """Turns a call's arguments into the toolkit's objects, and destroys them again."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from aclprobe.acl.arrays import scalar_bytes
@@ -61,12 +61,20 @@ class Arguments:
         else:
             # A list owns its members: destroying it destroys them.
             if make := self._members.get(kind):
-                argument = [0 if member is None else make(member) for member in argument]
+                argument = self._made(kind, make, argument)
             handle = self._create[kind](argument, len(argument))
         if not handle:
             raise StepFailed(f"aclCreate{C_TYPES[kind].handle}", 0)
         self._owned.append((self._destroy[kind], handle))
         return handle
+
+    def _made(self, kind: Kind, make: Callable[[Any], int], members: Sequence[Any]) -> list[int]:
+        """A member that could not be made must not pass for a null one."""
+        handles = [0 if member is None else make(member) for member in members]
+        if handles.count(0) > members.count(None):
+            self._owned.append((self._destroy[kind], self._create[kind](handles, len(handles))))
+            raise StepFailed(f"aclCreate{C_TYPES[kind].handle}", 0)
+        return handles
 
     def _tensor(self, tensor: Tensor) -> int:
         shape, storage = tensor.shape, tensor.storage

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,7 @@ _SIGNATURES = {
     "aclrtMemcpy": "int(*)(handle, size_t, handle, size_t, int)",
     "aclrtGetSocName": "const char*(*)(void)",
     "aclGetRecentErrMsg": "const char*(*)(void)",
+    "DlogFlush": "void(*)(void)",
     "aclsysGetVersionStr": "int(*)(char*, char*)",
     "aclprobeReferenceInfo": "const char*(*)(void)",
     "aclDestroyAclOpExecutor": "int(*)(handle)",
@@ -69,7 +71,9 @@ def text_at(pointer: Any) -> str | None:
 
 @cache
 def _open(path: Path, scope: int) -> Any:
-    library = _dl.dlopen(os.fsencode(path), os.RTLD_LAZY | scope)
+    # Bound at once, a local library keeps its own functions when a later, global one has others of the same names.
+    library = scope == os.RTLD_LOCAL and _dl.dlopen(os.fsencode(path), os.RTLD_NOW)
+    library = library or _dl.dlopen(os.fsencode(path), os.RTLD_LAZY | scope)
     if not library:
         remedy = "source the toolkit's set_env.sh, and check that it is built for this machine and has its driver"
         raise TargetError(f"{path} does not load: {text_at(_dlerror())}; {remedy}")
@@ -95,10 +99,16 @@ class Loader:
             raise TargetError(f"the libraries in {self._toolkit.lib} do not export {name}")
         return function
 
+    @cached_property
+    def operators(self) -> list[Any]:
+        """All the custom and split libraries: one may call into another without naming it as a dependency."""
+        vendors = [_open(path, os.RTLD_LOCAL) for path in self._toolkit.vendor_libraries]
+        return vendors + [_open(path, os.RTLD_GLOBAL) for path in self._toolkit.split_libraries]
+
     def _find(self, api: str) -> tuple[Any, Any] | None:
         # The all-in-one library is opened only if the split ones lack the API: upstream warns against mixing them.
-        for path in self._toolkit.operator_libraries:
-            library = _open(path, os.RTLD_GLOBAL if path.name.startswith("libopapi_") else os.RTLD_LOCAL)
+        all_in_one = (_open(path, os.RTLD_LOCAL) for path in self._toolkit.all_in_one_libraries)
+        for library in chain(self.operators, all_in_one):
             phase1, phase2 = (_dl.dlsym(library, name.encode()) for name in (f"{api}GetWorkspaceSize", api))
             if phase1 and phase2:
                 return phase1, phase2
@@ -109,7 +119,7 @@ class Loader:
         found = self._find(api)
         if found is None:
             return None
-        info = ffi.new("Dl_info*")
+        info: Any = ffi.new("Dl_info*")
         _dl.dladdr(found[0], info)
         return text_at(info.file)
 

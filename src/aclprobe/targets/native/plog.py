@@ -1,5 +1,6 @@
 """The host log that the toolkit writes for one process."""
 
+from contextlib import suppress
 from pathlib import Path
 
 _MOST_LINES = 20
@@ -19,7 +20,7 @@ class Plog:
         """The error lines written since the last time: the first ones, which name the cause, or else the newest."""
         lines: list[str] = []
         for path in self._files():
-            with path.open("rb") as file:
+            with suppress(FileNotFoundError), path.open("rb") as file:  # the oldest files are rolled away
                 file.seek(max(self._read.get(path, 0), path.stat().st_size - _TAIL_BYTES))
                 lines += file.read().decode(errors="replace").splitlines()
                 self._read[path] = file.tell()

@@ -23,6 +23,7 @@ from aclprobe.targets.native.toolkit import Toolkit
 _HOST_TO_DEVICE, _DEVICE_TO_HOST = 1, 2
 _HUGE_FIRST = 0
 _LEAST_BLOCK = 1 << 20
+_MOST_SLACK = 16 << 20
 
 
 class _Block:
@@ -35,7 +36,7 @@ class _Block:
     def holding(self, size: int) -> int:
         if size > self._size or not self._address:
             self.free()
-            pointer, size = ffi.new("handle*"), max(size + size // 2, _LEAST_BLOCK)
+            pointer, size = ffi.new("handle*"), max(size + min(size // 2, _MOST_SLACK), _LEAST_BLOCK)
             if status := self._malloc(pointer, size, _HUGE_FIRST):
                 raise StepFailed("aclrtMalloc", status)
             self._address, self._size = pointer[0], size
@@ -60,6 +61,7 @@ class NativeTarget:
         self._synchronize_within = loader.optional("aclrtSynchronizeStreamWithTimeout")
         self._destroy_executor = loader.optional("aclDestroyAclOpExecutor")
         self._recent_error = loader.optional("aclGetRecentErrMsg")
+        self._flush_log = loader.optional("DlogFlush")
         self._reference_info = loader.optional("aclprobeReferenceInfo")
         self.computes_on_cpu = self._reference_info is not None
         self._apis: dict[str, tuple[tuple[Kind, ...], Function, Function]] = {}
@@ -68,6 +70,7 @@ class NativeTarget:
         self._stream = self._base = self._image_size = 0
         if (status := loader.required("aclInit")(ffi.NULL)) != REPEAT_INITIALIZE:
             self._require("aclInit", status)
+        loader.operators  # noqa: B018  # loaded now, and not in the time that the first call is given
 
     def _require(self, step: str, status: int) -> None:
         if status:
@@ -95,7 +98,8 @@ class NativeTarget:
             inventory.soc = soc_of_chip(inventory.hardware or "")
         except InputError:
             inventory.soc = None
-        inventory.toolkit_version = next(filter(None, map(self._version_of, self._toolkit.packages)), None)
+        versions = filter(None, map(self._version_of, self._toolkit.packages))
+        inventory.toolkit_version = next(versions, None) or self._toolkit.stated_version()
         inventory.driver_version = self._version_of("driver")
         return inventory
 
@@ -167,6 +171,10 @@ class NativeTarget:
 
     def message(self) -> str | None:
         return text_at(self._recent_error()) if self._recent_error else None
+
+    def flush_log(self) -> None:
+        if self._flush_log:
+            self._flush_log()
 
     def release(self) -> None:
         self._arguments.destroy()

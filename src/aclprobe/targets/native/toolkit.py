@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -42,12 +43,13 @@ class Toolkit:
         # The environment's operator packages belong to the environment's toolkit.
         home, opp = os.environ.get("ASCEND_HOME_PATH"), os.environ.get("ASCEND_OPP_PATH")
         is_sourced = not home or Path(home).resolve() == self.root.resolve()
-        self.opp = Path(opp) if opp and is_sourced else self.root / "opp"
+        self.opp = Path(opp).absolute() if opp and is_sourced else self.root / "opp"
 
     def environment(self) -> dict[str, str]:
         """What a process needs in its environment before it starts."""
-        return {
-            "LD_LIBRARY_PATH": os.pathsep.join(filter(None, (str(self.lib), os.environ.get("LD_LIBRARY_PATH")))),
+        variables = {
+            "LD_LIBRARY_PATH": ":".join([str(self.lib), *_folders_in("LD_LIBRARY_PATH")]),
+            "ASCEND_CUSTOM_OPP_PATH": ":".join(_folders_in("ASCEND_CUSTOM_OPP_PATH")),
             "ASCEND_HOME_PATH": str(self.root),
             "ASCEND_OPP_PATH": str(self.opp),
             "DISABLE_L2_CACHE": "1",  # a cache hit would skip the checks under test
@@ -55,26 +57,32 @@ class Toolkit:
             "ASCEND_LOG_SYNC_SAVE": "1",
             "ASCEND_LOG_PRINT_TO_STDOUT": "0",
             "ASCEND_SLOG_PRINT_TO_STDOUT": "0",
+            "ASCEND_GLOBAL_LOG_LEVEL": "3",  # errors, and nothing to bury them
         }
+        return {name: value for name, value in variables.items() if value}
 
     @cached_property
     def vendors(self) -> list[Path]:
         """The op_api folders of custom operator packages, the strongest first."""
-        folders = [Path(entry) for entry in os.environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":") if entry]
+        folders = [Path(entry) for entry in _folders_in("ASCEND_CUSTOM_OPP_PATH")]
         config = self.opp / "vendors" / "config.ini"
         text = config.read_text(encoding="utf-8-sig", errors="replace") if config.is_file() else ""
         if priority := re.search(r"^\s*load_priority\s*=(.*)$", text, re.MULTILINE):
             folders += [self.opp / "vendors" / name.strip() for name in priority[1].split(",") if name.strip()]
-        return [folder.absolute() / "op_api" for folder in folders]
+        return [folder / "op_api" for folder in folders]
 
     @cached_property
-    def operator_libraries(self) -> list[Path]:
-        """Those that exist, in upstream's order of search."""
+    def vendor_libraries(self) -> list[Path]:
+        return _existing(vendor / "lib" / "libcust_opapi.so" for vendor in self.vendors)
+
+    @cached_property
+    def split_libraries(self) -> list[Path]:
+        return _existing(self.lib / f"libopapi_{name}.so" for name in _SPLIT_LIBRARIES)
+
+    @cached_property
+    def all_in_one_libraries(self) -> list[Path]:
         built_in = self.opp / "built-in/op_impl/ai_core/tbe/op_api/lib/linux" / platform.machine()
-        paths = [vendor / "lib" / "libcust_opapi.so" for vendor in self.vendors]
-        paths += [self.lib / f"libopapi_{name}.so" for name in _SPLIT_LIBRARIES]
-        paths += [self.lib / "libopapi.so", built_in / "libopapi.so"]
-        return [path for path in paths if path.exists()]
+        return _existing(folder / "libopapi.so" for folder in (self.lib, built_in))
 
     def shown(self, library: str) -> str:
         """A library's path, relative to the toolkit where it is inside it."""
@@ -98,6 +106,23 @@ class Toolkit:
         """The names that aclsysGetVersionStr may know, the operator packages first."""
         names = sorted(path.name for path in (self.root / "share" / "info").glob("*"))
         return [name for name in names if name.startswith("ops")] + ["runtime"]
+
+    def stated_version(self) -> str | None:
+        """For a toolkit without aclsysGetVersionStr, whose packages state it in a file."""
+        folders = (*(self.root / "share" / "info" / name for name in self.packages), self.opp, self.root / "runtime")
+        for path in _existing(folder / "version.info" for folder in folders):
+            if stated := re.search(r"^Version=(\S+)", path.read_text(encoding="utf-8", errors="replace"), re.MULTILINE):
+                return stated[1]
+        return None
+
+
+def _existing(paths: Iterable[Path]) -> list[Path]:
+    return [path for path in paths if path.exists()]
+
+
+def _folders_in(variable: str) -> list[str]:
+    """As absolute paths, since workers run in another folder."""
+    return [os.path.abspath(entry) for entry in os.environ.get(variable, "").split(":") if entry]
 
 
 def _read_headers(include: Path, folder: Path) -> dict[str, Declaration]:

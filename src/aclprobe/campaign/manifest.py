@@ -1,0 +1,76 @@
+"""What makes two runs the same campaign, so that one may go on where the other stopped."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from importlib.metadata import version
+
+import msgspec
+from msgspec import Struct
+
+from aclprobe.campaign.options import Options, target_spec
+from aclprobe.catalog import Catalog
+from aclprobe.contract.call_json import call_to_json
+from aclprobe.engine.messages import Batch
+
+FORMAT = 1
+
+
+class Manifest(Struct, kw_only=True):
+    """Everything that decides a campaign's findings. Each field is named as a refusal to resume names it."""
+
+    format: int = FORMAT
+    version: str
+    target: str
+    libraries: str
+    soc: str
+    seed: int
+    cases: int | None
+    phase1_only: bool
+    calls: str | None
+    definitions: str
+    contracts: dict[str, str]  # a digest per API
+
+
+def manifest_of(options: Options, templates: Sequence[Batch], catalog: Catalog, libraries: str) -> Manifest:
+    spec = target_spec(options.target)
+    files = [file for path in options.sources.definitions for file in sorted(path.glob("*.py")) or [path]]
+    given = [batch.cases[index].call for batch in templates for index in range(len(batch.cases))]
+    return Manifest(
+        version=version("aclprobe"),
+        target=str(spec.toolkit.resolve()) if spec.toolkit else f"reference{' with faults' * bool(spec.faults)}",
+        libraries=libraries,
+        soc=templates[0].soc,
+        seed=options.seed,
+        cases=options.case_limit,
+        phase1_only=options.phase1_only,
+        calls=_digest(map(call_to_json, given)) if given else None,
+        definitions=_digest(file.read_bytes() for file in files if file.is_file()),
+        contracts={batch.api: _digest([msgspec.json.encode(catalog.contract(batch.api))]) for batch in templates},
+    )
+
+
+def difference(old: Manifest, new: Manifest) -> str | None:
+    for name in ("version", "target", "soc", "seed"):
+        if getattr(old, name) != getattr(new, name):
+            return f"its {name} is {getattr(old, name)}, not {getattr(new, name)}"
+    if old.cases != new.cases:
+        return f"it was started with {f'--cases {old.cases}' if old.cases else '--minutes and no --cases'}"
+    if old.phase1_only != new.phase1_only:
+        return f"it was started {'with' if old.phase1_only else 'without'} --phase1-only"
+    changed = {"libraries": "the target's libraries", "calls": "the given calls", "definitions": "the definitions"}
+    for name, what in changed.items():
+        if getattr(old, name) != getattr(new, name):
+            return f"{what} have changed"
+    for api in sorted(old.contracts.keys() ^ new.contracts.keys()):
+        return f"it {'covers' if api in old.contracts else 'does not cover'} {api}"
+    return next(
+        (f"the contract of {api} has changed" for api in old.contracts if old.contracts[api] != new.contracts[api]),
+        None,
+    )
+
+
+def _digest(parts: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()[:16]
