@@ -40,6 +40,7 @@ class Spec:
     promotes: bool = False  # tensors and scalars are converted to their common dtype
     floating: bool = False  # and that dtype is FLOAT where it would be an integer
     raw: Sequence[str] = ()  # except for these
+    pointwise: bool = False  # each result depends only on the operands at its own place
     aliases: Mapping[str, str] = field(default_factory=dict)  # an in-place form's `out` is its first tensor
     foreign: bool = False  # from a user's file
 
@@ -96,7 +97,9 @@ def elementwise(name: str | Sequence[str], signature: str, function: Function, *
         options.setdefault("shapes", f"broadcast({', '.join(shapes)})" if len(shapes) > 1 else shapes[0])
     stated = options.pop("rules", ())
     rules += [stated] if isinstance(stated, str) else stated
-    op(name, signature, function, **{"promotes": True, "rules": rules} | options)
+    # An integer may be an axis.
+    pointwise = all(param.kind in ("tensor", "scalar") for param in parse_signature(signature))
+    op(name, signature, function, **{"promotes": True, "pointwise": pointwise, "rules": rules} | options)
 
 
 def _module_frame() -> FrameType:

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from aclprobe.acl.arrays import Array
+from aclprobe.acl.arrays import NUMPY_DTYPES, Array
 from aclprobe.contract.functions.sequences import steps_between, value_for
 from aclprobe.operators import EXACT, MOVED, Leading, Loose, NamedCall, data, op
 from aclprobe.operators.tolerance import FLOAT32_NOISE, ROUNDING
+
+_ROW = 1 << 14
 
 
 def _slack(terms: Array, call: NamedCall) -> Array:
@@ -18,13 +20,30 @@ def _slack(terms: Array, call: NamedCall) -> Array:
 def sequence(call: NamedCall, inclusive: bool) -> Any:
     start, step = value_for(call.start, call.out), value_for(call.step, call.out)
     length = steps_between(call.start, call.end, call.step, call.out, inclusive)
-    offsets = np.arange(min(length, call.out.numel)) * step
-    offsets[:1] = 0  # even if the step is infinite
+    count = min(length, call.out.numel)
+    if count > 8 * _ROW and call.out.dtype in ("FLOAT", "DOUBLE", "INT32", "INT64"):
+        values = _long_sequence(start, step, count, NUMPY_DTYPES[call.out.dtype])
+    else:
+        values = start + _offsets(step, count)
     if length < call.out.numel:
-        return Leading(start + offsets)
-    if offsets.dtype.kind == "i" and isinstance(start, int):
-        return start + offsets
-    return Loose(start + offsets, lambda: _slack(abs(start) + np.abs(offsets), call))
+        return Leading(values)
+    if values.dtype.kind == "i":
+        return values
+    return Loose(values, lambda: _slack(abs(start) + np.abs(_offsets(step, count)), call))
+
+
+def _offsets(step: Any, count: int) -> Array:
+    offsets: Array = np.arange(count) * step
+    offsets[:1] = 0  # even if the step is infinite
+    return offsets
+
+
+def _long_sequence(start: Any, step: Any, count: int, dtype: "np.dtype[Any]") -> Array:
+    """One pass over memory: each row is its first value plus the same offsets, rounded once."""
+    firsts = start + np.arange(0, count, _ROW) * step
+    rows = np.empty((len(firsts), _ROW), dtype)
+    np.add(firsts[:, None], _offsets(step, _ROW), out=rows, casting="unsafe")
+    return rows.reshape(-1)[:count]
 
 
 def define_sequence(name: str, inclusive: bool) -> None:

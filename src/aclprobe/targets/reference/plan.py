@@ -7,6 +7,7 @@ from aclprobe.acl.statuses import INNER_FIND_KERNEL_ERROR, VECTOR_CORE_EXCEPTION
 from aclprobe.contract.call import Call
 from aclprobe.contract.model import Contract
 from aclprobe.errors import AclprobeError
+from aclprobe.targets.reference.blocks import blocks, can_be_cut
 
 if TYPE_CHECKING:
     from aclprobe.operators import Definition, Values
@@ -67,13 +68,20 @@ class Plan:
 
     def compute(self, arrays: "Values") -> "Values":
         """The results, without writing them."""
+        return self._compute(self.call, arrays)
+
+    def _compute(self, call: Call, arrays: "Values") -> "Values":
         assert self.definition is not None
         params = self.contract.params
         inputs = [None if p.direction == "out" else _dense(array) for p, array in zip(params, arrays, strict=True)]
-        return self.definition.compute(self.call, inputs)
+        return self.definition.compute(call, inputs)
 
     def compute_into(self, arrays: "Values") -> None:
         assert self.definition is not None
+        if self.definition.pointwise and can_be_cut(arrays):
+            for call, block in blocks(self.call, arrays):
+                self.definition.store(call, self._compute(call, block), block)
+            return
         results = self.compute(arrays)
         if self.deliver:
             self.deliver(results, arrays)
