@@ -1,9 +1,11 @@
 """The rule language: a whitelisted subset of Python expressions. A rule can neither run code nor loop without bound."""
 
 import ast
+import re
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from inspect import signature
+from keyword import iskeyword
 from math import prod
 from typing import Any, NoReturn
 
@@ -47,6 +49,9 @@ _OPERATORS: dict[type, str] = {
     ast.IsNot: "is not",
 }
 
+# A name that is neither an attribute nor a function's. Strings are matched only to be skipped. It outruns `ast.walk`.
+_WORD = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|#.*|(?<![\w.])([^\W\d]\w*)\b(?!\s*\()""")
+
 Evaluator = Callable[..., Any]
 
 
@@ -63,10 +68,8 @@ def parse(expression: str) -> ast.expr:
 
 @lru_cache(maxsize=1 << 15)
 def _words(expression: str) -> tuple[str, ...]:
-    nodes = list(ast.walk(parse(expression)))
-    functions = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
-    names = [node for node in nodes if isinstance(node, ast.Name) and id(node) not in functions]
-    return tuple(dict.fromkeys(node.id for node in sorted(names, key=lambda node: (node.lineno, node.col_offset))))
+    parse(expression)
+    return tuple(dict.fromkeys(word for word in _WORD.findall(expression) if word and not iskeyword(word)))
 
 
 def params_in(expression: str, params: Sequence[Param]) -> tuple[str, ...]:
@@ -137,12 +140,12 @@ def compile_expression(expression: str, params: tuple[Param, ...]) -> Evaluator:
 
 def rename(expression: str, new_names: dict[str, str]) -> str:
     """The same expression over other parameter names."""
-    tree = ast.parse(ast.unparse(parse(expression)), mode="eval")
-    functions = {id(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Name) and id(node) not in functions:
-            node.id = new_names.get(node.id, node.id)
-    return ast.unparse(tree)
+    return _WORD.sub(lambda found: new_names.get(found[1], found[0]), _normalized(expression))
+
+
+@lru_cache(maxsize=1 << 12)
+def _normalized(expression: str) -> str:
+    return ast.unparse(parse(expression))
 
 
 class _UnknownName(Exception):
