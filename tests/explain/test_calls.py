@@ -100,3 +100,19 @@ def test_the_real_reports_name_their_parameter(shared):
 def test_text_that_is_neither_calls_nor_a_log():
     ran = aclprobe("explain", "-", input="hello\n")
     assert ran.returncode == 2 and "neither calls" in ran.stderr
+
+
+@pytest.mark.parametrize(("returned", "gaps"), [(161001, ()), (561103, ("other-status",)), (0, ("other-status",))])
+def test_a_status_other_than_the_promised_one_is_noted(returned, gaps):
+    answer = explain("aclnnAbs", None, {"shape": [1], "dtype": "FLOAT"}, returned=returned)
+    assert (answer.blame, answer.gaps) == ("caller", gaps)
+
+
+def test_a_scalar_without_one_value_is_bad_input():
+    x = np.zeros(2, np.float32)
+    with pytest.raises(InputError, match="alpha: its value"):
+        explain("aclnnAdd", x, x, x, x)
+
+
+def test_pythons_float_is_a_double():
+    assert explain("aclnnCast", np.zeros(2, np.float32), float, np.zeros(2)).verdict == "legal"

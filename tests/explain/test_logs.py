@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from aclprobe.explain import explain, explain_text
@@ -101,3 +103,64 @@ def test_interleaved_workers(catalog, prefix):
 def test_a_log_cannot_drive_the_terminal(catalog):
     answer = explain(f"{header('aclnnAbs', 161002)}\n{detail('odd ' + chr(27) + ']0;title' + chr(7))}")
     assert "odd" in (text := Display(catalog, "zh").text(answer)) and chr(27) not in text
+
+
+@pytest.mark.parametrize(
+    ("log", "blame"),
+    [
+        ("call aclnnAbs failed, detail:EZ9999: Inner Error!\nEZ9999: Op Abs does not has any binary.", "installation"),
+        (f"{header('aclnnAbs', 161001)}\n{detail('check if the opp_kernel package is installed')}", "installation"),
+        ("RuntimeError: aclnnNew or aclnnNewGetWorkspaceSize not in libopapi.so", "installation"),
+        ("ImportError: mine.so: undefined symbol: aclnnAbsGetWorkspaceSize", "installation"),
+        ("call aclnnAbs failed, detail:EL0004: Failed to allocate memory.", "machine"),
+    ],
+)
+def test_a_message_may_clear_the_arguments_whatever_the_status(log, blame):
+    answer = explain(log)
+    assert (answer.blame, answer.rules) == (blame, [])
+
+
+@pytest.mark.parametrize(
+    ("api", "message", "rule"),
+    [
+        ("aclnnAdd", "Result type DT_FLOAT can't be cast to the desired output type DT_INT32.", "can_cast(promote("),
+        ("aclnnCat", "tensor 1 not implemented for DT_STRING.", "all(t.dtype in"),
+        ("aclnnAbs", "aclnnAbs: broken rule `self.rank <= 8`: self=FLOAT[1]", "self.rank <= 8"),
+    ],
+)
+def test_the_rule_is_the_one_that_the_message_means(api, message, rule):
+    (broken,) = explain(f"{header(api, 161002)}\n{detail(message)}").breaches
+    assert broken.rule.startswith(rule)
+
+
+@pytest.mark.parametrize("message", ["self shape is odd", "dtypes differ: self DT_FLOAT and out DT_FLOAT16"])
+def test_a_name_alone_convicts_no_rule(message):
+    assert explain(f"{header('aclnnAbs', 561103)}\n{detail(message)}").verdict == "unspecified"
+
+
+def test_the_support_list_tells_which_parameter_a_loose_name_means():
+    message = refused("FLOAT16", "DT_UINT64,DT_BFLOAT16,DT_INT64,DT_FLOAT").replace("self", "scale")
+    answer = explain(f"{header('aclnnQuantMatmulWeightNz', 161002)}\n{detail(message)}")
+    assert (answer.params, answer.breaches[0].allowed) == (["x2Scale"], "x2Scale.dtype in (FLOAT, BF16, INT64, UINT64)")
+
+
+def test_a_log_of_json_records():
+    record = {"args": [], "message": f"{header('aclnnVar', 161002)}\n{detail(refused('INT8', ''))}"}
+    assert explain(json.dumps(record)).breaches[0].given == ("self.dtype = INT8",)
+
+
+def test_a_failure_that_is_raised_again_later_is_one_failure(catalog):
+    log = f"{header('aclnnAbs', 161002)}\nRuntimeError: the current working operator name is aclnnAbs."
+    assert [answer.gaps for answer in explain_text(log, catalog, "A2")] == [("arguments",)]
+
+
+def test_a_name_of_two_chips_is_not_taken_for_either():
+    assert explain(f"NPU: Ascend910B\n{header('aclnnVar', 161002)}\n{detail(refused('BFLOAT16'))}").soc == "910"
+
+
+def test_other_programs_error_codes_are_no_failures(catalog):
+    assert not list(explain_text("upload failed, error code: 404404", catalog))
+
+
+def test_plog_lines_below_the_error_level_are_no_failures(catalog):
+    assert not list(explain_text(f"[INFO] OP(7,python):{STAMP} [a.cpp:1] OpName:[aclnnDot_0] launched", catalog))

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from aclprobe.contract.finding import Environment, Place, TriggerTest
+from aclprobe.contract.functions import FUNCTIONS
 from aclprobe.contract.trial import Observation
 from aclprobe.reports import default_language
 from aclprobe.reports import markdown as md
@@ -210,3 +211,9 @@ def test_the_language_follows_the_locale(monkeypatch, variables, lang):
     for name in ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"):
         monkeypatch.setenv(name, variables.get(name, ""))
     assert default_language() == lang
+
+
+def test_a_triggers_functions_are_explained():
+    text = issue(replace(FINDINGS["refuse"], trigger="reduced_size(x.shape, None) == len(x.shape)"))
+    assert "- `reduced_size`: the product" in text and "`len`" not in text
+    assert {key.partition(".")[2] for key in phrases() if key.startswith("notation.")} <= set(FUNCTIONS)

@@ -10,7 +10,9 @@ from aclprobe.contract.judge import Standing
 
 Blame = Literal["caller", "library", "installation", "machine", "unknown"]
 # What a log leaves out, or why a contract cannot settle the matter.
-Gap = Literal["api", "status", "arguments", "soc", "unread", "not-on-soc", "other-release", "asynchronous"]
+Gap = Literal[
+    "api", "status", "arguments", "soc", "unread", "not-on-soc", "other-release", "other-status", "asynchronous"
+]
 
 
 class Breach(Struct, omit_defaults=True):

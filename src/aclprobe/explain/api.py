@@ -17,7 +17,7 @@ from aclprobe.explain.log_reading import failures_in, soc_in
 from aclprobe.explain.logs import explain_failures
 
 ANSWERED_IN_FULL = 20  # of a file's calls that break a rule; the nearest legal call takes milliseconds to find
-_CALL_LINE = re.compile(r'^[ \t]*\{.*"args"[ \t]*:', re.MULTILINE)
+_API_KEY = re.compile(r'"api"\s*:\s*"')
 
 
 @cache
@@ -55,7 +55,7 @@ def explain(
 def explain_text(text: str, catalog: Catalog, soc: str | None = None, returned: int | None = None) -> Iterator[Answer]:
     """One answer per call of JSON lines or of TTK's CSV, in order; or one per failure in a log."""
     soc = soc and soc_named(soc)
-    has_calls = _CALL_LINE.search(text) or is_ttk(text)
+    has_calls = (_API_KEY.search(text) and '"args"' in text) or is_ttk(text)
     failures = [] if has_calls else failures_in(text)
     if failures:
         soc = soc or soc_in(text)

@@ -9,6 +9,7 @@ from aclprobe.contract.model import Contract, Param
 from aclprobe.errors import InputError, did_you_mean
 
 _FRAMEWORK_NAMES = {"float8_e8m0fnu": "FLOAT8_E8M0"}
+_PYTHON_TYPES: dict[type, str] = {float: "DOUBLE", int: "INT64", complex: "COMPLEX128"}  # as NumPy and torch read them
 
 
 def in_order(contract: Contract, args: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
@@ -31,8 +32,10 @@ def _described(param: Param, value: Any) -> Any:
     if value is None or isinstance(value, dict | str | Tensor | Scalar):
         return value
     if param.kind == "dtype":
+        if isinstance(value, type) and value in _PYTHON_TYPES:
+            return _PYTHON_TYPES[value]
         return value if isinstance(value, int) else _dtype_name(value)
-    if param.kind in LIST_KINDS and isinstance(value, list | tuple):
+    if param.kind in LIST_KINDS and isinstance(value, list | tuple | range):
         member = Param(
             param.name,
             "tensor" if param.kind == "tensor_list" else "scalar" if param.kind == "scalar_list" else "double",
@@ -42,7 +45,10 @@ def _described(param: Param, value: Any) -> Any:
         return value
     if param.kind == "tensor":
         return _tensor(value)
-    return {"value": value.item(), "dtype": _dtype_name(value.dtype)} if param.kind == "scalar" else value.tolist()
+    try:
+        return {"value": value.item(), "dtype": _dtype_name(value.dtype)} if param.kind == "scalar" else value.tolist()
+    except (AttributeError, ValueError, RuntimeError) as error:  # several elements, or a meta tensor's none
+        raise InputError(f"{param.name}: its value cannot be read: {error}") from None
 
 
 def _dtype_name(dtype: Any) -> str:

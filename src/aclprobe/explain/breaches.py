@@ -6,17 +6,20 @@ from typing import Any
 
 from aclprobe.catalog import Catalog
 from aclprobe.contract.call import Call, Scalar, Tensor
+from aclprobe.contract.call_text import argument_text
 from aclprobe.contract.language import compile_expression, params_in, parse
 from aclprobe.contract.model import Contract, Param, Rule
 from aclprobe.explain.answer import Breach
-from aclprobe.reports.call_text import argument_text
 
 
 @lru_cache(maxsize=1 << 14)
 def _demand(holds: str) -> str:
-    """The consequence of `not CONDITION or DEMAND`, or the whole rule."""
+    """The consequence of `not CONDITION or DEMAND`, or the whole rule: any row of a table of dtypes will do."""
     tree = parse(holds)
-    return ast.unparse(tree.values[-1]) if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.Or) else holds
+    if not isinstance(tree, ast.BoolOp) or not isinstance(tree.op, ast.Or):
+        return holds
+    is_table = all(isinstance(row, ast.BoolOp) and isinstance(row.op, ast.And) for row in tree.values)
+    return holds if is_table else ast.unparse(tree.values[-1])
 
 
 def params_of(rule: Rule, contract: Contract) -> tuple[str, ...]:
@@ -32,7 +35,6 @@ def cited(rule: Rule, contract: Contract) -> Breach:
 
 
 def breach_of(rule: Rule, call: Call, catalog: Catalog) -> Breach:
-    """`call` may hold None for arguments that are unknown."""
     contract = catalog.contract(call.api)
     breach = cited(rule, contract)
     values = {

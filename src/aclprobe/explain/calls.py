@@ -27,6 +27,8 @@ class CallExplainer:
                 answer.verdict, answer.status = "unspecified", None
         elif judgement.verdict == "legal" and contract.has_unread(call.soc):
             answer.gaps = ("unread",)
+        elif returned is not None and judgement.statuses and returned not in judgement.statuses:
+            answer.gaps = () if blame_of_status(returned) else ("other-status",)
         answer.returned, answer.blame = returned, _blame(answer, judgement, returned)
         return answer
 

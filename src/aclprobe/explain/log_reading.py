@@ -1,6 +1,7 @@
 """Finds the failed calls in a log as users paste it: with prefixes, colours and several workers interleaved."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from aclprobe.acl.socs import soc_named
@@ -11,15 +12,17 @@ _MOST_MESSAGES = 6
 _MOST_LINES_APART = 100
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-_OF_INTEREST = re.compile(r"aclnn|errno\[|error code|PID:|E[A-Z0-9]\d{4}")
-_API = r"(?P<api>aclnn[A-Z][A-Za-z0-9]*?)(?:GetWorkspaceSize)?"
+_MARKS = tuple(map(re.compile, ("aclnn", r"errno\[", "error code", "PID:", r"E[A-Z0-9]\d{4}")))
+_API = r"(?P<api>aclnn[A-Z][A-Za-z0-9]{0,80}?)(?:GetWorkspaceSize)?"
 _CALL = re.compile(
     rf"{_API} (?:call )?failed\b(?:[,.:] ?(?:error code is|error|ret)\W{{0,3}}(?P<status>\d{{6}}))?", re.IGNORECASE
 )
 _LATER = re.compile(rf"current working operator name is {_API}\b")
+_UNRESOLVED = re.compile(rf"(?:undefined symbol: |(?=\w{{1,100}} not in libopapi)){_API}\b(?: not in libopapi)?")
+_CHATTER = re.compile(r"\[(?:INFO|DEBUG|WARNING|EVENT)\] [A-Z]+\(\d")  # plog names calls that succeed, too
 _PLOG = re.compile(rf"errno\[(?P<status>\d+)\] ?(?:OpName:\[{_API}_(?P<instance>\d*)[^\]]*\])?(?P<message>.*)")
-_OPERATOR = re.compile(rf"(?:execute operator |OpName:\[){_API}_\d")
-_STATUS = re.compile(r"error code(?: is |=|: ?)(\d{6})\b")
+_OPERATOR = re.compile(rf"(?:execute operator |OpName:\[|E[A-Z]\d{4}: ){_API}(?:_\d|: )")
+_STATUS = re.compile(r"error code(?: is |=|: ?)([1-5](?:0[07]|61)\d{3})\b")
 _TAGGED = re.compile(r"\bE[A-Z0-9]\d{4}\b\)?:?")
 _STAMP = re.compile(r"\[PID: ?\d+\]|\d{4}-\d\d-\d\d-[\d:.]+|\[(?:FUNC|FILE|LINE):[^\]]*\]|\(?\bE[A-Z0-9]\d{4}\b\)?:?")
 _NOISE = re.compile(
@@ -27,8 +30,8 @@ _NOISE = re.compile(
 )
 _WORKER = re.compile(r"\[rank\d+\]|\([^()]{0,60}pid=\d+[^()]{0,40}\)", re.IGNORECASE)
 _PID = re.compile(r"PID: ?(\d+)|\b[A-Z]+\((\d+),")
-# A bare "Ascend910" is left out: npu-smi calls an A3 that.
-_CHIP = re.compile(r"\bAscend ?(?:910[\w-]+|(?:950|310)\w*)", re.IGNORECASE)
+# Two names are left out: npu-smi calls an A3 "Ascend910", and "Ascend910B" is the A2 family or a 910.
+_CHIPS = [re.compile(rf"{name} ?(910[\w-]+|(?:950|310)\w*)") for name in (r"scend(?!910B\b)", "SCEND")]
 
 
 @dataclass
@@ -43,18 +46,40 @@ class Failure:
     instance: str | None = None  # plog numbers a process's calls
     last_line: int = 0
 
+    @property
+    def may_be_earlier(self) -> bool:
+        """Whether the call at fault may be an earlier one than the log names."""
+        return self.is_asynchronous or (self.status or 0) // 1000 == 507
+
 
 def failures_in(text: str) -> list[Failure]:
     reader = _Reader()
-    for number, line in enumerate(text.splitlines(), 1):
-        reader.read(number, _COLOUR.sub("", line[:MAX_LINE]))
+    for number, line in _lines_of_interest(text):
+        for part in line.split("\\n"):  # JSON records and an exception's repr escape their line breaks
+            reader.read(number, _COLOUR.sub("", part[:MAX_LINE]))
     return reader.failures
+
+
+def _lines_of_interest(text: str) -> Iterator[tuple[int, str]]:
+    """Each with its number. A large log has few, and a search for one plain word is far quicker than for several."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    starts = set()
+    for mark in _MARKS:
+        end = 0
+        while end >= 0 and (found := mark.search(text, end)):
+            starts.add(text.rfind("\n", 0, found.start()) + 1)
+            end = text.find("\n", found.end())
+    number, counted = 1, 0
+    for start in sorted(starts):
+        number, counted = number + text.count("\n", counted, start), start
+        end = text.find("\n", start)
+        yield number, text[start : end if end >= 0 else None]
 
 
 def soc_in(text: str) -> str | None:
     """The family, if the log names chips of just one."""
     socs = set()
-    for chip in set(_CHIP.findall(text)):
+    for chip in {chip for pattern in _CHIPS for chip in pattern.findall(text)}:
         try:
             socs.add(soc_named(chip))
         except InputError:
@@ -68,16 +93,19 @@ class _Reader:
         self._by_worker: dict[str, Failure] = {}
 
     def read(self, number: int, line: str) -> None:
-        if not _OF_INTEREST.search(line):
+        if _CHATTER.search(line):
             return
         call, plog = _CALL.search(line) or _LATER.search(line), _PLOG.search(line)
+        unresolved = ("undefined symbol" in line or "not in libopapi" in line) and _UNRESOLVED.search(line)
+        call = call or unresolved or None
         tagged, status, operator = _TAGGED.search(line), _STATUS.search(line), _OPERATOR.search(line)
         pid = (found := _PID.search(line)) and (found[1] or found[2])
         if not (call or plog or tagged or status or operator or pid):
             return
         worker = (prefix := _WORKER.search(line)) and prefix[0]
         named = (plog and plog["api"]) or (call and call["api"]) or (operator and operator["api"]) or None
-        is_header = bool(call and not plog)
+        is_later = bool(call and call.re is _LATER)
+        is_header = bool(call and not plog and not is_later)
         failure = self._continued(worker, pid, number)
         is_other = failure and ((named and failure.api not in (None, named)) or (is_header and failure.has_header))
         instance = plog and plog["instance"]
@@ -91,12 +119,12 @@ class _Reader:
         failure.api, failure.pid, failure.last_line = failure.api or named, failure.pid or pid, number
         failure.instance = failure.instance or instance
         failure.has_header |= is_header
-        failure.is_asynchronous |= bool(call and call.re is _LATER)
+        failure.is_asynchronous |= is_later and not failure.has_header
         # The first errno is the cause, and the later ones follow from it; but the caller gets what the header says.
         returned = (call and call.groupdict().get("status")) or (status and status[1])
         if returned or (plog and not failure.status):
             failure.status = int(returned or (plog and plog["status"]) or 0) or None
-        message = plog["message"] if plog else line[tagged.end() :] if tagged else ""
+        message = plog["message"] if plog else line[tagged.end() :] if tagged else unresolved[0] if unresolved else ""
         message = " ".join(_STAMP.sub(" ", message).split())
         is_news = message and not _NOISE.fullmatch(message) and message not in failure.messages
         if is_news and len(failure.messages) < _MOST_MESSAGES:

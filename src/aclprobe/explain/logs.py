@@ -5,15 +5,17 @@ from collections.abc import Iterator, Sequence
 from aclprobe.acl.dtypes import DTYPES
 from aclprobe.acl.statuses import PARAM_INVALID, PARAM_NULLPTR, is_internal
 from aclprobe.catalog import Catalog
-from aclprobe.contract.call import Call, Scalar, Tensor
 from aclprobe.contract.judge import ALWAYS
-from aclprobe.contract.language import compile_expression, params_in, topic_of
-from aclprobe.contract.model import Contract, Rule
+from aclprobe.contract.language import params_in, topic_of
+from aclprobe.contract.model import Contract, Rule, Topic
 from aclprobe.errors import InputError
 from aclprobe.explain.answer import Answer, Breach, blame_of_status
-from aclprobe.explain.breaches import breach_of, cited
-from aclprobe.explain.clues import Clue, clue_in
+from aclprobe.explain.breaches import cited
+from aclprobe.explain.clues import Clue, blame_in, clue_in
+from aclprobe.explain.known_dtypes import KnownDtypes, dtypes_allowed
 from aclprobe.explain.log_reading import Failure
+
+_MOST_DTYPES_APART = 2  # a release's list of dtypes and the page's, for them to be the same chip's
 
 
 def explain_failures(
@@ -29,7 +31,7 @@ def explain_failures(
         try:
             _Inquiry(answer, catalog, soc, soc_is_known).hold(failure)
         except InputError as error:
-            answer.verdict, answer.error, answer.blame = "error", str(error), blame_of_status(failure.status)
+            answer.verdict, answer.error, answer.blame = "error", str(error), None
         yield answer
 
 
@@ -42,90 +44,92 @@ class _Inquiry:
 
     def hold(self, failure: Failure) -> None:
         answer = self._answer
-        if blame := blame_of_status(failure.status):
+        if blame := blame_of_status(failure.status) or blame_in(failure.messages):
             answer.blame = blame
             return
         if failure.api is None:
-            answer.gaps = ("api",)
+            answer.gaps = ("api", "asynchronous") if failure.may_be_earlier else ("api",)
             return
         contract = self._catalog.contract(failure.api)
         clues = [clue_in(message, contract) for message in failure.messages]
         self._learn_soc(clues, contract)
         if self._soc not in contract.socs:
-            answer.gaps, answer.blame = ("not-on-soc",), "caller" if self._soc_is_known else "unknown"
+            answer.gaps, answer.blame = ("not-on-soc",), "caller"
         elif not any(self._settled_by(clue, contract) for clue in clues):
             self._list_candidates(failure, clues, contract)
         if not self._soc_is_known:
             answer.gaps += ("soc",)
 
-    def _rules(self, contract: Contract, soc: str | None = None) -> list[Rule]:
-        return [rule for rule in contract.rules if rule.applies_on(soc or self._soc)]
+    def _rules(self, contract: Contract) -> list[Rule]:
+        return [rule for rule in contract.rules if rule.applies_on(self._soc) and rule.unspecified_if != ALWAYS]
 
     def _learn_soc(self, clues: Sequence[Clue], contract: Contract) -> None:
-        """A list of supported dtypes may fit another chip's page than the one that we assumed."""
-        for clue in clues:
-            if clue.supported and len(clue.params) == 1 and not self._soc_is_known:
-                fitting = [
-                    soc for soc in contract.socs if self._dtypes(clue.params[0], contract, soc) == clue.supported
-                ]
-                if fitting and self._soc not in fitting:
-                    self._soc = self._answer.soc = fitting[0]
-
-    def _dtypes(self, name: str, contract: Contract, soc: str) -> set[str]:
-        return {dtype for dtype in DTYPES if not self._refusing(_partial(contract, soc, name, dtype), name, contract)}
-
-    def _refusing(self, call: Call, name: str, contract: Contract) -> list[Rule]:
-        """The rules that this one argument breaks by its dtype alone."""
-        rules = [r for r in self._rules(contract, call.soc) if params_in(r.holds, contract.params) == (name,)]
-        rules = [rule for rule in rules if topic_of(rule.holds) == "dtype" and rule.unspecified_if != ALWAYS]
-        return [rule for rule in rules if compile_expression(rule.holds, contract.params)(*call.args) is False]
+        """The API, or a list of supported dtypes, may fit another chip than the one that we assumed."""
+        if self._soc_is_known or not contract.socs:
+            return
+        socs = sorted(contract.socs, key=lambda soc: soc != self._soc)
+        self._soc = socs[0]
+        if clue := next((clue for clue in clues if clue.supported and len(clue.params) == 1), None):
+            apart = {soc: len(dtypes_allowed(clue.params[0], contract, soc) ^ clue.supported) for soc in socs}
+            if min(apart.values()) <= _MOST_DTYPES_APART:
+                self._soc = min(socs, key=apart.__getitem__)
+        self._answer.soc = self._soc
 
     def _settled_by(self, clue: Clue, contract: Contract) -> bool:
         if clue.dtype and clue.params:
             return self._settled_by_dtype(clue, clue.dtype, contract)
-        rules = [r for r in self._rules(contract) if r.unspecified_if != ALWAYS and topic_of(r.holds) in clue.topics]
-        # A message that names the subject and all the parameters of a rule is that rule's check.
-        named = [rule for rule in rules if set(params_in(rule.holds, contract.params)) == set(clue.params)]
+        if quoted := [rule for rule in contract.rules if rule.holds == clue.rule and rule.applies_on(self._soc)]:
+            return self._convict([cited(quoted[0], contract)])
+        known = KnownDtypes(contract, self._soc, dict(clue.dtypes))
+        rules = [r for r in self._rules(contract) if topic_of(r.holds) in clue.topics and known.truth(r) is not True]
         if not clue.params and clue.topics == ("rank",) and len({r.holds.partition(" ")[2] for r in rules}) == 1:
-            named = rules
-        first_topic = min((clue.topics.index(topic_of(rule.holds)) for rule in named), default=0)
-        named = [rule for rule in named if clue.topics.index(topic_of(rule.holds)) == first_topic]
-        if named and (len(named) == 1 or len(clue.params) != 1 or clue.is_null):
-            self._convict([cited(rule, contract) for rule in named])
-            return True
-        return False
+            return self._convict([cited(rule, contract) for rule in rules])
+        if clue.function:
+            rules = [rule for rule in rules if rule.holds.startswith(f"{clue.function}(")]
+            checks = [rule for rule in rules if set(params_in(rule.holds, contract.params)) >= set(clue.params)]
+        else:
+            # A message that names all the parameters of a rule is that rule's check. One name says less than two.
+            checks = [rule for rule in rules if set(params_in(rule.holds, contract.params)) == set(clue.params)]
+            checks = _on_first_topic(checks, clue.topics[: 1 if len(clue.params) == 1 else None])
+        return len(checks) == 1 and self._convict([cited(checks[0], contract)])
 
     def _settled_by_dtype(self, clue: Clue, dtype: str, contract: Contract) -> bool:
-        breaches = []
-        for name in clue.params:
-            call = _partial(contract, self._soc, name, dtype)
-            breaches += [breach_of(rule, call, self._catalog) for rule in self._refusing(call, name, contract)]
-        if breaches:
-            self._convict(breaches)
-            return True
+        """Of several parameters that the name may mean, it is the one whose dtypes are most like the library's list."""
+        allowed = {name: dtypes_allowed(name, contract, self._soc) for name in clue.params}
+        if len(allowed) > 1 and not clue.supported:
+            return False
+        name = min(allowed, key=lambda name: len(allowed[name] ^ clue.supported))
+        known = KnownDtypes(contract, self._soc, {name: dtype})
+        if broken := known.broken():
+            breach = cited(min(broken, key=lambda rule: len(rule.holds)), contract)
+            breach.params, breach.given = (name,), (f"{name}.dtype = {dtype}",)
+            if " or " in breach.rule:
+                breach.allowed = f"{name}.dtype in ({', '.join(each for each in DTYPES if each in allowed[name])})"
+            breach.other_socs = tuple(s for s in contract.socs if not KnownDtypes(contract, s, {name: dtype}).broken())
+            return self._convict([breach])
         # The page lists it and the library does not, unless another argument decides which list applies.
-        rules = [r for r in self._rules(contract) if topic_of(r.holds) == "dtype" and " or " in r.holds]
-        is_listed = all(self._dtypes(name, contract, self._soc) != set(DTYPES) for name in clue.params)
-        if (
-            clue.supported
-            and is_listed
-            and not any(set(clue.params) & set(params_in(r.holds, contract.params)) for r in rules)
-        ):
-            answer = self._answer
-            answer.params, answer.gaps = list(clue.params), ("other-release",)
-            answer.blame = "library" if self._soc_is_known and not contract.has_unread(self._soc) else "unknown"
-            return True
-        return False
+        depends = any(
+            topic_of(rule.holds) == "dtype" and " or " in rule.holds and name in params_in(rule.holds, contract.params)
+            for rule in self._rules(contract)
+            if known.truth(rule) is None
+        )
+        if depends or not clue.supported or allowed[name] == set(DTYPES):
+            return False
+        answer = self._answer
+        answer.params, answer.gaps = [name], ("other-release",)
+        answer.blame = "library" if self._soc_is_known and not contract.has_unread(self._soc) else "unknown"
+        return True
 
-    def _convict(self, breaches: Sequence[Breach]) -> None:
+    def _convict(self, breaches: Sequence[Breach]) -> bool:
         answer = self._answer
         answer.verdict, answer.status, answer.blame = "illegal", breaches[0].status, "caller"
         answer.breaches, answer.rules = tuple(breaches), [breach.rule for breach in breaches]
         answer.params = list(dict.fromkeys(name for breach in breaches for name in breach.params))
+        return True
 
     def _list_candidates(self, failure: Failure, clues: Sequence[Clue], contract: Contract) -> None:
         answer, status = self._answer, failure.status
-        rules = [rule for rule in self._rules(contract) if rule.unspecified_if != ALWAYS]
+        rules = self._rules(contract)
         promising = [rule for rule in rules if status in (rule.status, *rule.also)]
         # Tiling refuses shapes and values with an internal status, whatever the page promises for them.
         is_refusal = status is None or status == PARAM_INVALID or is_internal(status)
@@ -135,20 +139,19 @@ class _Inquiry:
         candidates = list(dict.fromkeys(promising + unpromised)) if status else rules
         for clue in clues:
             about = [rule for rule in candidates if topic_of(rule.holds) in clue.topics] or candidates
-            candidates = [
-                rule for rule in about if set(params_in(rule.holds, contract.params)) & set(clue.params)
-            ] or about
+            known = KnownDtypes(contract, self._soc, dict(clue.dtypes))
+            about = [rule for rule in about if known.truth(rule) is not True]
+            named = [rule for rule in about if set(params_in(rule.holds, contract.params)) & set(clue.params)]
+            candidates = named or _on_first_topic(about, clue.topics) or about
         answer.candidates = tuple(cited(rule, contract) for rule in candidates)
         answer.rules = [rule.holds for rule in candidates]
         answer.params = list(dict.fromkeys(name for clue in clues for name in clue.params))
-        answer.blame = "caller" if status in (PARAM_NULLPTR, PARAM_INVALID) and promising else "unknown"
+        answer.blame = "caller" if status in (PARAM_NULLPTR, PARAM_INVALID) and promising and candidates else "unknown"
         answer.gaps = ("arguments",) if status else ("status", "arguments")
-        if failure.is_asynchronous or (status and status // 1000 == 507):
+        if failure.may_be_earlier:
             answer.gaps += ("asynchronous",)
 
 
-def _partial(contract: Contract, soc: str, name: str, dtype: str) -> Call:
-    """A call of which only one argument's dtype is known."""
-    tensor, scalar = Tensor((1,), dtype, "ND"), Scalar(1, dtype)
-    known = {"tensor": tensor, "tensor_list": (tensor,), "scalar": scalar, "scalar_list": (scalar,), "dtype": dtype}
-    return Call(contract.api, soc, tuple(known.get(p.kind) if p.name == name else None for p in contract.params))
+def _on_first_topic(rules: Sequence[Rule], topics: Sequence[Topic]) -> list[Rule]:
+    by_topic = ([rule for rule in rules if topic_of(rule.holds) == topic] for topic in topics)
+    return next(filter(None, by_topic), [])

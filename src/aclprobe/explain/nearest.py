@@ -62,6 +62,6 @@ def _distance(old: Argument, new: Argument) -> float:
     if type(old) is tuple:
         return sum(_distance(*pair) for pair in zip_longest(old, new))
     if type(old) is Tensor:
-        layout = (old.format != new.format) + (old.contiguous != new.contiguous)
+        layout: int = (old.format != new.format) + (old.contiguous != new.contiguous)
         return _distance(old.shape, new.shape) + layout + (old.dtype != new.dtype) * (1 + _loss(old.dtype, new.dtype))
     return 1 + (_loss(old.dtype, new.dtype) if type(old) is Scalar else 0)

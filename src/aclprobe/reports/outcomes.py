@@ -1,9 +1,9 @@
 """What a call should have done and what it did, in plain words: the pieces of titles and tables."""
 
 from aclprobe.acl.statuses import TIMED_OUT, describe_status
+from aclprobe.contract.call_text import argument_texts, assignments, number_text
 from aclprobe.contract.finding import Row
 from aclprobe.contract.trial import Observation
-from aclprobe.reports.call_text import argument_texts, assignments, number_text
 from aclprobe.reports.subject import Subject, member_name, was_launched
 from aclprobe.reports.wording import Words
 

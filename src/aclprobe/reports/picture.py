@@ -4,8 +4,8 @@ from itertools import groupby
 from math import prod
 from typing import NamedTuple
 
+from aclprobe.contract.call_text import shape_text
 from aclprobe.contract.trial import Mismatch
-from aclprobe.reports.call_text import shape_text
 from aclprobe.reports.subject import member_name
 from aclprobe.reports.wording import Words
 

@@ -1,7 +1,7 @@
 """The sections of an issue, in order."""
 
+from aclprobe.contract.call_text import call_text
 from aclprobe.reports import markdown as md
-from aclprobe.reports.call_text import call_text
 from aclprobe.reports.issue import advice, evidence, expected, reproduction, symptom
 from aclprobe.reports.outcomes import title
 from aclprobe.reports.probe import Probe

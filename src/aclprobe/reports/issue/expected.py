@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from aclprobe.acl.statuses import PARAM_NULLPTR, describe_status
+from aclprobe.contract.call_text import values_text
 from aclprobe.contract.finding import Row
 from aclprobe.contract.model import Rule
 from aclprobe.reports import markdown as md
-from aclprobe.reports.call_text import values_text
 from aclprobe.reports.outcomes import promise
 from aclprobe.reports.subject import MEMORY_KINDS, VALUE_KINDS, Subject, member_name
 

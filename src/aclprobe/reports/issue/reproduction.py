@@ -4,9 +4,9 @@ import shlex
 import signal
 
 from aclprobe.contract.call_json import call_to_json
+from aclprobe.contract.call_text import number_text
 from aclprobe.contract.finding import Row
 from aclprobe.reports import markdown as md
-from aclprobe.reports.call_text import number_text
 from aclprobe.reports.outcomes import statuses
 from aclprobe.reports.privacy import TOOLKIT
 from aclprobe.reports.probe import Probe

@@ -2,10 +2,11 @@
 
 from math import prod
 
+from aclprobe.contract.call_text import argument_texts, assignments, call_text, number_text, shape_text, values_text
 from aclprobe.contract.finding import Row
 from aclprobe.contract.trial import Mismatch, Observation
 from aclprobe.reports import markdown as md
-from aclprobe.reports.call_text import argument_texts, assignments, call_text, number_text, shape_text, values_text
+from aclprobe.reports.issue.notation import notation
 from aclprobe.reports.outcomes import damage, happened, promise, statuses
 from aclprobe.reports.subject import VALUE_KINDS, Subject, member_name, was_launched
 from aclprobe.reports.wording import Words
@@ -23,7 +24,7 @@ def symptom(subject: Subject) -> str:
         what = say("did.vary", param=subject.mismatch.param)
     unlaunched = first.observed.phase1 == 0 and not was_launched(first.observed)
     details = [
-        _standing(first, say),
+        _standing(subject, first),
         say("symptom.unlaunched") if unlaunched else "",
         _mismatch(subject, subject.mismatch) if subject.mismatch else "",
         say("symptom.ways", n=len(subject.failing)) if len(subject.failing) > 1 else "",
@@ -57,12 +58,18 @@ def _claim(subject: Subject) -> str:
     )
 
 
-def _standing(row: Row, say: Words) -> str:
+def _broken(subject: Subject, row: Row) -> tuple[str, ...]:
+    """A value with no meaning breaks every formula that uses it; only the finding's own rules are of interest."""
+    own = {rule.holds for rule in subject.finding.rules} if row.verdict == "unspecified" else set()
+    return tuple(rule for rule in row.broken if rule in own) or row.broken
+
+
+def _standing(subject: Subject, row: Row) -> str:
+    say = subject.say
     if not row.broken:
         return say(f"symptom.{row.verdict}")
-    return say(
-        "symptom.breaks" if row.verdict == "illegal" else "symptom.doubtful", rules=say.listed(map(md.code, row.broken))
-    )
+    rules = say.listed(map(md.code, _broken(subject, row)))
+    return say("symptom.breaks" if row.verdict == "illegal" else "symptom.doubtful", rules=rules)
 
 
 def _index(flat: int, shape: tuple[int, ...]) -> str:
@@ -134,14 +141,14 @@ def _verdict(row: Row, say: Words) -> str:
 
 def _matrix(subject: Subject, first: Row) -> str:
     say = subject.say
-    several_rules = len({row.broken for row in subject.failing}) > 1
+    several_rules = len({_broken(subject, row) for row in subject.failing}) > 1
     columns = ("row", "change", *(["broken"] if several_rules else []), "promised", *_STEPS, "verdict")
     header = [say(f"matrix.{column}") for column in columns]
     rows = [
         (
             f"{subject.label(row)} {say(f'role.{row.role}')}",
             _change(subject, row, first),
-            *([say.some(map(md.code, row.broken), 2) or "—"] if several_rules else []),
+            *([say.some(map(md.code, _broken(subject, row)), 2) or "—"] if several_rules else []),
             promise(row, say),
             *(_step(row.observed, step, say) for step in _STEPS),
             _verdict(row, say),
@@ -164,7 +171,9 @@ def _reading(subject: Subject) -> str:
 
 def trigger(subject: Subject) -> str:
     finding, say, test = subject.finding, subject.say, subject.finding.trigger_test
-    expression = md.fenced(finding.trigger, "python") if finding.trigger else ""
+    expression = (
+        md.blocks(md.fenced(finding.trigger, "python"), notation(finding.trigger, say)) if finding.trigger else ""
+    )
     if subject.first is None or subject.context.is_audit:
         return expression and md.blocks(say("trigger.source"), expression)
     fit = "none" if not expression else "untested" if test is None else "exact" if test.exact else "inexact"

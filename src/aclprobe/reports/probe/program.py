@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from aclprobe.acl.statuses import PARAM_INVALID, PARAM_NULLPTR, is_internal
 from aclprobe.contract.call import Call
+from aclprobe.contract.call_text import call_text
 from aclprobe.contract.finding import Row
 from aclprobe.operators import SENTINEL
-from aclprobe.reports.call_text import call_text
 from aclprobe.reports.jinja import fill
 from aclprobe.reports.outcomes import title
 from aclprobe.reports.probe import literals
