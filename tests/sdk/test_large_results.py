@@ -47,3 +47,7 @@ def test_a_result_that_is_its_input_stays_apart_from_it(acl):
     (x, x_memory), (out, out_memory) = acl.tensor(VALUES), acl.tensor(np.zeros(COUNT))
     assert acl.run("aclnnCast", x, 0, out) == acl.aclrtMemset(x_memory, LARGE_BYTES, 0, LARGE_BYTES) == 0
     assert acl.download(out_memory, COUNT) == VALUES.tolist()
+
+
+def test_a_dtype_outside_the_enum_is_refused(acl):
+    assert acl.plan("aclnnCast", acl.tensor([1])[0], 77, acl.tensor([1])[0])[0] == 161002

@@ -54,7 +54,7 @@ def test_an_empty_tensor_needs_no_memory(acl):
 def test_a_refusal_names_the_rule_once(acl):
     x = acl.view(acl.null, [1, 1, 1, 1])
     assert acl.plan("aclnnBlend", x, acl.scalar(1), x)[0] == 561002
-    assert acl.message() == "EZ9999: aclnnBlend: broken rule `x.rank <= 3`: x is FLOAT ND [1, 1, 1, 1]"
+    assert acl.message() == "EZ9999: aclnnBlend: broken rule `x.rank <= 3`: x=FLOAT[1,1,1,1]"
     assert acl.message() is None
 
 
@@ -150,3 +150,9 @@ def test_phase_2_needs_a_live_stream(acl):
     acl.aclrtDestroyStream(stream)
     assert acl.run("aclnnBlend", *blend(acl)[0], stream=stream) == 361001
     assert "stream was already destroyed" in acl.message()
+
+
+def test_an_executor_takes_no_address_for_a_tensor_that_is_not_its_own(acl):
+    executor = acl.plan("aclnnBlend", *blend(acl)[0])[-1]
+    assert acl.aclSetOutputTensorAddr(executor, 0, *acl.tensor([0, 0, 0])) == 161002
+    assert "tensor was not given" in acl.message()

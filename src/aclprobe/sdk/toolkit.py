@@ -37,13 +37,13 @@ def write_toolkit(root: Path, settings: Settings) -> Written:
     libraries = Libraries(settings)
     catalog = Reference(settings.catalog(), settings.faults).catalog
     contracts, skipped = _readable_contracts(catalog)
+    computed = sum(catalog.definitions.for_contract(contract) is not None for contract in contracts)
     with tempfile.TemporaryDirectory(prefix="aclprobe-sdk-") as scratch:
         staged = Path(scratch, "toolkit")
         write_headers(staged / "include", contracts)
         libraries.write(staged / "lib64", Path(scratch), contracts)
         _write_layout(staged, root)
         _install(staged, root, settings, earlier)
-    computed = sum(catalog.definition(contract.api) is not None for contract in contracts)
     return Written(len(contracts), computed, tuple(skipped))
 
 
@@ -62,7 +62,7 @@ def _readable_contracts(catalog: Catalog) -> tuple[list[Contract], list[str]]:
     contracts, skipped = [], []
     for api in catalog.apis:
         try:
-            contracts.append(catalog.contract(api))
+            contracts.append(catalog.stated(api))  # a prototype needs none of the definition's rules
         except InputError as error:
             skipped.append(str(error))
     return contracts, list(dict.fromkeys([*skipped, *(catalog.pages.problems if catalog.pages else ())]))

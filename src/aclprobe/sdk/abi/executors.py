@@ -67,7 +67,9 @@ class Executors:
             return self._meta.resolve(param.kind, value, param.name)
         if param.kind == "string":
             return read_string(value) if value else None
-        return DTYPE_BY_CODE.get(value, "DT_UNDEFINED") if param.kind == "dtype" else value
+        if param.kind == "dtype" and value not in DTYPE_BY_CODE:
+            raise Refusal(PARAM_INVALID, f"{param.name} is {value}, which is not an aclDataType")
+        return DTYPE_BY_CODE[value] if param.kind == "dtype" else value
 
     def launch(self, contract: Contract, workspace: int, size: int, handle: int, stream_handle: int) -> None:
         """Phase 2. The kernel runs at once, so memory that is freed before the synchronize does no harm."""
@@ -146,8 +148,10 @@ class Executors:
     @export(f"aclnnStatus aclSetInputTensorAddr({_ONE})", nullable="addr", null_status=INNER_NULLPTR)
     @export(f"aclnnStatus aclSetOutputTensorAddr({_ONE})", nullable="addr", null_status=INNER_NULLPTR)
     def move_tensor(self, handle: int, _index: int, tensor: int, address: int) -> None:
-        self._executors.get(handle, "executor")
-        self._meta.set_address(tensor, address)
+        held, bound = self._meta.tensor(tensor), self._executors.get(handle, "executor").tensors
+        if not any(member is held for each in bound for member in (each if type(each) is tuple else (each,))):
+            raise Refusal(PARAM_INVALID, "tensor was not given to this executor's phase 1")
+        held.address = address
 
     @export(f"aclnnStatus aclSetDynamicTensorAddr({_MEMBER})", nullable="addr", null_status=INNER_NULLPTR)
     @export(f"aclnnStatus aclSetDynamicInputTensorAddr({_MEMBER})", nullable="addr", null_status=INNER_NULLPTR)
