@@ -73,3 +73,13 @@ def test_what_is_written_reads_back(catalog, api, index):
 def test_the_kits_own_files(shared, catalog):
     calls = [call for path in (shared / "ttk").glob("*.csv") for call in read(path.read_text(), catalog)]
     assert len(calls) == 15 and not [call for call in calls if isinstance(call, InputError)]
+
+
+def test_a_row_is_not_judged_on_a_chip_that_it_excludes(catalog):
+    (call,) = read(f"{HEADER},soc_series\n{ROW},\"('-Ascend910B',)\"", catalog)
+    assert call.soc == "A3"
+
+
+def test_scalar_dtypes_that_are_no_tuple(catalog):
+    (error,) = read(f"{HEADER}\n" + ROW.replace("('s8','fp32')", "5"), catalog)
+    assert "scalar_dtypes needs 2 entries" in str(error)

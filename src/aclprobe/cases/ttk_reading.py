@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from math import prod
 from typing import Any
 
-from aclprobe.acl.socs import soc_named
+from aclprobe.acl.socs import SOCS, soc_named
 from aclprobe.catalog import Catalog
 from aclprobe.contract.call import Call
 from aclprobe.contract.kinds import TENSOR_KINDS
@@ -103,7 +103,9 @@ class _Row:
     def _soc(self, usual: str) -> str:
         series = self._literal("soc_series", ())
         names = [str(name) for name in (series if _is_sequence(series) else (series,))]
-        socs = [soc_named(name) for name in names if not name.startswith("-")]
+        excluded = {soc_named(name[1:]) for name in names if name.startswith("-")}
+        listed = [soc_named(name) for name in names if not name.startswith("-")] or SOCS
+        socs = [soc for soc in listed if soc not in excluded]
         return usual if usual in socs or not socs else socs[0]
 
     def _tensors(self, contract: Contract, attributes: dict[str, Any]) -> dict[str, Any]:
@@ -127,10 +129,10 @@ class _Row:
 
     def _scalars(self, contract: Contract, attributes: dict[str, Any]) -> dict[str, Any]:
         params = [param for param in contract.params if param.kind in ("scalar", "scalar_list")]
-        if len(dtypes := self._literal("scalar_dtypes", ()) or ()) < len(params) and not all(
-            p.optional for p in params
-        ):
-            raise InputError(f"scalar_dtypes needs {len(params)} entries, not {len(dtypes)}")
+        written = self._literal("scalar_dtypes", ()) or ()
+        count = len(written) if _is_sequence(written) else 1
+        if count < len(params) and not all(param.optional for param in params):
+            raise InputError(f"scalar_dtypes needs {len(params)} entries, not {count}")
         ranges = self._entries("scalar_data_ranges", len(params), repeats=True, of_tuples=True)
         scalars: dict[str, Any] = {}
         for param, dtype, span in zip(params, self._entries("scalar_dtypes", len(params)), ranges, strict=True):
