@@ -1,7 +1,14 @@
 """Corners in which planted faults used to hide."""
 
+import pytest
+
 from aclprobe.cases import CaseSource
+from aclprobe.cases.clauses import clauses_of
+from aclprobe.cases.edges import edges_of
+from aclprobe.cases.terms import Scope
 from aclprobe.catalog import Catalog, Sources
+from aclprobe.contract.call import Tensor
+from aclprobe.contract.language import compile_expression
 from tests.cases.invented import FOLD, contract
 
 
@@ -39,3 +46,21 @@ def test_a_rule_is_broken_alone_even_if_that_empties_the_output():
 def test_a_tail_of_one_element_comes_in_shapes_of_many_axes(stream):
     shapes = [case.call.args[0].shape for case in stream(FOLD, "legal") if case.call.args[0].numel % 16 == 1]
     assert sum(len(shape) - shape.count(1) >= 3 for shape in shapes) >= 10
+
+
+@pytest.mark.parametrize(
+    ("rule", "on", "within"),
+    [
+        ("1 <= k", 1, 2),
+        ("k < 9", 8, 7),
+        ("k > x.rank", 3, 4),
+        ("x.rank >= k", 2, 1),
+        ("is_axis(k, x.rank)", -2, -1),
+    ],
+)
+def test_the_last_value_inside_a_bound_and_the_one_before_it(rule, on, within):
+    params = contract("aclnnPick", "x:tensor k:int64").params
+    edge = next(edges_of(clauses_of(Scope.of(params), rule)[0]))
+    for expression, expected in ((edge.on, on), (edge.within, within)):
+        holds = compile_expression(expression, params)
+        assert [k for k in range(-12, 12) if holds(Tensor((2, 3), "FLOAT", "ND"), k)] == [expected]

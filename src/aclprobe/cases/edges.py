@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from aclprobe.cases.clauses import Clause
-from aclprobe.cases.terms import Term
+from aclprobe.cases.terms import MIRRORS, Term
 
-_INWARD = {"<=": "-", "<": "-", ">=": "+", ">": "+"}
+_INWARD = {"<=": -1, "<": -1, ">=": 1, ">": 1}
 
 
 class Edge(NamedTuple):
@@ -32,20 +32,14 @@ def _edges(fact: Term) -> Iterator[Edge]:
         yield Edge(f"{axis} == -max({rank}, 1)", f"{axis} == 1 - {rank}")
         yield Edge(f"{axis} == max({rank}, 1) - 1", f"{axis} == {rank} - 2")
     elif fact.op == "compare" and fact.name in _INWARD:
-        left, right = (f"({part.text})" for part in fact.parts)
-        inward, is_closed = _INWARD[fact.name], len(fact.name) == 2
-        if not {part.sort for part in fact.parts} & {"float", "number"}:
-            last = right if is_closed else f"{right} {inward} 1"
-            yield Edge(f"{left} == {last}", f"{left} == {right} {inward} {2 - is_closed}", _values(fact, 1))
-        elif is_closed:  # an open bound on a real number has no last value
-            yield Edge(f"{left} == {right}", f"{left} {fact.name[0]} {right}", _values(fact, 0))
-
-
-def _values(comparison: Term, step: int) -> tuple[float, ...]:
-    for side, inward in zip(
-        comparison.parts, (step, -step) if comparison.name[0] == "<" else (-step, step), strict=True
-    ):
-        if not side.slots:
-            last = side.value(()) + inward * (len(comparison.name) == 1)
-            return last, last + inward
-    return ()
+        (subject, bound), relation = fact.parts, fact.name
+        if not subject.slots:
+            subject, bound, relation = bound, subject, MIRRORS[relation]
+        is_open, is_real = len(relation) == 1, bool({subject.sort, bound.sort} & {"float", "number"})
+        if is_real and is_open:
+            return  # it has no last value
+        steps = (0,) if is_real else (is_open * _INWARD[relation], (is_open + 1) * _INWARD[relation])
+        values = () if bound.slots else tuple([bound.value(()) + step for step in steps])
+        texts = values or [f"({bound.text}) {step:+}" if step else f"({bound.text})" for step in steps]
+        within = f"{relation[0]} {texts[0]}" if is_real else f"== {texts[1]}"
+        yield Edge(f"({subject.text}) == {texts[0]}", f"({subject.text}) {within}", values)

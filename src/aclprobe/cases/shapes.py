@@ -81,7 +81,7 @@ def _free_shape(chance: Chance, rank: int, budget: int) -> list[int]:
 
 def _spend(chance: Chance, rank: int, budget: int) -> list[int]:
     sizes = [1] * rank
-    axis = int(chance() * rank)
+    axis = rank - 1 if chance() < 0.4 else int(chance() * rank)
     for other in range(1, rank):
         sizes[axis - other] = draw_size(chance, min(300, budget >> 2 * (rank - other)))
         budget //= sizes[axis - other]

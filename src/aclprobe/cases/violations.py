@@ -1,5 +1,6 @@
 """The violation line: calls that break one rule, each beside a legal control."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from random import Random
 from typing import NamedTuple
@@ -43,25 +44,29 @@ class _Way:
         demands = [breaking] if alone else [solver.scope.term(f"not ({clause.term.text})"), breaking]
         self.goals = Goals({number}, demands, patience=_PATIENCE)
 
-    @cached_property
-    def route(self) -> Route | None:
-        """None if no call was found. The same whatever the seed."""
-        solver, chance, best = self.solver, Random(self.number).random, None
+    def routes(self, patience: int) -> Iterator[Route]:
+        """Each from another control, and with more freedom in sizes. The same whatever the seed."""
+        solver, chance, goals = self.solver, Random(self.number).random, self.goals._replace(patience=patience)
+        rules = solver.judge.rules
+        spoken = topic_of(rules[self.number].holds) == "null"
         for attempt, sizes in enumerate(_SIZES_BY_ATTEMPT):
             control = self.control(chance, attempt == 0)
-            outcome = (
-                None if control is None else solver.edit(chance, control, self.goals, solver.effort // 2, (), sizes)
-            )
+            outcome = None if control is None else solver.edit(chance, control, goals, solver.effort // 2, (), sizes)
             if control is None or outcome is None:
                 continue
-            spoken = topic_of(solver.judge.rules[self.number].holds) == "null"
-            if not spoken and any(is_unspoken_null(solver.judge.rules[number]) for number in outcome.failing):
-                continue
-            if best is None or len(outcome.failing) < len(best.outcome.failing):
-                best = Route(control, outcome, self.goals._replace(ignored={self.number, *outcome.failing}), sizes)
-            if not outcome.failing or attempt >= 1:
-                break
-        return best
+            if spoken or not any(is_unspoken_null(rules[number]) for number in outcome.failing):
+                yield Route(control, outcome, self.goals._replace(ignored={self.number, *outcome.failing}), sizes)
+
+    @cached_property
+    def route(self) -> Route | None:
+        """The better of the first two routes; None if there is none."""
+        routes = self.routes(_PATIENCE)
+        first = next(routes, None)
+        if first is None or not first.outcome.failing or first.sizes != _HARMLESS:
+            return first
+        second = next(routes, first)
+        is_better = second.sizes == _HARMLESS and len(second.outcome.failing) < len(first.outcome.failing)
+        return second if is_better else first
 
     @cached_property
     def consistent_route(self) -> Route | None:
@@ -139,7 +144,8 @@ class Violations:
         return [_Way(self.solver, self.number, clause, len(clauses) == 1) for clause in clauses]
 
     def example(self) -> Args | None:
-        return next((way.route.outcome.args for way in self._ways if way.route), None)
+        """The first call found that breaks the rule, whatever else it breaks."""
+        return next((route.outcome.args for way in self._ways for route in way.routes(0)), None)
 
     def case(self, rng: Random, turn: int, base: Args | None) -> Case | None:
         """Successive turns go through the ways to break the rule; the first of each way is just outside.
@@ -151,7 +157,7 @@ class Violations:
         way = next((way for way in (*self._ways[first:], *self._ways[:first]) if way.route), None)
         if way is None or way.route is None:
             return None
-        route = (way.consistent_route if turn % 4 != 3 else None) or (way.lone_route if turn % 2 else None)
+        route = (way.lone_route if turn % 2 else None) or (way.consistent_route if turn % 4 != 3 else None)
         control, (args, _, effort), goals, sizes = route or way.route
         for attempt in range(2):
             start = way.control(chance, turn + attempt == 0, None if attempt else base)

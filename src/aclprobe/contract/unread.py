@@ -14,11 +14,11 @@ _LIMIT = re.compile(
 )
 _OF_SIZES = re.compile(r"[维轴空]|大小|长度|个数|标量|shape|size|dim|rank|axis|axes|length|empty|scalar", re.IGNORECASE)
 _OF_VALUES = re.compile(r"数据范围|数值|取值|精度|数据类型|value|precision|data type", re.IGNORECASE)
-_NO_BOUND = re.compile(r"空指针|一[致样般些]|[第前后][\d一二两三四五六七八]")
+_NO_BOUND = re.compile(r"空指针|一[致样般些]|[第前后间][\d一二两三四五六七八]|2(?=\^|\*\*|<sup>|的\d+次方)")
 _NUMBER_WORDS = {
     0: r"[零空正负]|标量|zero|empty|positive|negative|scalar",
     1: r"[一单]|向量|\bone\b|single|vector",
-    2: r"[二两奇偶倍]|整除|对齐|矩阵|two|odd|even|multiple|divisible|align|matrix",  # these all rule out a size of 1
+    2: r"[二两奇偶]|[的数]倍|整除|对齐|矩阵|two|odd|even|multiple|divisible|align|matrix",  # each rules out 1
     **dict(enumerate(("三|three", "四|four", "五|five", "六|six", "七|seven", "八|eight"), 3)),
     LARGE: r"[\^千万]|\*\*|次方|<sup>|int|max",
 }
