@@ -146,6 +146,7 @@ def test_a_def_file_decides_the_dtypes(project):
         "CHECK_RET(vendor::CheckShapes(first, result), ACLNN_ERR_PARAM_INVALID);",
         "auto code = vendor::Check(result->GetViewShape(), first); if (code != 0) { return code; }",
         "goto somewhere;",
+        "vendor::Pair pair; pair.a = first; pair.b = result; CHECK_RET(vendor::Alike(pair), ACLNN_ERR_PARAM_INVALID);",
     ],
 )
 def test_nothing_is_claimed_of_code_that_was_not_followed(project, replacement):

@@ -66,6 +66,12 @@ def status(program, shape=(2, 3), axes=(0,), n=1, mode="sum"):
             'if (strcmp(mode, "sum") != 0 && std::string(mode) != "max") return 161002;',
             [("mode == 'sum' or mode == 'max'", 161002)],
         ),
+        (
+            "struct Args { const aclTensor* t; int64_t k; };\nstatic Args args;\nint64_t most = 0;\n"
+            "bool Ok() { return args.t->GetViewShape().GetDimNum() == 2 && args.k < most; }",
+            "args = {x, 0}; args.k = n; most = 4; CHECK_RET(Ok(), 161002);",
+            [("x.rank == 2 and n < 4", 161002)],
+        ),
         ("", "switch (n) { case 1: case 2: break; default: return 161002; }", [("n in (1, 2)", 161002)]),
         (
             "#define JOIN(a, b) a##b\n#define NEED_1(p) CHECK_RET(p != nullptr, 161001)\n"

@@ -143,6 +143,7 @@ def over_refused(setting: Setting, probe: Probe, taken: Exit, status: int) -> No
     unread = [each for each in setting.contract.unread if not each.socs or setting.judge.soc in each.socs]
     if dtype:
         claim.kind, claim.cause, claim.change = "documented-dtype-refused", "", "either"
+        conditional = conditional or setting.program.retypes
         claim.fault = not conditional and not may_be_allowed(setting.contract, stated[0], probe.call.soc, dtype)
         claim.fault = claim.fault and not may_be_withdrawn(setting.contract, setting.page, name, dtype, probe.call.soc)
         claim.observed = f"phase 1 returns {describe_status(status)} for"

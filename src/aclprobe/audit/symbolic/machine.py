@@ -17,6 +17,7 @@ from aclprobe.audit.symbolic.platform import toolkit_constant
 from aclprobe.audit.symbolic.state import Frame
 from aclprobe.audit.symbolic.terms import Term, Value, conjuncts, is_known, negate, opaque, reads, truth
 from aclprobe.audit.symbolic.values import (
+    AUTO,
     Address,
     Cell,
     Closure,
@@ -80,6 +81,8 @@ class Machine(Objects):
             with self.entering(Frame(module, label.rpartition("::")[0])):
                 if label in declarations.variables:
                     variable = syntax.variable(*declarations.variables[label])
+                    if variable.type.pointer or not variable.type.const:
+                        return self._variable(variable)
                     value = self.plain(self.initial(variable))
                 else:
                     written, offset = declarations.enumerators[label]
@@ -88,6 +91,15 @@ class Machine(Objects):
                 return value
             module.constants[label] = value
         return module.constants[label]
+
+    def _variable(self, variable: Variable) -> Value:
+        """A global that the code may write."""
+        name = str(variable.name)
+        if name not in self.globals:
+            path, loops, self.path, self.loops = self.path, self.loops, (), 0
+            self.globals[name] = Cell(self.initial(variable), AUTO if variable.length else variable.type)
+            self.path, self.loops = path, loops
+        return self.load(self.globals[name])
 
     def _list(self, members: Sequence[Syntax]) -> Value:
         return tuple(map(self.get, members))
@@ -171,7 +183,10 @@ class Machine(Objects):
 
     def place(self, node: Syntax) -> Cell | None:
         if node[0] == "name":
-            return self.find(node[2])
+            cell = self.find(node[2])
+            if cell is None:
+                self.named_constant(node[1], node[2])  # a global gets its cell when it is first read
+            return cell or self.globals.get(node[2])
         if node[0] == "cast":
             return self.place(node[2])
         if node[0] in ("member", "*") and node[1][0] != "call":
@@ -191,6 +206,8 @@ class Machine(Objects):
             self.write(target[1], containers.stored(members, position, self.plain(value)))
         elif (cell := self.place(target)) is not None:
             self.store(cell, self.adapt(value, cell.type) if type(value) is tuple else value)
+        elif target[0] == "member" and terms.is_op(owner := self.get(target[1]), "opaque"):
+            self.write(target[1], opaque(reads((owner, self.plain(value)))))  # an object of unknown type now holds it
 
     def _assign(self, op: str, target: Syntax, source: Syntax) -> Value:
         value = binary(op, self.get(target), self.get(source)) if op else self.value(source)

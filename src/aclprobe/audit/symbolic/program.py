@@ -46,6 +46,7 @@ class Program:
     ignored: list[Check] = field(default_factory=list)  # they log an error, and phase 1 goes on or succeeds
     generated: bool = False
     followed: bool = True
+    retypes: bool = False  # it changes the dtype of a tensor, which other pointers to it may not show here
 
     @property
     def rules(self) -> list[Rule]:
@@ -115,8 +116,9 @@ def _follow(machine: Machine, entry: Function | Class, contract: Contract) -> Pr
     first = {failure.check: failure for failure in reversed(failures) if False not in failure.check.when}
     exits = [Exit(each.check, each.value, each.decided) for each in first.values()]
     exits.sort(key=lambda each: each.check.order)
+    retypes = any(name == "dtype" for _, name in machine.changed)
     refusing = {each.check for each in exits if each.status != 0}
     ignored = [
         check for check in machine.checks if check not in refusing and (check.message is not None or check in first)
     ]
-    return Program(machine.chips.socs, exits, ignored, isinstance(entry, Class))
+    return Program(machine.chips.socs, exits, ignored, isinstance(entry, Class), retypes=retypes)

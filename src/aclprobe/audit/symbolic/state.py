@@ -66,6 +66,7 @@ class State:
         self.natives: dict[str, Callable[[list[Value]], Value]] = {}  # toolkit classes and functions, by name
         self.undefined: Callable[[str, list[Value]], Value] = lambda name, values: NotImplemented
         self.written: list[Cell] = []
+        self.globals: dict[str, Cell] = {}
         self.loops = 0
         self.depth = 0
         self.steps = 0
