@@ -79,10 +79,9 @@ def test_open_ends_try_the_side_that_the_page_leaves_open(invented, stream):
     assert stream(FOLD, "open-end") == []
 
 
-def test_coverage_names_what_cannot_be_broken_or_not_alone(invented):
+def test_coverage_names_what_cannot_be_broken(invented):
     tangled = coverage(invented, TANGLED.api, "A2")
     assert [rule.holds for rule in tangled.unbroken] == ["x.numel >= 0"]
-    assert [rule.holds for rule in tangled.entangled] == ["x.rank == 2", "y.rank == 2"]
     assert tangled.legal
     assert not tangled.runnable
     assert not coverage(invented, IMPOSSIBLE.api, "A2").legal

@@ -13,7 +13,6 @@ class Coverage(Struct, frozen=True):
     legal: bool  # a legal call was found
     rules: int  # those that can make a call illegal
     unbroken: tuple[Rule, ...]  # no illegal call was found that breaks these
-    entangled: tuple[Rule, ...] = ()  # these were broken, but only along with another that makes a call illegal
 
     @property
     def runnable(self) -> bool:
@@ -24,12 +23,9 @@ def coverage(catalog: Catalog, api: str, soc: str) -> Coverage:
     source = CaseSource(catalog, api, soc, 0)
     if not source.has_legal_calls:
         return Coverage(False, len(source.violations), tuple([one.rule for one in source.violations]))
-    unbroken, entangled = [], []
+    solver, unbroken = source.solver, []
     for one in source.violations:
         example = one.example()
-        broken = () if example is None else source.solver.judge(source.solver.call(example, 0)).broken
-        if one.rule not in broken:
+        if example is None or one.rule not in solver.judge(solver.call(example, 0)).broken:
             unbroken.append(one.rule)
-        elif len(broken) > 1:
-            entangled.append(one.rule)
-    return Coverage(True, len(source.violations), tuple(unbroken), tuple(entangled))
+    return Coverage(True, len(source.violations), tuple(unbroken))

@@ -45,7 +45,7 @@ class Search:
             (self._cost(failing, unmet), 0, 0, 0, start, self._todo(editor, goals, failing, unmet), editor.touched)
         ]
         for spent in range(1, effort + 1):
-            if best and spent > best.effort + goals.patience + len(best.failing):
+            if best and spent > best.effort + goals.patience + min(goals.patience, len(best.failing)):
                 break
             cost, _, tries, edits, args, todo, touched = heappop(nodes)
             editor.touched, editor.bold = touched.copy(), tries > 0
