@@ -77,6 +77,11 @@ NOTES = [
     ("x", "mode=2，当exact为false时，必须是3维。", ["mode != 2 or exact or x.rank == 3"]),
     ("x", "当mode为0时：<ul><li>维度为2。</li></ul>", ["mode != 0 or x.rank == 2"]),
     ("biasOptional", "当biasOptional存在时，必须是一维。", ["biasOptional.rank == 1"]),
+    (
+        "out",
+        "x为空tensor时，输出类型不能是复数类型。",
+        ["x.numel > 0 or out.dtype not in (COMPLEX32, COMPLEX64, COMPLEX128)"],
+    ),
     # Descriptions, advice and rules on contents.
     ("x", "表示待混合的图像。", []),
     ("rate", "建议传入0.5。", []),
@@ -205,3 +210,18 @@ def test_any_wording_gives_rules_of_the_language_or_none(sentences, name):
     cells = {name: dict(zip(("notes", "dtype", "shape"), sentences, strict=False))}
     contract = contract_of(page(cells, errors=sentences[3:5], constraints=sentences[5]))  # it validates every rule
     assert contract.names == tuple(PARAMS)
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        "- mode必须等于" + "-" * 80 + "2。",
+        "- mode必须等于" + "(" * 200 + "1+" * 200 + "1。",
+        "- mode必须大于1，" + "且大于1，" * 400,
+        "".join(f"{' ' * depth}- 当mode大于{depth}时：\n" for depth in range(99)) + " " * 99 + "- x必须是2维。",
+    ],
+    ids=["signs", "brackets", "length", "nesting"],
+)
+def test_a_sentence_past_a_limit_is_unread(constraints):
+    contract = contract_of(page(constraints=constraints))
+    assert (len(contract.rules), len(contract.unread)) == (0, 1)

@@ -176,3 +176,8 @@ def test_determinism_and_communicators():
     assert not contract_of(page(constraints="- aclnnBlend默认非确定性实现。")).deterministic
     assert contract_of(page({"layout": {"notes": "通信域名称。"}})).collective
     assert not contract_of(page()).collective
+
+
+def test_a_rule_is_open_where_the_error_row_exempts_the_call():
+    contract = contract_of(page({"mode": {"notes": "必须大于0。"}}, errors=["当exact为true时，mode不大于0。"]))
+    assert rule(contract, "mode > 0").unspecified_if == "not exact"

@@ -123,6 +123,11 @@ def spanning(rows, after=""):
         pytest.param(CURRENT.replace("与x一致", "与`x`\u200b一致").replace("1-6", "1~6&nbsp;"), id="inline markup"),
         pytest.param(CURRENT.replace("## ", "# ").replace("- **返回值：**", "### 返回码"), id="other heading levels"),
         pytest.param(CURRENT.replace("## aclnnBlendGetWorkspaceSize", "## aclnnMix"), id="a wrong heading"),
+        pytest.param(CURRENT.replace("## aclnnBlendGetWorkspaceSize", "## 参数说明"), id="no heading for phase 1"),
+        pytest.param(CURRENT.replace("aclnnStatus ", "aclnnStatus\xa0"), id="a no-break space"),
+        pytest.param(
+            BULLETS.replace("161002 (ACLNN_ERR_PARAM_INVALID)", "- (161002)ACLNN_ERR_PARAM_INVALID"), id="text"
+        ),
         pytest.param(CURRENT.replace("executor)", "opExecutor）"), id="a full-width bracket"),
         pytest.param(CURRENT.replace("aclTensor* out", "aclTensor out"), id="a handle without its star"),
         pytest.param(

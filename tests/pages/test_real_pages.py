@@ -84,16 +84,14 @@ def test_the_overlays_correct_the_seed_pages(catalog):
     assert rule(catalog.contract("aclnnMoeGatingTopKBackward"), "out.dtype == gradY.dtype").unspecified_if is None
 
 
-@pytest.mark.parametrize(
-    ("folder", "alike"),
-    [
-        (
-            "en",
-            "BatchMatMulWeightNz CIoU Embedding ForeachAbs ForeachSigmoid ForeachZeroInplace GridSampler3D HardswishBackward Matmul Softmax Swish UpsampleBicubic2dAA UpsampleNearestExact3d",
-        ),
-        ("zh", "EmbeddingRenorm InplaceBitwiseAndScalar Log1p InplaceLog1p InplaceLogicalOr ScatterNd Square"),
-    ],
-)
+ALIKE = {
+    "en": """BatchMatMulWeightNz CIoU Embedding ForeachAbs ForeachSigmoid ForeachZeroInplace GridSampler3D Matmul
+        HardswishBackward Softmax Swish UpsampleBicubic2dAA UpsampleNearestExact3d""",
+    "zh": "EmbeddingRenorm InplaceBitwiseAndScalar Log1p InplaceLog1p InplaceLogicalOr ScatterNd Square",
+}
+
+
+@pytest.mark.parametrize(("folder", "alike"), ALIKE.items(), ids=ALIKE)
 def test_older_and_english_pages_that_say_the_same_give_the_same_rules(shared, pages, folder, alike):
     older = Pages([shared / "pages-older" / folder])
     assert not older.problems

@@ -11,7 +11,7 @@ from aclprobe.acl.shapes import MAX_RANK
 from aclprobe.contract.judge import ALWAYS
 from aclprobe.contract.model import Contradiction
 from aclprobe.pages.claims import Claim
-from aclprobe.pages.grammar.logic import Fact, Junction, all_of, any_of, negation
+from aclprobe.pages.grammar.logic import Fact, Formula, Junction, all_of, any_of, negation
 from aclprobe.pages.statuses import equated, key_of
 
 _RANKS = frozenset(range(MAX_RANK + 1))
@@ -28,6 +28,7 @@ def settled(claims: list[Claim], contradictions: list[Contradiction]) -> list[Cl
     disputes.equal_or_compatible()
     disputes.whole_or_two_axes()
     disputes.exceptions()
+    disputes.guarded_elsewhere()
     disputes.storage_shapes()
     disputes.impossible_casts()
     disputes.impossible_shapes()
@@ -163,6 +164,18 @@ class _Disputes:
                     exception = all_of([*map(negation, case.formula.parts[:-1]), last])
                     if key_of(last) != key_of(fact):
                         self.doubt(place, str(exception))
+
+    def guarded_elsewhere(self) -> None:
+        """The table states a rule outright, and an error row refuses its breach only under a condition."""
+        exemptions: dict[object, list[Formula]] = defaultdict(list)
+        for row in self.claims:
+            if row.statuses and isinstance(row.formula, Junction):
+                exemptions[key_of(row.consequence)].append(any_of(row.formula.parts[:-1]))
+        keys = {place: key_of(fact) for place, fact in self.facts.items() if exemptions and fact.topic != "null"}
+        refused = {key for place, key in keys.items() if self.claims[place].statuses}
+        for place, key in keys.items():
+            if key in exemptions and key not in refused:
+                self.doubt(place, str(all_of(exemptions[key])))
 
     def storage_shapes(self) -> None:
         """Four or five axes for a matrix in FRACTAL_NZ are those of its storage, and a call gives the view's."""

@@ -18,7 +18,7 @@ MAX_PAGE_BYTES = 4 << 20  # the largest real page has 150 kB
 
 # A clone's folders that hold no released page. They are skipped only below the path that was given.
 _SKIPPED = frozenset({"experimental", "examples", "tests", "op_kernel", "op_host", "op_api", "build", "third_party"})
-_PHASE_ONE_HEADING = re.compile(r"^#+ *\**aclnn\w+GetWork[sS]paceSize", re.M)
+_PARAMETERS_HEADING = re.compile(r"^#+\s*\**(?:aclnn\w+GetWork[sS]paceSize|参数说明|Parameters)", re.M)
 
 
 class Pages:
@@ -68,10 +68,10 @@ class Pages:
         except InputError as error:
             self.problems += [str(error)] if expected else []
             return []
-        if not expected and not _PHASE_ONE_HEADING.search(text):
+        if not expected and not _PARAMETERS_HEADING.search(text):
             return []
         prototypes, problems = read_prototypes(text)
-        if not prototypes and not problems:
+        if expected and not prototypes and not problems:
             problems = ["the page has no prototype of the form aclnnStatus aclnnXGetWorkspaceSize(...)"]
         self.problems += [f"{file}: {problem}" for problem in problems]
         return [prototype.api for prototype in prototypes]

@@ -97,7 +97,9 @@ _DIRECTION = re.compile(r"(?:计算|可选|compute |computation )?(?:输入|输�
 _STATUS = re.compile(r"(?<!\d)[1-5]\d{5}(?!\d)")
 _STATUS_NAME = re.compile(r"ACLNN_ERR_[A-Z_]+")
 _TEXT_ERROR = re.compile(
-    r"(?:返回|return(?:s|ed)? )?\s*([1-5]\d{5})\s*(?:[(（]\s*(\w+)\s*[)）]?)?(?: is returned)?\s*[:：]?\s*(.*)", re.I
+    r"(?:[-*] )?(?:返回|return(?:s|ed)? )?\s*[(（]?([1-5]\d{5})"
+    r"[\s(（)）]*(ACLNN_\w+)?[\s)）]*(?:is returned)?[:：]?\s*(.*)",
+    re.I | re.A,
 )
 _NUMBERING = re.compile(r"^(?:\d{1,2}\s*[.、)）](?!\d)|-)\s*")
 _AXIS_ZERO = re.compile(r"第 ?[0零] ?[个根]?[维轴]")
@@ -135,6 +137,8 @@ def _sections(text: str) -> list[tuple[str, Heading, Passage]]:
             kind = next((kind for kind, pattern in _SECTIONS.items() if re.match(pattern, title, re.I)), None)
             if kind == "example" and any(kind == "api" for kind, _, _ in sections[1:]):
                 break
+            if _PARAMETERS_LABEL.match(title) and not any(kind == "api" for kind, _, _ in sections[1:]):
+                kind = "api"  # a page with no section for each function
             if kind:
                 sections.append((kind, block, []))
                 continue
@@ -210,7 +214,7 @@ def _entries(table: Table) -> list[Entry]:
 
 
 def _error_rows(table: Table) -> list[ErrorRow]:
-    rows = []
+    rows: list[ErrorRow] = []
     statuses: tuple[int, ...] = ()
     name = None
     for row in table.rows:
@@ -221,8 +225,10 @@ def _error_rows(table: Table) -> list[ErrorRow]:
             named = _STATUS_NAME.search(" ".join(texts[:2]))
             name = named[0] if named else None
         start = numbered[0] + 1 if numbered else 0  # without a number, a span was too short: the status carries on
-        lines = tuple(line for cell in row[start:] for line in cell if not _STATUS_NAME.fullmatch(line.text))
-        if statuses and lines:
+        lines = tuple(
+            line for cell in dict.fromkeys(row[start:]) for line in cell if not _STATUS_NAME.fullmatch(line.text)
+        )
+        if statuses and lines and (not rows or rows[-1].lines != lines):
             rows.append(ErrorRow(statuses, name, lines))
     return rows
 

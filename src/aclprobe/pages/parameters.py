@@ -42,8 +42,8 @@ def match_entries(prototype: Prototype, entries: list[Entry]) -> tuple[dict[str,
             meant[word] = name
             lines = (prototype.line, next(entry.line for entry in entries if entry.name == word))
             contradictions.append(Contradiction(f"the prototype's {name} is {word} in the table", lines, (name,)))
-    if missing and entries:
-        what = f"the table lacks {', '.join(missing)}"
+    if missing:
+        what = f"the table lacks {', '.join(missing)}" if entries else "the parameters are not described"
         contradictions.append(Contradiction(what, (prototype.line,), tuple(missing)))
     if spare:
         contradictions.append(Contradiction(f"the prototype lacks {', '.join(spare)}", (prototype.line,)))

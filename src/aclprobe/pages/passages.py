@@ -10,12 +10,14 @@ from aclprobe.contract.model import Unread
 from aclprobe.pages import prose
 from aclprobe.pages.claims import Claim, Section
 from aclprobe.pages.grammar.lexer import normalised
-from aclprobe.pages.grammar.logic import Allowance, Formula, all_of, any_of, conjuncts, negation
+from aclprobe.pages.grammar.logic import Allowance, Formula, all_of, any_of, conjuncts, leaves, negation
 from aclprobe.pages.grammar.pieces import Reading
 from aclprobe.pages.grammar.scope import Context
 from aclprobe.pages.grammar.sentences import read_sentence
 from aclprobe.pages.markup import Line, Table
 from aclprobe.pages.products import PRODUCT_LIST, in_order, socs_named_in
+
+MAX_CONDITIONS = 16  # one inside another
 
 _SENTENCE = re.compile(r"(?:[^。；;.(（]|[(（][^()（）]{0,300}[)）]|[(（]|\.(?! [A-Z]| \w+ (?:is|must|and)\b))+")
 _PRODUCTS = re.compile(
@@ -123,6 +125,8 @@ def _under(label: str, line: Line, frame: Frame, section: Section, notes: Notes)
         return frame
     if reading.leftovers or None in reading.conditions or _ALTERNATIVES.search(label):
         return replace(frame, opaque=frame.opaque or not frame.demands_only)
+    if frame.condition and len(list(leaves(frame.condition))) >= MAX_CONDITIONS:
+        return replace(frame, opaque=True, condition=None)
     conditions = [condition for condition in (frame.condition, *reading.conditions[-1:]) if condition]
     context = reading.context or frame.context
     return replace(frame, context=context, condition=all_of(conditions) if conditions else None)

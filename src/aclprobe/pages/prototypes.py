@@ -23,7 +23,7 @@ class Prototype(NamedTuple):
 
 def read_prototypes(text: str) -> tuple[list[Prototype], list[str]]:
     """Those that can be called, and what is wrong with the others."""
-    text = without_conflicts(text)
+    text = without_conflicts(text).replace("\xa0", " ")
     found: dict[str, Prototype] = {}
     problems = []
     line, counted = 1, 0

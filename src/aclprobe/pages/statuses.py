@@ -101,8 +101,12 @@ def _topics(claim: Claim) -> set[str]:
 
 def with_covering_statuses(claims: list[Claim], rows: list[Claim]) -> list[Claim]:
     """`rows` point to rules elsewhere. One that names a rule's parameter and aspect comes before a general one."""
-    covers = [(cover, row) for row in rows for cover in leaves(row.formula) if isinstance(cover, Cover)]
-    covers.sort(key=lambda pair: (pair[0].exact, not pair[0].params, pair[0].topic is None))
+    distinct: dict[object, tuple[Cover, Claim]] = {}
+    for row in rows:
+        for cover in leaves(row.formula):
+            if isinstance(cover, Cover):
+                distinct.setdefault((cover, row.statuses, row.socs), (cover, row))
+    covers = sorted(distinct.values(), key=lambda pair: (pair[0].exact, not pair[0].params, pair[0].topic is None))
     result = []
     for claim in claims:
         topics, params = _topics(claim), set(claim.params)

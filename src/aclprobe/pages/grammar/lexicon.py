@@ -142,5 +142,6 @@ DTYPE_FAMILIES = {
     "浮点型": ("FLOAT", "FLOAT16", "BF16", "DOUBLE"),
     "浮点类型": ("FLOAT", "FLOAT16", "BF16", "DOUBLE"),
     "整数类型": ("INT8", "INT16", "INT32", "INT64", "UINT8", "UINT16", "UINT32", "UINT64"),
+    "复数类型": ("COMPLEX32", "COMPLEX64", "COMPLEX128"),
     "布尔类型": ("BOOL",),
 }

@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from aclprobe.acl.statuses import PARAM_NULLPTR
 from aclprobe.contract.kinds import LIST_KINDS, POINTER_KINDS, TENSOR_KINDS
 from aclprobe.contract.model import Param, Topic
@@ -90,6 +92,8 @@ def optional(clause: Clause) -> list[Formula]:
 
 def empty(clause: Clause) -> list[Formula]:
     """As in "不支持空Tensor", "x是空tensor"."""
+    if clause.context.mode == "condition" and "INPUTS" in clause.flags and "PARAM" not in clause.flags:
+        clause.context = replace(clause.context, subjects=clause.context.scope.tensors("in", "inout"))
     params = _named(clause) or [param for param in clause.context.scope.tensors("in", "inout") if not param.optional]
     if _is_allowed(clause):
         return [Allowance(param.name, "empty") for param in params]

@@ -11,6 +11,8 @@ from aclprobe.pages.grammar.scope import Context, Misread
 from aclprobe.pages.grammar.terms import Term, completed, groups_of, placeholder, term, terms_of
 from aclprobe.pages.grammar.tokens import Brackets, Token, Tokens
 
+MAX_EXPRESSION_TOKENS = 40
+
 _OPERATORS = ({"PLUS": "+", "MINUS": "-"}, {"TIMES": "*", "SLASH": "/", "MODULO": "%"})
 _FUNCTIONS = {"min": "min", "max": "max", "ceil": "ceil", "floor": "floor", "ceildiv": "ceil_div", "abs": "abs"}
 _NUMERIC = ("number", "size", "rank", "dims")
@@ -52,7 +54,7 @@ def constant(value: Term) -> float | None:
 
 def expression(tokens: Tokens, context: Context) -> Term:
     """One number, symbol or aspect of a parameter, or arithmetic on them."""
-    if not tokens:
+    if not tokens or _weight(tokens) > MAX_EXPRESSION_TOKENS:
         raise Misread
     for level, operators in enumerate(_OPERATORS):
         for place in range(len(tokens) - 1, 0, -1):
@@ -65,6 +67,10 @@ def expression(tokens: Tokens, context: Context) -> Term:
             text=f"-{_bracketed(operand)}" if tokens[0].kind == "MINUS" else operand.text, sort="number"
         )
     return _operand(tokens, context)
+
+
+def _weight(tokens: Tokens) -> int:
+    return len(tokens) + sum(_weight(token.value.tokens) for token in tokens if token.kind == "BRACKETS")
 
 
 def _numeric(operand: Term) -> Term:
