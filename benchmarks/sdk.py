@@ -1,4 +1,4 @@
-"""CPU time of writing the SDK, of a short program on it, and of small and large calls from C++."""
+"""CPU time of writing the SDK, of a short program on it, and of small and large calls from C++ and Python."""
 
 import os
 import subprocess
@@ -10,6 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from aclprobe.sdk import Library
+
 LARGE = 1 << 24
 
 
@@ -20,6 +22,23 @@ def run(*command: object, **environment: str) -> tuple[str, float]:
     after = os.times()
     spent = after.children_user + after.children_system - before.children_user - before.children_system
     return done.stdout.decode(), spent
+
+
+def from_python() -> None:
+    side = int(LARGE**0.5)
+    x = np.random.default_rng(0).random((side, side), np.float32)
+    y, out, quarter, library = x.copy(), x.copy(), x[::2, ::2].copy(), Library()
+    for api, arguments, expression in (
+        ("aclnnAdd", (x, y, 1.0, out), lambda: x + y),
+        ("aclnnRepeat", (quarter, [2, 2], out), lambda: np.tile(quarter, (2, 2))),
+        ("aclnnVar", (x, [1], True, False, out[0]), lambda: x.var(1, ddof=1)),
+        ("aclnnRange", (0.0, LARGE - 1.0, 1.0, out.reshape(-1)), lambda: np.arange(LARGE, dtype=np.float32)),
+    ):
+        ours, plain = (
+            min(timeit.repeat(work, timer=time.process_time, number=2, repeat=5))
+            for work in (library.plan(api, *arguments).run, expression)
+        )
+        print(f"{api} from Python on {LARGE} elements: {ours / plain:.2f} times NumPy")
 
 
 def main() -> None:
@@ -43,3 +62,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    from_python()

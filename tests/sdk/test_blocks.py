@@ -55,3 +55,10 @@ def test_a_long_range(step, dtype):
     out = np.zeros_like(expected)
     Library().plan("aclnnRange", dtype(7), expected[-1], dtype(step), out).run()
     assert np.array_equal(out, expected)
+
+
+def test_a_repeat_of_long_rows():
+    x = np.arange(192, dtype=np.float32).reshape(3, 64)
+    out = np.zeros((2, 9, 128), np.float32)
+    Library().plan("aclnnRepeat", x, [2, 3, 2], out).run()
+    assert np.array_equal(out, np.tile(x, (2, 3, 2)))

@@ -62,6 +62,7 @@ def _distance(old: Argument, new: Argument) -> float:
     if type(old) is tuple:
         return sum(_distance(*pair) for pair in zip_longest(old, new))
     if type(old) is Tensor:
-        layout: int = (old.format != new.format) + (old.contiguous != new.contiguous)
-        return _distance(old.shape, new.shape) + layout + (old.dtype != new.dtype) * (1 + _loss(old.dtype, new.dtype))
+        layout = (old.format != new.format) + (old.contiguous != new.contiguous)
+        recast = 0 if old.dtype == new.dtype else 1 + _loss(old.dtype, new.dtype)
+        return float(_distance(old.shape, new.shape) + layout + recast)
     return 1 + (_loss(old.dtype, new.dtype) if type(old) is Scalar else 0)

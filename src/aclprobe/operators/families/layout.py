@@ -51,10 +51,21 @@ def filled_diagonal(x: Array, value: Any, wrap: bool, *, call: NamedCall) -> Loo
     return filled(x, mask, value, call=call)
 
 
+def repeated(x: Array, repeats: tuple[int, ...]) -> Any:
+    if not x.size or 0 in repeats:
+        return None
+    if not x.ndim or x.shape[-1] < 64:
+        return np.tile(x, repeats)
+    # One pass, where np.tile makes one for each axis; but its inner loop is the last axis, which must be long.
+    sizes = (1,) * (len(repeats) - x.ndim) + x.shape
+    spread = x.reshape([each for size in sizes for each in (1, size)])
+    return np.broadcast_to(spread, [each for pair in zip(repeats, sizes, strict=True) for each in pair]).copy()
+
+
 op(
     "Repeat",
     "self repeats:ints >out",
-    lambda x, repeats: np.tile(x, repeats) if x.size and 0 not in repeats else None,
+    repeated,
     # With nothing to write, a device does not look at the output's shape.
     rules=[
         "len(repeats) >= self.rank",
