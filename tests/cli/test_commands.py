@@ -66,6 +66,13 @@ def test_doctor(toy, switch, words, status, said):
     assert ran.returncode == status and said in ran.stdout
 
 
+def test_the_shell_completes_the_name_of_an_api(monkeypatch):
+    monkeypatch.setenv("_ACLPROBE_COMPLETE", "complete_bash")
+    monkeypatch.setenv("COMP_WORDS", "aclprobe check aclnnVarM")
+    monkeypatch.setenv("COMP_CWORD", "2")
+    assert aclprobe().stdout.split() == ["aclnnVarMean"]
+
+
 def test_contracts_are_shown_counted_and_exported(tmp_path):
     assert "tiled(self.shape, repeats)" in aclprobe("contracts", "Repeat", "--out", tmp_path / "toml").stdout
     line = json.loads(aclprobe("contracts", "aclnnRepeat", "--json").stdout)
@@ -84,6 +91,8 @@ def test_contracts_are_shown_counted_and_exported(tmp_path):
         (["check", "--target", "reference", "--docs", "aclnnEmpty.md"], "prototype"),
         (["contracts", "--docs", "aclnnEmpty.md"], "prototype"),
         (["contracts", "--contracts", "code.toml"], "code.toml: rule 'exec(dim)'"),
+        (["contracts", "aclnnVar", "--out", "code.toml"], "is a file, not a folder"),
+        (["check", "--target", "~no such user/cann"], "no toolkit at"),
         (["replay", "absent"], "does not exist"),
     ],
 )

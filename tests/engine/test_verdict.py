@@ -49,3 +49,10 @@ def test_kinds(case, observed, kind):
 
 def test_an_internal_status_is_only_a_note_while_a_sentence_is_unread():
     assert symptom_of(legal, Observation(561103), fully_known=False).severity == "note"
+
+
+def test_the_reference_is_not_asked_what_the_page_leaves_open():
+    unspecified, refused = (
+        symptom_of(case, Observation(161002), fully_known=True, is_reference=True) for case in (meaningless, legal)
+    )
+    assert (unspecified, refused.kind) == (None, "doc-gap")

@@ -35,6 +35,11 @@ def _default_names() -> Iterator[Path]:
     return (Path(DEFAULT_NAME if number == 1 else f"{DEFAULT_NAME}-{number}") for number in count(1))
 
 
+def require_folder(out: Path) -> None:
+    if out.exists() and not out.is_dir():
+        raise InputError(f"--out {out} is a file, not a folder")
+
+
 def choose_folder(out: Path | None, *, resume: bool = False) -> Path:
     """The folder to use, once it is known that nothing in it would be lost. It is not created yet."""
     if out is None:
@@ -42,8 +47,7 @@ def choose_folder(out: Path | None, *, resume: bool = False) -> Path:
         if campaigns:
             return max(campaigns, key=lambda path: path.stat().st_mtime).parent
         return next(name for name in _default_names() if not os.path.lexists(name))
-    if out.exists() and not out.is_dir():
-        raise InputError(f"--out {out} is a file, not a folder")
+    require_folder(out)
     if _is_unused(out) or (resume and (out / MANIFEST).exists()):
         return out
     if (out / MANIFEST).exists():

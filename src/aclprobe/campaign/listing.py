@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from aclprobe.acl.socs import DEFAULT_SOC, SOCS, soc_named
+from aclprobe.campaign.folder import require_folder
 from aclprobe.campaign.selection import page_notices, readable
 from aclprobe.cases import CaseSource, coverage
 from aclprobe.catalog import Catalog
@@ -66,6 +67,7 @@ def entries(catalog: Catalog, apis: Sequence[str], soc: str | None) -> Iterator[
 
 def export(catalog: Catalog, apis: Sequence[str], out: Path) -> None:
     """One TOML file per API, without its definition's rules, which are added again when it is read."""
+    require_folder(out)
     files = {out / f"{api}.toml": contract_to_toml(catalog.stated(api)) for api in apis}
     for path, content in files.items():
         if path.exists() and path.read_bytes() != content:

@@ -73,4 +73,4 @@ def target_spec(target: str | Path | TargetSpec | None) -> TargetSpec:
             "no toolkit: ASCEND_HOME_PATH is not set. Source your toolkit's set_env.sh or pass --target TOOLKIT; "
             "with no NPU, try 'aclprobe demo' or --target reference"
         )
-    return TargetSpec(Path(root).expanduser().absolute())
+    return TargetSpec(Path(os.path.expanduser(root)).absolute())

@@ -17,7 +17,7 @@ _ROUND_SIZES = (128, 4096)
 _TIMED_ROUND_SIZES = (32, 1024)  # smaller, so that every API has its turn soon
 _SHARE_FOR_CASES = 0.8  # of a time budget
 _WEIGHT_OF_RISKY_CALLS = 100  # in cases, for the progress bar
-_SECONDS_PER_REPORTED_API = 2e-4  # a report adds up every API, so there are fewer where there are many
+_SECONDS_PER_REPORT = 0.5
 
 
 class Progress(NamedTuple):
@@ -39,7 +39,7 @@ class Schedule:
         self._pool = pool
         self._checkpoints = checkpoints
         self._on_progress = on_progress
-        self._next_report = 0.0
+        self._progress = Progress(0, 0, 0, "")
 
     def run(self, started: float, seconds: float | None) -> None:
         self._started, self._seconds = started, seconds or inf
@@ -73,22 +73,30 @@ class Schedule:
         # One more than the stations, which then have work while an API is in triage.
         with ThreadPoolExecutor(self._pool.size + 1) as threads:
             try:
-                drivers = [threads.submit(drive) for _ in range(self._pool.size + 1)]
-                for driver in wait(drivers, return_when=FIRST_EXCEPTION).done:
-                    driver.result()
+                drivers = {threads.submit(drive) for _ in range(self._pool.size + 1)}
+                while drivers:
+                    self._tell(self._progress)  # a time budget runs down during a long round too
+                    ended, drivers = wait(drivers, _SECONDS_PER_REPORT, FIRST_EXCEPTION)
+                    for driver in ended:
+                        driver.result()
             except BaseException:
                 self._pool.close(gently=False)
                 raise
 
     def _report(self, latest: Rounds) -> None:
-        if self._on_progress is None or time.monotonic() < self._next_report:
+        if self._on_progress is None:
             return
-        self._next_report = time.monotonic() + _SECONDS_PER_REPORTED_API * len(self._apis)
         states = [rounds.state for rounds in self._apis]
         active = [rounds for rounds in self._apis if not rounds.state.summary.skipped]
         total = sum((rounds.limit or inf) + _WEIGHT_OF_RISKY_CALLS for rounds in active)
         done = sum(r.state.next_index + _WEIGHT_OF_RISKY_CALLS * r.state.open_ends_done for r in active)
-        share = max(done / (total or 1), (time.monotonic() - self._started) / self._seconds)
         faults = sum(finding.severity == "fault" for state in states for finding in state.findings)
         calls = sum(state.summary.calls for state in states)
-        self._on_progress(Progress(min(share, 1), calls, faults, latest.state.summary.api))
+        progress = Progress(done / (total or 1), calls, faults, latest.state.summary.api)
+        self._tell(progress)
+        self._progress = progress
+
+    def _tell(self, progress: Progress) -> None:
+        if self._on_progress:
+            elapsed = (time.monotonic() - self._started) / self._seconds
+            self._on_progress(progress._replace(done=min(max(progress.done, elapsed), 1)))

@@ -8,8 +8,27 @@ from typer import Argument, Option
 if TYPE_CHECKING:
     from aclprobe.catalog import Sources
 
-Apis = Annotated[list[str] | None, Argument(metavar="[API]...", help="Such as aclnnAbs.", show_default=False)]
-Soc = Annotated[str | None, Option("--soc", metavar="SOC", help="A2, A3, A5, 910, 310P, 310B or a long name.")]
+
+def _known_apis() -> list[str]:
+    from aclprobe.catalog.bundle import Bundle
+
+    return sorted(Bundle().apis)
+
+
+def _known_socs() -> list[str]:
+    from aclprobe.acl.socs import SOCS
+
+    return list(SOCS)
+
+
+Apis = Annotated[
+    list[str] | None,
+    Argument(metavar="[API]...", help="Such as aclnnAbs.", show_default=False, autocompletion=_known_apis),
+]
+Soc = Annotated[
+    str | None,
+    Option("--soc", metavar="SOC", help="A2, A3, A5, 910, 310P, 310B or a long name.", autocompletion=_known_socs),
+]
 Docs = Annotated[list[Path] | None, Option("--docs", help="Take rules from these pages; a later path wins.")]
 Contracts = Annotated[list[Path] | None, Option("--contracts", help="Your own contracts and overlays, in TOML.")]
 DefinitionFiles = Annotated[

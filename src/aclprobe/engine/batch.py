@@ -30,6 +30,7 @@ class BatchRun:
         self._trials = Trials(execution, catalog, client, batch, self._result)
         contract = catalog.contract(batch.api)
         self._fully_known = is_fully_known(contract, batch.soc, defined=catalog.definition(batch.api) is not None)
+        self._is_reference = execution.target.is_reference(batch.api)
         self._avoided = [compile_expression(trigger, contract.params) for trigger in batch.avoid]
 
     def run(self) -> BatchResult:
@@ -83,7 +84,9 @@ class BatchRun:
         return True
 
     def _judge(self, trial: Trial) -> None:
-        trial.symptom = symptom_of(trial.case, trial.observed, fully_known=self._fully_known)
+        trial.symptom = symptom_of(
+            trial.case, trial.observed, fully_known=self._fully_known, is_reference=self._is_reference
+        )
         if trial.symptom or self._batch.inquiry:
             self._result.trials.append(trial)
 

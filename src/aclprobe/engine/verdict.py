@@ -22,7 +22,7 @@ def is_fully_known(contract: Contract, soc: str, *, defined: bool) -> bool:
     return defined or all(any(rule.holds.startswith(f"{name}.shape ==") for rule in contract.rules) for name in outputs)
 
 
-def symptom_of(case: Case, observed: Observation, *, fully_known: bool) -> Symptom | None:
+def symptom_of(case: Case, observed: Observation, *, fully_known: bool, is_reference: bool = False) -> Symptom | None:
     if observed.trouble == "sick-device":
         return None
     if observed.signal:
@@ -36,7 +36,9 @@ def symptom_of(case: Case, observed: Observation, *, fully_known: bool) -> Sympt
         if status:
             return Symptom("hang", phase) if status in TIMED_OUT else Symptom("late-error", phase, status)
     if observed.phase1:
-        return _of_refusal(case, observed.phase1, fully_known)
+        # The reference's refusal of an unspecified call only echoes our own definition.
+        is_echo = is_reference and case.judgement.verdict == "unspecified"
+        return None if is_echo else _of_refusal(case, observed.phase1, fully_known)
     return _of_acceptance(case, observed)
 
 

@@ -59,6 +59,9 @@ class Target(Protocol):
 
     def inventory(self, apis: Sequence[str]) -> Inventory: ...
 
+    def is_reference(self, api: str) -> bool:
+        """Whether our own contract and definition answer for this API, and not somebody's library."""
+
     def open(self, device: int, timeout: float) -> None: ...
 
     def close(self) -> None: ...

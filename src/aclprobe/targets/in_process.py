@@ -28,6 +28,9 @@ class InProcessTarget:
     def inventory(self, apis: Sequence[str]) -> Inventory:
         return Inventory(dict.fromkeys(apis, ""), hardware=CPU_REFERENCE, seeded_faults=self._spec.faults is not None)
 
+    def is_reference(self, api: str) -> bool:
+        return True
+
     def open(self, device: int, timeout: float) -> None:
         """There is no device to open."""
 

@@ -103,6 +103,9 @@ class NativeTarget:
         inventory.driver_version = self._version_of("driver")
         return inventory
 
+    def is_reference(self, api: str) -> bool:
+        return self.computes_on_cpu and self._toolkit.vendor_of(self._loader.library_of(api) or "") is None
+
     def _version_of(self, package: str) -> str | None:
         get, version = self._loader.optional("aclsysGetVersionStr"), ffi.new("char[128]")
         return text_at(version) if get and not get(package.encode(), version) else None

@@ -93,9 +93,12 @@ class Toolkit:
     def _declarations(self) -> dict[Path, dict[str, Declaration]]:
         return {}
 
+    def vendor_of(self, library: str) -> Path | None:
+        return next((vendor for vendor in self.vendors if Path(library).is_relative_to(vendor)), None)
+
     def declaration(self, api: str, library: str) -> Declaration | None:
         """The API's prototype in the headers that come with the library that supplies it."""
-        vendor = next((vendor for vendor in self.vendors if Path(library).is_relative_to(vendor)), None)
+        vendor = self.vendor_of(library)
         include = vendor / "include" if vendor else self.include
         if include not in self._declarations:
             self._declarations[include] = _read_headers(include, include if vendor else include / "aclnnop")
