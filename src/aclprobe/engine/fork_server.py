@@ -26,6 +26,7 @@ from aclprobe.engine.goldens import serve_goldens
 from aclprobe.engine.marks import open_marks
 from aclprobe.engine.messages import Scratch, Setup
 from aclprobe.engine.worker import Worker
+from aclprobe.errors import InputError
 from aclprobe.operators import load_torch
 
 _PR_SET_PDEATHSIG = 1
@@ -41,7 +42,8 @@ class ForkServer:
     def serve(self) -> None:
         setup: Setup = self._owner.recv()
         catalog = Catalog(setup.sources)
-        catalog.apis  # noqa: B018  # indexed once, not in every worker
+        with suppress(InputError):  # the first worker meets it again, and can tell its station
+            catalog.apis  # noqa: B018  # indexed once, not in every worker
         doorbell, bell = socket.socketpair(type=socket.SOCK_DGRAM)
         gc.freeze()
         if setup.target.toolkit:
