@@ -11,7 +11,7 @@ from aclprobe.cases.limits import Span
 _Member = TypeVar("_Member")
 
 COUNTS = (1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5, 7, 8)
-SIGNED = (*COUNTS, 0, 0, 0, 0, -1, -1, -2, -3, -5, 16, 17, 33)
+SIGNED = (*COUNTS, 0, 0, 0, 0, -1, -1, -2, -3, -4, -5, -9, -18, 16, 17, 33)  # some past the end of an axis
 # All exact in every float of 16 bits or more, so that no result sits on a rounding boundary by accident.
 FRACTIONS = (1.0, 1.0, 0.5, 0.5, 2.0, 2.0, 0.25, 1.5, 3.0, 0.125, 0.75, 2.5, 4.0)
 SIGNED_FRACTIONS = (*FRACTIONS, 0.0, 0.0, -1.0, -0.5, -2.5, -3.0, 7.0, 15.5, 16.0, 33.0)
