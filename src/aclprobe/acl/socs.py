@@ -21,7 +21,7 @@ _LONG_NAMES = {
 
 def soc_named(name: str) -> str:
     """The family that a user means by a short or a long name."""
-    bare = name.strip().upper().removeprefix("ASCEND").strip()
+    bare = str(name).strip().upper().removeprefix("ASCEND").strip()
     for soc, pattern in _LONG_NAMES.items():
         if bare == soc or re.fullmatch(pattern, bare):
             return soc
