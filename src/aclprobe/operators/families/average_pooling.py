@@ -77,11 +77,13 @@ for _forward, _backward, _axes, _cube in (
 ):
     _options = f"kernel:ints stride:ints padding:ints ceilMode:bool countPadding:bool divisor:int {_cube}"
     _rules, _shape = window_rules(_axes, "(1,)"), f"resized(self, {pooled_sizes(_axes, '(1,)')})"
+    _usual = ["divisor >= 0", *(["0 <= cubeMathType <= 3"] if _cube else [])]
     _linear(
         _forward,
         f"self {_options} >out",
         _pool(_axes),
         rules=_rules,
+        usual=_usual,
         shapes=_shape,
         tolerance=cube_tolerance if _cube else SUM,
     )
@@ -90,6 +92,7 @@ for _forward, _backward, _axes, _cube in (
         f"grad self {_options} >out",
         _pool_backward(_axes),
         rules=[*_rules, f"grad.shape == {_shape}"],
+        usual=_usual,
         tolerance=_on_cube_or_scattered if _cube else SCATTERED,
     )
 

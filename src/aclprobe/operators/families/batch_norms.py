@@ -105,7 +105,8 @@ for _name, _version in (("BatchNormBackward", ""), ("FastBatchNormBackward", "ve
             *(f"not training or {name} is not None" for name in ("mean", "saved")),
             *mask_rules(gradInput="x.shape", gradWeight=_PER_CHANNEL, gradBias=_PER_CHANNEL),
         ],
-        usual=["training or runningMean is not None", "training or runningVariance is not None"],
+        usual=["training or runningMean is not None", "training or runningVariance is not None"]
+        + (["version in (0, 1)"] if _version else []),
         data={"runningVariance": data.POSITIVE, "mean": _BATCH_STATISTICS["mean"], "saved": _where_both_readings_agree},
     )
 

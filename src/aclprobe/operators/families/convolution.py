@@ -89,6 +89,7 @@ _convolution(
     f"x weight bias? {_OPTIONS} >out cubeMathType:int",
     _forward,
     rules=[*_RULES, _NEEDS_OUTPUT_PADDING, f"bias.numel == {_OUT_CHANNELS}"],
+    usual="all(p >= 0 for p in outputPadding)",
     shapes=_OUT_SHAPE,
     computes=_PADDING_FITS,
 )

@@ -238,6 +238,7 @@ op(
     lambda a, b, p, _: distances(a, b, p),
     shapes=PAIRS,
     rules=POINTS,
+    usual="0 <= mode <= 2",
     styles=data.TAME,
 )
 op(

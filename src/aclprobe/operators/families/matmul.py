@@ -100,6 +100,7 @@ _product(
         "b.shape[1 if transB else 0] == a.shape[0 if transA else 1]",
         f"broadcasts_to(c.shape, {_GEMM_SHAPE})",
     ],
+    usual=["transA in (0, 1)", "transB in (0, 1)"],
     shapes=_GEMM_SHAPE,
 )
 

@@ -154,6 +154,7 @@ _pooling(
         "autoPad == 0",
         f"min(slid({_ONNX_WINDOW})) >= 1",
     ],
+    usual="ceilMode in (0, 1)",
     shapes=f"resized(self, slid({_ONNX_WINDOW}))",
 )
 _pooling(
@@ -194,7 +195,8 @@ for _forward, _backward, _axes, _unused in (
         "all(s >= 1 for s in size)",
         *shaped("self.shape", "indices"),
     ]
-    _unpooling = partial(op, tolerance=MOVED, data={"indices": _distinct_places})
+    _usual = ["all(p >= 0 for p in padding)"] if _unused else []
+    _unpooling = partial(op, usual=_usual, tolerance=MOVED, data={"indices": _distinct_places})
     _unpooling(
         _forward,
         f"self indices size:ints {_unused} >out",
