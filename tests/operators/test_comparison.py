@@ -163,3 +163,11 @@ def test_a_result_too_large_for_the_inputs_dtype_may_be_inf_unless_a_dtype_is_na
     x = holding([60000, -60000], "FLOAT16")
     assert not Run(catalog, "Var", x, None, True, False, tensor()).mismatch(np.inf)
     assert Run(catalog, "ReduceSum", holding([60000] * 2, "FLOAT16"), None, False, "FLOAT", tensor()).mismatch(np.inf)
+
+
+@pytest.mark.parametrize("dtype", ["INT32", "INT8"])
+def test_a_mean_in_an_integer_dtype_is_whole_in_any_output(catalog, dtype):
+    run = Run(catalog, "Mean", holding([[1, 2], [2, 4]], "INT32"), (1,), False, dtype, tensor(2))
+    assert run.out.tolist() == [1, 3]
+    assert not run.mismatch([2, 3])
+    assert run.mismatch([1, 4])

@@ -127,3 +127,11 @@ def test_the_in_place_form_computes_and_is_a_sibling(tmp_path, example):
     definition, call = definitions.for_contract(inplace), Call(inplace.api, "A2", (holding([3]), 0.0))
     assert definition.compute(call, definition.make_inputs(call))[0] == 1.5
     assert definition.siblings(call, {base.api: base}.get) == [Call(base.api, "A2", (*call.args, call.args[0]))]
+
+
+@pytest.mark.parametrize(("named", "verdict"), [((), "unspecified"), (("eps",), "illegal")])
+def test_only_a_row_that_names_a_number_promises_a_status_for_its_unstated_bound(tmp_path, named, verdict):
+    definitions = load(tmp_path, HEAD + 'op("Mine", "x eps:float >y", max, rules="eps >= 0")')
+    params = (Param("x", "tensor"), Param("eps", "double"), Param("y", "tensor"))
+    contract = definitions.complete(Contract("aclnnMine", params, promises=(Promise("value", 561002, named),)))
+    assert Judge(contract, "A2")(Call(contract.api, "A2", (tensor(1), -1.0, tensor(1)))).verdict == verdict

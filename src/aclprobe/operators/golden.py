@@ -35,7 +35,7 @@ class Expected:
         self.member = member
         self.tensor = tensor
         self.rounded = cast(values, NUMPY_DTYPES[tensor.dtype])
-        self.values = values if self.rounded.dtype in INEXACT and values.dtype.kind != "c" else self.rounded
+        self.values = values if self.rounded.dtype in INEXACT and values.dtype.kind not in "cb" else self.rounded
         self._tolerance = tolerance
         self._quick_tolerance = quick_tolerance  # no wider than the tolerance, and cheap
 

@@ -52,6 +52,7 @@ def _rule(holds: str, contract: Contract) -> Rule:
 
 def _keeps(promise: Promise, holds: str, mentioned: tuple[str, ...]) -> bool:
     """Whether the error row is about this rule, whose subject is the parameter that it mentions first."""
-    return promise.topic == topic_of(holds) and (
-        not promise.params or (bool(mentioned) and mentioned[0] in promise.params)
-    )
+    if not promise.params:
+        # "An argument is not as described above" promises nothing for a value that the page never bounds.
+        return promise.topic == topic_of(holds) != "value"
+    return promise.topic == topic_of(holds) and bool(mentioned) and mentioned[0] in promise.params

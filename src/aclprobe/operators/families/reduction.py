@@ -42,6 +42,18 @@ def mean(x: Array, dim: Any) -> Array:
     return total(x, dim) / count(x, dim) if x.size else np.array(np.nan)
 
 
+def mean_in_dtype(x: Array, dim: Any, *_: Any, call: NamedCall) -> Any:
+    """In an integer dtype the mean is whole, rounded either way, even where the output could hold its fraction."""
+    if DTYPES[call.dtype].kind != "integer":
+        return in_dtype(lambda values: mean(values, dim), x, call)
+    values = converted(x, call.dtype).astype(np.float64)
+    exact = mean(values, dim)
+    overflows = out_of_range(x, np.zeros(()), call.dtype).any() | out_of_range(
+        total(values, dim), np.zeros(()), call.dtype
+    )
+    return Loose(np.trunc(exact), np.where(overflows | np.isnan(exact), np.inf, exact != np.trunc(exact)))
+
+
 def log_sum_exp(x: Array, dim: Any, _: bool) -> Array:
     x = x if x.dtype.kind == "f" else x.astype(np.float64)
     top = np.maximum.reduce(x, axes(x, dim), keepdims=True, initial=-np.inf)
@@ -106,7 +118,7 @@ along(
     lambda x, dim, *_, call: in_dtype(lambda y: total(y, dim), np.where(x != x, x.dtype.type(0), x), call),
     **SUMMED,
 )
-along("Mean", "dtype:dtype", lambda x, dim, *_, call: in_dtype(lambda y: mean(y, dim), x, call), **SUMMED)
+along("Mean", "dtype:dtype", mean_in_dtype, **SUMMED)
 along("MeanV2", "noop:bool", lambda x, dim, _, noop: x if noop and not dim else mean(x, dim), **SUMMED)
 along(
     "ReduceLogSum",
