@@ -69,6 +69,8 @@ def test_the_same_arguments_give_the_same_findings_and_another_seed_the_same_id(
         ("aclnnVar", "keepdim and any(d < 0 for d in dim)", WRONG),
         ("aclnnVar", "self.dtype == BF16 and self.rank == 5", CRASH),
         ("aclnnRepeat", "out.numel > 256 and out.numel * bits(out) // 8 % 32 != 0", OVERRUN),
+        ("aclnnRoll", "any(v < -x.shape[d] for v, d in zip(shifts, dims))", WRONG),
+        ("aclnnMean", "is_integer(dtype) and keepDim", WRONG),
         ("aclnnMoeTokenPermuteGrad", "out.shape[1] % 8 != 0 and out.shape[1] > 64", WRONG),
     ],
 )
@@ -174,3 +176,16 @@ def test_a_rare_cause_is_not_lost_in_a_common_one(catalog):
     truths = ("self.dtype == DOUBLE and self.rank == 2 and out.numel > 0", "bits(self) == 8 and out.numel > 64")
     findings = StandIn(catalog, *(Fault(truth, WRONG) for truth in truths)).check("aclnnRepeat", seed=0, cases=1000)
     assert [finding.trigger_test.exact for finding in findings] == [True, True]
+
+
+def test_a_crash_that_shows_every_other_time_is_flaky_and_steered_around(catalog):
+    truth = "self.dtype == BF16 and self.rank > 2"
+    (finding,) = StandIn(catalog, Fault(truth, CRASH, every=2)).check("aclnnGelu")
+    assert 0 < finding.recurred[0] < finding.recurred[1]
+    assert not disagreements(catalog, finding, truth)
+    assert triage.steering([finding])
+
+
+def test_a_dtype_argument_is_shrunk(catalog):
+    (finding,) = StandIn(catalog, Fault("dtype != FLOAT16 and self.rank == 3", CRASH)).check("aclnnMean", cases=200)
+    assert finding.call.args[3] == "FLOAT"

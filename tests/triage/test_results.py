@@ -91,3 +91,16 @@ def test_a_witness_that_shows_the_disagreement_is_reproduced(catalog, result):
     present = replayed(catalog, finding, Fault("self is None", ACCEPTED, "illegal"))
     assert (present.state, present.finding.evidence) == ("present", "reproduced")
     assert replayed(catalog, finding)[:2] == (finding, "fixed")
+
+
+@pytest.mark.parametrize("other", ["self.rank == 3", "self.rank == 3 and unbiased"])
+def test_a_known_finding_stays_known_beside_a_second_cause(catalog, result, tmp_path, other):
+    both = replace(result, findings=StandIn(catalog, BF16, Fault(other, WRONG)).check("aclnnVar", cases=200))
+    (listed := tmp_path / "known.toml").write_text('[[known]]\nid = "aclnnVar-wrong-result"')
+    (tmp_path / "findings.json").write_bytes(result_to_json(result))
+    for baseline in (listed, tmp_path):
+        final = triage.finalize(both, baseline)
+        assert [finding.trigger for finding in final.findings if finding.known] == [BF16.when]
+        assert len(final.new_faults) == 1
+        assert "aclnnVar-wrong-result" not in {known.id for known in final.gone}
+        assert len(final.notices) == (baseline == listed)

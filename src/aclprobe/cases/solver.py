@@ -91,6 +91,17 @@ class Solver:
             return self.call(best.args, rng.getrandbits(31))
         return self.call(self._restored(best, near.args, fixed, goals), near.seed)
 
+    def mend(self, chance: Chance, call: Call, pinned: Collection[int], broken: Sequence[Rule] = ()) -> Call | None:
+        """Changes what must follow from the arguments at `pinned`, such as output shapes, and searches no further.
+
+        The call breaks the first rule of `broken`, and may break the others. The caller must judge it.
+        """
+        goals = Goals((), (), self.plan.requirements)
+        if broken:
+            goals = Goals({*map(self.judge.rules.index, broken)}, [self.breaking(broken[0])])
+        outcome = self.edit(chance, call.args, goals, len(call.args) + 1, pinned)
+        return self.call(outcome.args, call.seed) if outcome else None
+
     def call(self, args: Args, seed: int) -> Call:
         return Call(self.judge.contract.api, self.judge.soc, args, seed)
 

@@ -1,6 +1,6 @@
 """Known findings, which do not fail a run."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
@@ -10,7 +10,7 @@ from aclprobe.contract.finding import Finding, Known, Result
 from aclprobe.contract.result_json import read_result
 from aclprobe.contract.trial import RunKind
 from aclprobe.errors import InputError
-from aclprobe.triage.ids import long_id, short_id
+from aclprobe.triage.ids import long_id, short_id, simplicity
 
 MAX_FILE_BYTES = 4 << 20
 
@@ -53,15 +53,45 @@ def entries_of(findings: Iterable[Finding]) -> Baseline:
 
 
 def matched(baseline: Baseline, findings: Sequence[Finding]) -> dict[str, Entry]:
-    """By finding id. An id gains or loses its parameters as a second cause comes or goes, and still matches."""
-    by_name = {long_id(entry.finding).lower(): entry for entry in baseline if entry.finding}
-    by_name |= {entry.known.id.lower(): entry for entry in baseline}
-    found = {finding.id: by_name[finding.id.lower()] for finding in findings if finding.id.lower() in by_name}
-    for finding in findings:
-        entry = by_name.get(long_id(finding).lower()) if finding.id in (short_id(finding), long_id(finding)) else None
-        if finding.id not in found and entry is not None and entry not in found.values():
-            found[finding.id] = entry
+    """By finding id. An id gains or loses its parameters as a second cause comes or goes, and still matches.
+
+    An entry stands for one cause, so it never matches two findings.
+    """
+    found: dict[str, Entry] = {}
+    taken: set[str] = set()
+    for of_entry, of_finding in _NAMES:
+        entries = {of_entry(entry).lower(): entry for entry in baseline}
+        for finding in sorted(findings, key=simplicity):
+            entry = entries.get(of_finding(finding).lower())
+            if entry is not None and finding.id not in found and entry.known.id.lower() not in taken:
+                found[finding.id] = entry
+                taken.add(entry.known.id.lower())
     return found
+
+
+def _with_trigger(finding: Finding) -> str:
+    return f"{short_id(finding)} {finding.trigger}"
+
+
+# The names by which an entry and a finding may agree, the surest first.
+_NAMES: tuple[tuple[Callable[[Entry], str], Callable[[Finding], str]], ...] = (
+    (lambda entry: _with_trigger(entry.finding) if entry.finding else "", _with_trigger),
+    (lambda entry: entry.known.id, lambda finding: finding.id),
+    (lambda entry: long_id(entry.finding) if entry.finding else entry.known.id, long_id),
+    (lambda entry: entry.known.id, short_id),
+)
+
+
+def guesses(known: Mapping[str, Entry], findings: Iterable[Finding]) -> list[str]:
+    """A notice for each listed id that fits several findings, since it cannot say which of them it meant."""
+    return [
+        f"The baseline's {entry.known.id} now has several causes, and was taken to mean {finding.id}. "
+        "Put the known cause's full id in its place."
+        for finding in findings
+        if (entry := known.get(finding.id))
+        and entry.finding is None
+        and entry.known.id.lower() == short_id(finding).lower() != finding.id.lower()
+    ]
 
 
 def was_checked(entry: Entry, result: Result) -> bool:

@@ -44,10 +44,16 @@ def loss(symptom: Symptom | None) -> int:
 
 
 def is_steered(finding: Finding) -> bool:
-    """A trigger under which most calls pass would hide more than it saves."""
+    """A trigger under which most calls pass would hide more than it saves, unless it is by chance that they pass."""
     test = finding.trigger_test
     is_costly = bool(finding.symptoms and loss(finding.symptoms[0]))
-    return is_costly and finding.trigger is not None and test is not None and 2 * test.failed_inside >= test.inside
+    if not is_costly or finding.trigger is None or test is None:
+        return False
+    return (5 if is_flaky(finding) else 2) * test.failed_inside >= test.inside
+
+
+def is_flaky(finding: Finding) -> bool:
+    return finding.recurred is not None and finding.recurred[0] < finding.recurred[1]
 
 
 def steering(findings: Iterable[Finding]) -> tuple[str, ...]:

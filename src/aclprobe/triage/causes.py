@@ -1,6 +1,7 @@
 """Which failures of legal calls have one cause."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -61,10 +62,14 @@ def _subjects(finding: Finding) -> set[str]:
 
 
 def _same_cause(bench: Bench, old: Finding, new: Finding) -> bool:
-    if old.severity != new.severity or old.style != new.style:
+    if old.severity != new.severity:
         return False
     ours, theirs = _subjects(old), _subjects(new)
     shared = len(ours & theirs)
+    if old.style != new.style:
+        # Where values have a say, chance decides which style a small call seems to need.
+        is_vague = not is_sufficient(old) and not is_sufficient(new)
+        return is_vague and shared > 0 and has_symptom(old, new.symptoms[0])
     if has_symptom(old, new.symptoms[0]):
         if not is_sufficient(old) and not is_sufficient(new):
             return True
@@ -93,13 +98,12 @@ def _folded(bench: Bench, old: Finding, new: Finding) -> Finding:
     elif is_sufficient(old) or is_sufficient(new):
         trigger = any_of(_without_narrower([term for each in triggers for term in terms_of(each)]))
     else:
-        # What both need is all that is known, and it only ever widens, so strays stop costing time.
-        first, *others = [parts_of(term) for each in triggers for term in terms_of(each)]
-        trigger = all_of(part for part in first if all(part in parts for parts in others))
+        trigger = _needed_by_both(bench, lead, other)
     extra = replace(other.rows[0], changed=changed(bench, lead.rows[0].call, other.rows[0].call))
     return replace(
         lead,
         trigger=trigger,
+        style=lead.style if lead.style == other.style else None,
         trigger_test=lead.trigger_test if trigger == lead.trigger else None,
         params=tuple(name for name in bench.contract.names if name in {*old.params, *new.params}),
         symptoms=tuple(dict.fromkeys([*lead.symptoms, *other.symptoms])),
@@ -107,6 +111,18 @@ def _folded(bench: Bench, old: Finding, new: Finding) -> Finding:
         failures=old.failures + new.failures,
         unverified=tuple(dict.fromkeys([*old.unverified, *new.unverified])),
     )
+
+
+def _needed_by_both(bench: Bench, *findings: Finding) -> str | None:
+    """All that is known of a cause with no exact trigger. Of two bounds on one subject, the wider stays."""
+    terms = [parts_of(term) for finding in findings for term in terms_of(finding.trigger)]
+    shared = set.intersection(*({*map(subject_of, parts)} for parts in terms))
+    calls = [row.call for finding in findings for row in finding.rows if row.role == "failing"]
+    kept: dict[str, str] = {}
+    for part in chain.from_iterable(terms):
+        if subject_of(part) in shared and all(bench.holds(part, call) for call in calls):
+            kept.setdefault(subject_of(part), part)
+    return all_of(kept.values())
 
 
 def _without_narrower(terms: list[str]) -> list[str]:

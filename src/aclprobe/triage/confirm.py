@@ -10,11 +10,11 @@ _FRESH_TRIES = 5
 _WARM_TRIES = 24
 
 
-def recurrence(bench: Bench, case: Case, shows: Shows, symptom: Symptom, rate: float = 1.0) -> tuple[int, int]:
+def recurrence(bench: Bench, case: Case, shows: Shows, symptom: Symptom, *, steady: bool = True) -> tuple[int, int]:
     """Failures and tries, each in a process of its own. One try is enough for a failure that has always recurred."""
     launch = symptom.phase != "phase1"
     first = bool(shows(bench.runner.run([case], fresh=True, launch=launch)[0]))
-    if first and rate == 1:
+    if first and steady:
         return 1, 1
     trials = bench.runner.run([case] * (_FRESH_TRIES - 1), fresh=True, launch=launch)
     return first + sum(bool(shows(trial)) for trial in trials), _FRESH_TRIES
@@ -23,7 +23,7 @@ def recurrence(bench: Bench, case: Case, shows: Shows, symptom: Symptom, rate: f
 def rate_in_a_series(bench: Bench, case: Case, shows: Shows, symptom: Symptom) -> float:
     """How often it fails in one process. A fault that needs state left by earlier calls shows only there."""
     outcomes: list[bool] = []
-    for tries in (1, 4) if loss(symptom) else (3, _WARM_TRIES):
+    for tries in (4, 4) if loss(symptom) else (6, _WARM_TRIES):
         trials = bench.runner.run([case] * tries, launch=symptom.phase != "phase1")
         outcomes += [bool(shows(trial)) for trial in trials]
         if all(outcomes):

@@ -52,7 +52,7 @@ def reductions(call: Call, params: Sequence[Param]) -> Iterator[Edit]:
         yield on_tensors(call, lambda tensor: replace(tensor, offset=0, storage_shape=None), [position])
         yield on_tensors(call, lambda tensor: replace(dense(tensor), offset=min(tensor.offset, 1)), [position])
         yield on_tensors(call, _every_other, [position])
-    yield from _retyped(call)
+    yield from _retyped(call, params)
     for position, argument in enumerate(call.args):
         yield from ({position: value} for value in _changed_values(argument, _simpler_numbers))
         if type(argument) is tuple and len(argument) > 1:
@@ -64,7 +64,7 @@ def variations(call: Call, params: Sequence[Param]) -> Iterator[Edit]:
     for position, argument in enumerate(call.args):
         yield from ({position: value} for value in _changed_values(argument, _nearby_numbers))
     yield from _resized(call, params, lambda size: (size + 1, max(size - 1, 1), 2 * size + 1, size + 16))
-    yield from _retyped(call)
+    yield from _retyped(call, params)
     for position in _tensor_positions(call):
         yield on_tensors(call, dense, [position])
         yield on_tensors(call, _every_other, [position])
@@ -160,13 +160,15 @@ def _smaller(size: int) -> list[int]:
     return sorted(new for new in {1, 2, 3, size - 1, edge, edge + 1, *steps} if 0 < new < size)
 
 
-def _retyped(call: Call) -> Iterator[Edit]:
-    typed = {position: next(tensors_of(call.args[position])).dtype for position in _tensor_positions(call)}
+def _retyped(call: Call, params: Sequence[Param]) -> Iterator[Edit]:
+    named = {position: call.args[position] for position, param in enumerate(params) if param.kind == "dtype"}
+    typed = {position: next(tensors_of(call.args[position])).dtype for position in _tensor_positions(call)} | named
     for old in dict.fromkeys(typed.values()):
         alike = [position for position, dtype in typed.items() if dtype == old]
         for new in _COMMON_DTYPES:
             for positions in [alike, *([position] for position in alike if len(alike) > 1)]:
-                yield on_tensors(call, _retyper(new), positions)
+                edit = on_tensors(call, _retyper(new), positions)
+                yield edit | {position: new for position in positions if position in named and new != old}
     for position, argument in enumerate(call.args):
         if type(argument) is Scalar and type(argument.value) is not complex and abs(argument.value) < 1 << 24:
             yield {position: Scalar(float(argument.value), "FLOAT")}

@@ -35,23 +35,26 @@ def _negated(node: ast.expr) -> ast.expr:
 
 def all_of(parts: Iterable[str]) -> str | None:
     """None stands for no condition."""
-    return _joined(ast.And(), [piece for part in parts for piece in parts_of(part)])
+    return _joined(ast.And, tuple(piece for part in parts for piece in parts_of(part)))
 
 
 def any_of(terms: Iterable[str]) -> str | None:
-    return _joined(ast.Or(), [piece for term in terms for piece in terms_of(term)])
+    return _joined(ast.Or, tuple(piece for term in terms for piece in terms_of(term)))
 
 
-def _joined(operator: ast.boolop, operands: list[str]) -> str | None:
+@lru_cache(maxsize=1 << 10)
+def _joined(operator: type[ast.boolop], operands: tuple[str, ...]) -> str | None:
     nodes = [parse(operand) for operand in dict.fromkeys(operands)]
     if len(nodes) < 2:
         return _written(nodes[0]) if nodes else None
-    pieces = [f"({_written(node)})" if isinstance(node, ast.BoolOp | ast.IfExp) else _written(node) for node in nodes]
-    return f" {type(operator).__name__.lower()} ".join(pieces)
+    return _written(ast.BoolOp(operator(), nodes))
 
 
 def _written(node: ast.expr) -> str:
-    """Without the second pair of parentheses that Python puts round a function's only argument, if it is a loop."""
+    """Without the parentheses that Python adds to later operands, and to a loop that is a function's only argument."""
+    if isinstance(node, ast.BoolOp):
+        pieces = [f"({_written(v)})" if isinstance(v, ast.BoolOp | ast.IfExp) else _written(v) for v in node.values]
+        return f" {type(node.op).__name__.lower()} ".join(pieces)
     text = ast.unparse(node)
     for call in ast.walk(node):
         if isinstance(call, ast.Call) and len(call.args) == 1 and isinstance(call.args[0], ast.GeneratorExp):

@@ -56,12 +56,14 @@ def _of_param(param: Param) -> Iterator[Feature]:
         yield Feature(name, "size")
     elif param.kind in ("float", "double"):
         yield from _of_real(name)
+    elif param.kind == "dtype":
+        yield from _of_dtype(name, 0, name)
     else:
         yield Feature(name, "flag" if param.kind == "bool" else "text" if param.kind == "string" else "choice")
 
 
-def _of_dtype(name: str, cost: float) -> Iterator[Feature]:
-    yield Feature(f"{name}.dtype", "choice", cost)
+def _of_dtype(name: str, cost: float, dtype: str | None = None) -> Iterator[Feature]:
+    yield Feature(dtype or f"{name}.dtype", "choice", cost)
     yield Feature(f"bits({name})", "number", cost + 0.6)
     yield from (Feature(f"is_{kind}({name})", "flag", cost + 0.6) for kind in ("float", "integer", "complex"))
 
@@ -108,6 +110,8 @@ def _of_axes(tensor: str, axes: Param) -> Iterator[Feature]:
     name = axes.name
     yield Feature(f"reduced_size({tensor}.shape, {name})", "size", 0.2)
     if axes.kind != "int_array":
+        yield from _compared(name, f"{tensor}.rank", 1)
+        yield from _compared(name, f"-{tensor}.rank", 1.2)
         yield Feature(f"wrap({name}, {tensor}.rank)", "number", 1)
         yield Feature(f"wrap({name}, {tensor}.rank) == {tensor}.rank - 1", "flag", 1)
         yield Feature(f"prod({tensor}.shape[wrap({name}, {tensor}.rank) + 1:])", "size", 2)
@@ -146,6 +150,20 @@ def _between_params(contract: Contract) -> Iterator[Feature]:
         yield from _compared(first, second, 1.5)
     for size in sizes:
         yield from (Feature(f"{size} % {count} == 0", "flag", 2) for count in counts)
+        yield from (Feature(f"{count} < -{size}", "flag", 1.8) for count in counts)
+    for tensor in tensors[:1]:
+        yield from (Feature(f"{tensor}.dtype == {param.name}", "flag", 0.8) for param in named("dtype"))
+        for array in (param for param in named("int_array") if param not in axes):
+            yield from _beside_sizes(array.name, tensor, [param.name for param in axes if param.kind == "int_array"])
+
+
+def _beside_sizes(array: str, tensor: str, axes: list[str]) -> Iterator[Feature]:
+    """An array may hold a shift, a pad or a count for each of the last axes, or for each axis that another names."""
+    pairs = [("size", f"v, size in zip({array}[::-1], {tensor}.shape[::-1])")]
+    pairs += [(f"{tensor}.shape[d]", f"v, d in zip({array}, {name})") for name in axes]
+    for size, loop in pairs:
+        for relation in (f"> {size}", f">= {size}", f"< -{size}", f"<= -{size}"):
+            yield Feature(f"any(v {relation} for {loop})", "flag", 1.8)
 
 
 def _compared(first: str, second: str, cost: float) -> Iterator[Feature]:

@@ -34,12 +34,12 @@ def named(findings: Sequence[Finding]) -> list[Finding]:
     sharing = Counter(map(short_id, findings))
     names = [long_id(finding) if sharing[short_id(finding)] > 1 else short_id(finding) for finding in findings]
     taken: Counter[str] = Counter()
-    for number in sorted(range(len(findings)), key=lambda number: _simplicity(findings[number])):
+    for number in sorted(range(len(findings)), key=lambda number: simplicity(findings[number])):
         name = names[number]
         taken[name] += 1
         names[number] = name if taken[name] == 1 else f"{name}-{taken[name]}"
     return [replace(finding, id=name) for finding, name in zip(findings, names, strict=True)]
 
 
-def _simplicity(finding: Finding) -> tuple[object, ...]:
+def simplicity(finding: Finding) -> tuple[object, ...]:
     return bool(finding.rules), complexity(finding.call) if finding.call else ()

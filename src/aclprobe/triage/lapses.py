@@ -2,19 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
+from math import prod
 from random import Random
 from typing import ClassVar
 
 from msgspec.structs import replace
 
-from aclprobe.contract.call import Call, Scalar
+from aclprobe.contract.call import Argument, Call, Scalar, Tensor
 from aclprobe.contract.judge import ALWAYS
 from aclprobe.contract.kinds import INTEGER_KINDS
+from aclprobe.contract.language import topic_of
 from aclprobe.contract.model import Rule
 from aclprobe.contract.trial import Case, Symptom, Trial
 from aclprobe.triage import matrix
 from aclprobe.triage.bench import Bench, Budget, loss
-from aclprobe.triage.causes import explains
+from aclprobe.triage.causes import explains, is_sufficient
+from aclprobe.triage.edits import applied, dense
+from aclprobe.triage.emptiness import emptiness_of, may_return_early
 from aclprobe.triage.expressions import all_of, negated, tightened
 from aclprobe.triage.harm import precedence
 from aclprobe.triage.ordering import complexity
@@ -84,10 +89,15 @@ class Breach(Quarry):
         judgement, model = self.bench.judge(call), self.model.judgement
         if not self.bench.holds(negated(self.rule.holds), call) or judgement.verdict != model.verdict:
             return False
+        if self.is_idle(call) and not self.is_idle(self.model.call):
+            return False
         doubts = {*judgement.doubts} - {*model.doubts}
         if self.model.line == "open-end":  # what is worked out from a senseless value cannot be right
             doubts = {rule for rule in doubts if self.model.aim not in self.bench.params_in(rule.holds)}
         return {*judgement.broken} <= {*model.broken} and not doubts
+
+    def is_idle(self, call: Call) -> bool:
+        return may_return_early(self.bench, self.rule, call)
 
     def solve(self, rng_name: str, count: int, also: list[str], near: Call | None = None) -> Iterator[Call]:
         return super().solve(rng_name, count, also if self.broken else [*also, negated(self.rule.holds)], near)
@@ -97,9 +107,16 @@ class Breach(Quarry):
         return replace(self.model, call=call, judgement=self.bench.judge(call), control=None)
 
     def shows(self, trial: Trial) -> bool | None:
-        if trial.observed.trouble:
+        if trial.observed.trouble or self._is_refused_anyway(trial):
             return None
         return trial.observed.phase1 == 0 if self.symptom == ACCEPTED else trial.symptom == self.symptom
+
+    def _is_refused_anyway(self, trial: Trial) -> bool:
+        """A refusal that legal calls get too does not show that the rule is enforced."""
+        if self.symptom != ACCEPTED or not trial.observed.phase1:
+            return False
+        refusal = replace(trial, symptom=Symptom("doc-gap", "phase1", trial.observed.phase1))
+        return any(is_sufficient(known) and explains(self.bench, known, refusal) for known in self.bench.findings)
 
 
 @dataclass
@@ -108,32 +125,53 @@ class Lapse:
     failing: list[Trial]  # the first speaks for it, and the others show its other symptoms
     control: Trial | None
     trigger: str
+    is_excused: bool = False  # it does no harm, and shows only where a tensor is empty
 
 
 def study(bench: Bench, rule: Rule, trials: Sequence[Trial], base: Call | None) -> Lapse | None:
     """None where no failure recurs beside a passing control. `base` is the control of the API's last lapse."""
+    trials = sorted(trials, key=lambda one: (may_return_early(bench, rule, one.case.call), complexity(one.case.call)))
     for trial in trials[:3]:
         assert trial.symptom is not None
-        breach = Breach(bench, way_of(trial.symptom), rule=rule, model=trial.case)
-        is_note = trial.symptom.severity == "note"
-        call = _minimal(breach, trial.case.call, base, Budget(30 if is_note else 200, 4))
+        breach = _with_work(Breach(bench, way_of(trial.symptom), rule=rule, model=trial.case))
+        assert breach.model is not None
+        call = _minimal(breach, breach.model.call, base, Budget(30 if trial.symptom.severity == "note" else 200, 4))
         if call is None:
             continue
         control = _control(breach, call, [base, trial.case.control])
         if control is None and trial.case.judgement.verdict == "illegal" and not loss(trial.symptom):
             continue
-        failing = [bench.run_one(breach.case(call), launch=False)]
-        if breach.symptom == ACCEPTED:
-            failing = _launched(breach, call, control, trials) or failing
-        if failing[0].symptom is None:
-            continue
-        if failing[0].case.call != call:
-            control = _control(breach, failing[0].case.call, [control.case.call] if control else []) or control
-        is_worth_refining = failing[0].symptom.severity == "fault" and not breach.costly
-        return Lapse(
-            breach, failing, control, _trigger(breach, call, trials) if is_worth_refining else negated(rule.holds)
-        )
+        if lapse := _lapse(breach, call, control, trials):
+            return lapse
     return None
+
+
+def _with_work(breach: Breach) -> Breach:
+    """Starts from a call with no empty tensor, if one fails too."""
+    assert breach.model is not None
+    if not breach.is_idle(breach.model.call) or breach.symptom.severity == "note":
+        return breach
+    busy = filterfalse(breach.is_idle, breach.solve("busy", 12, []))
+    failing = (trial.case for trial, failed in breach.outcomes(busy, Budget(50, 2)) if failed)
+    return Breach(breach.bench, breach.symptom, rule=breach.rule, model=next(failing, breach.model))
+
+
+def _lapse(breach: Breach, call: Call, control: Trial | None, trials: Sequence[Trial]) -> Lapse | None:
+    bench, broken = breach.bench, negated(breach.rule.holds)
+    if control is not None and not breach.costly:
+        call = _in_rank_alone(breach, call, control.case.call)
+    failing = [bench.run_one(breach.case(call), launch=False)]
+    if breach.symptom == ACCEPTED:
+        failing = _launched(breach, call, control, trials) or failing
+    symptom, first = failing[0].symptom, failing[0].case.call
+    if symptom is None:
+        return None
+    if first != call:
+        control = _control(breach, first, [control.case.call] if control else []) or control
+    if symptom.kind in ("illegal-accepted", "wrong-status") and breach.is_idle(first):
+        return Lapse(breach, failing, control, str(all_of([*emptiness_of(bench, first), broken])), is_excused=True)
+    is_worth_refining = symptom.severity == "fault" and not breach.costly
+    return Lapse(breach, failing, control, _trigger(breach, call, trials) if is_worth_refining else broken)
 
 
 def _minimal(breach: Breach, call: Call, base: Call | None, budget: Budget) -> Call | None:
@@ -158,6 +196,23 @@ def _control(breach: Breach, call: Call, known: Sequence[Call | None]) -> Trial 
     return matrix.first_passing(bench, map(bench.legal_case, calls), Budget(100, 2))
 
 
+def _in_rank_alone(breach: Breach, call: Call, control: Call) -> Call:
+    """Where a rank is the mistake, the control's own elements in that rank show that their number is not."""
+    if topic_of(breach.rule.holds) != "rank":
+        return call
+    closer = applied(call, {at: _regrouped(tensor, control.args[at]) for at, tensor in enumerate(call.args)})
+    return closer if closer != call and breach.stands(closer) and breach.tester(Budget(2, 1))(closer) else call
+
+
+def _regrouped(wrong: Argument, right: Argument) -> Argument:
+    if type(wrong) is not Tensor or type(right) is not Tensor or len(wrong.shape) in (0, len(right.shape)):
+        return wrong
+    rank = len(wrong.shape)
+    padded = (1,) * rank + right.shape
+    cut = len(padded) - rank + 1
+    return replace(dense(wrong), shape=(prod(padded[:cut]), *padded[cut:]), data=None)
+
+
 def _launched(breach: Breach, call: Call, control: Trial | None, trials: Sequence[Trial]) -> list[Trial]:
     """Launches a few, chosen without regard to the seed. Returns one trial for each symptom, the worst first."""
     bench = breach.bench
@@ -168,7 +223,7 @@ def _launched(breach: Breach, call: Call, control: Trial | None, trials: Sequenc
     launched = list(bench.run(accepted[:_MOST_LAUNCHES], Budget(50, 2), batch=1))
     launched += [trial for trial in trials if trial.observed.phase2 is not None or loss(trial.symptom)]
     worst: dict[Symptom, Trial] = {}
-    for trial in sorted(launched, key=lambda trial: complexity(trial.case.call)):
+    for trial in sorted(launched, key=lambda trial: (trial.case.call != call, complexity(trial.case.call))):
         # What legal calls of the same kind suffer too is not due to the missing check.
         if trial.symptom and not any(explains(bench, finding, trial) for finding in bench.findings):
             worst.setdefault(trial.symptom, trial)
@@ -186,9 +241,11 @@ def _usual_mistakes(breach: Breach, call: Call) -> Iterator[Call]:
 def _trigger(breach: Breach, call: Call, trials: Sequence[Trial]) -> str:
     """The negated rule, and more where phase 1 enforces it in part."""
     broken = negated(breach.rule.holds)
-    search = TriggerSearch(breach, call, (trial.case.call for trial in trials[:30] if breach.stands(trial.case.call)))
-    search.learn(breach.solve("survey", 16, []), Budget(100, 2))
-    if search.examples.failing == search.examples.everything:
+    list(breach.outcomes(breach.solve("survey", 16, []), Budget(100, 2)))
+    if all(failed for _, failed in breach.history.values()):
         return broken
-    parts = [part.text for part in search.refute(Budget(120, 2), 8)]
+    search = TriggerSearch(breach, call, (trial.case.call for trial in trials[:30] if breach.stands(trial.case.call)))
+    found = search.refute(Budget(240, 2), 16)
+    # Every failure of one rule is the same lapse, so a part that leaves one out is wrong.
+    parts = [part.text for part in found if not search.examples.failing & ~part.mask]
     return str(all_of(tightened(broken, parts)))

@@ -70,7 +70,10 @@ def investigate(
 
     failing = _simplest(quarry, trigger, call, trial)
     rows = rows_of(quarry, trigger, failing)
-    recurred = (1, 1) if symptom.kind == "hang" else recurrence(bench, failing.case, quarry.shows, symptom, rate)
+    is_steady = rate == 1 and symptom.kind != "nondeterministic" and (trigger.test.exact or not quarry.costly)
+    recurred = (
+        (1, 1) if symptom.kind == "hang" else recurrence(bench, failing.case, quarry.shows, symptom, steady=is_steady)
+    )
     finding = draft(rows, _params(bench, trigger, rows[0]), recurred)
     finding = replace(finding, trigger=trigger.text, trigger_test=trigger.test, style=style if is_special else None)
     finding = promoted(bench, finding)
@@ -113,7 +116,8 @@ def _choose_values(quarry: Quarry, call: Call) -> None:
         quarry.style = style
         if quarry.tester(Budget(200, 2))(call):
             break
-    quarry.tries = 2 if quarry.style == PLAIN else 6
+    # Two runs of a small call often agree by chance.
+    quarry.tries = 2 if quarry.style == PLAIN and quarry.symptom.kind != "nondeterministic" else 6
     quarry.history = {seen: outcome for seen, outcome in quarry.history.items() if outcome[1]}
 
 
@@ -132,7 +136,7 @@ def _simplest(quarry: Quarry, trigger: Trigger, call: Call, original: Trial) -> 
     proven = quarry.history[call][0].case if call in quarry.history else quarry.case(call)
     if quarry.style == PLAIN:
         cases.append(Quarry(bench, quarry.symptom, quarry.relation, STYLES[0]).case(call))
-    for case in [*cases, *[proven] * quarry.tries, original.case]:
+    for case in [*cases, *[proven] * (_MOST_TRIES if quarry.tries > 1 else 1), original.case]:
         trial = matrix.with_values(bench, case, needs_values=quarry.symptom.phase == "result" or quarry.costly)
         if trial.symptom == quarry.symptom:
             return trial

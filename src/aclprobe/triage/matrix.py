@@ -11,6 +11,7 @@ from aclprobe.contract.finding import Row
 from aclprobe.contract.trial import Case, Trial
 from aclprobe.triage.bench import Bench, Budget, elements, passed
 from aclprobe.triage.edits import applied, on_tensors
+from aclprobe.triage.emptiness import has_empty_tensor
 from aclprobe.triage.ordering import complexity
 
 Role = Literal["failing", "control", "variant", "sibling", "twin"]
@@ -54,10 +55,9 @@ def nearest_first(bench: Bench, call: Call, others: Iterable[Call]) -> list[Call
     """An empty call does no work, so it makes a poor control."""
 
     def distance(other: Call) -> tuple[object, ...]:
-        is_idle = any(tensor.numel == 0 for argument in other.args for tensor in tensors_of(argument))
         names = changed(bench, call, other)
         inputs = [param for param in bench.contract.params if param.name in names and param.direction != "out"]
-        return is_idle, max(len(inputs), 1), len(names), complexity(other)
+        return has_empty_tensor(other), max(len(inputs), 1), len(names), complexity(other)
 
     return sorted(others, key=distance)
 

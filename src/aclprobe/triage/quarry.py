@@ -50,9 +50,15 @@ class Quarry:
     def solve(self, rng_name: str, count: int, also: list[str], near: Call | None = None) -> Iterator[Call]:
         """Up to `count` fresh calls of this standing, of which `also` is true."""
         bench, rng, condition = self.bench, self.bench.rng(rng_name), all_of(also)
+
+        def fits(call: Call) -> bool:
+            return bench.holds(condition, call) and self.stands(call)
+
         calls: list[Call] = []
         if near is None and self.is_legal:
-            calls = bench.supply.drawn(count, lambda call: bench.holds(condition, call) and self.stands(call))
+            calls = bench.supply.drawn(count, fits)
+        elif near is None and self.broken:
+            calls = bench.supply.spoiled(rng, count, self.broken, fits)
         shortfall = min(count, _MOST_SOLVED if self.is_legal else count) - len(calls)
         calls += filter(self.stands, bench.supply.solved(rng, shortfall, also, self.broken, near))
         return (replace(call, seed=rng.getrandbits(31)) for call in calls)

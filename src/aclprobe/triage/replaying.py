@@ -11,7 +11,7 @@ from aclprobe.contract.finding import Finding, Row
 from aclprobe.contract.trial import Case, Line, Symptom, Trial
 from aclprobe.engine.runner import Runner
 from aclprobe.triage import wording
-from aclprobe.triage.bench import Bench, Budget, passed
+from aclprobe.triage.bench import Bench, Budget, is_flaky, passed
 from aclprobe.triage.ids import is_from_a_run
 from aclprobe.triage.matrix import nearest_first, row
 from aclprobe.triage.quarry import Quarry
@@ -51,17 +51,18 @@ def _of_rows(bench: Bench, finding: Finding) -> Replayed:
         rows.append(_as_run(control, trial))
         if not passed(trial):
             return Replayed(finding, "unknown", f"its control fails: {wording.observed(rows[0])}", tuple(rows))
-    is_flaky = finding.recurred is not None and finding.recurred[0] < finding.recurred[1]
-    doubt = "it was flaky, and did not show this time" if is_flaky else None
+    # Two runs that may differ do so in one of many tries, so their agreement is an answer.
+    may_differ = finding.kind == "nondeterministic"
+    doubt = "it was flaky, and did not show this time" if is_flaky(finding) and not may_differ else None
     for saved in (saved for saved in finding.rows if saved.role == "failing"):
-        for _ in range(_FLAKY_TRIES if is_flaky else 1):
+        for _ in range(_FLAKY_TRIES if is_flaky(finding) or may_differ else 1):
             trial = _run(bench, finding, saved)
             if is_present := _still_fails(finding, saved, trial):
                 break
         rows.insert(len(rows) - bool(control), now := _as_run(saved, trial))
         if is_present:
             return Replayed(finding, "present", wording.observed(now), tuple(rows))
-        doubt = doubt or _doubt(saved, trial)
+        doubt = doubt or _doubt(bench, saved, trial)
     if doubt:
         return Replayed(finding, "unknown", doubt, tuple(rows))
     return Replayed(finding, "fixed", wording.observed(rows[0]), tuple(rows))
@@ -89,12 +90,14 @@ def _still_fails(finding: Finding, saved: Row, trial: Trial) -> bool:
     return saved.symptom == trial.symptom and finding.severity == "note"
 
 
-def _doubt(saved: Row, trial: Trial) -> str | None:
+def _doubt(bench: Bench, saved: Row, trial: Trial) -> str | None:
     seen, then = trial.observed, saved.observed
     if seen.trouble:
         return f"the run met trouble: {seen.trouble}"
     if seen.phase1 == 0 and seen.phase2 is None and saved.symptom and saved.symptom.phase != "phase1":
         return "the call could not be launched"
+    if then.twin_differs and bench.catalog.definition(saved.call.api) is None:
+        return "two runs can be compared only with the operator's definition: pass --definitions"
     return "its values could not be compared" if then.mismatch and not then.twin_differs and not seen.compared else None
 
 

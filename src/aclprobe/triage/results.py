@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from aclprobe.contract.finding import Finding, Result
 from aclprobe.contract.language import rename, topic_of
-from aclprobe.triage.baseline import entries_of, matched, read_baseline, was_checked
+from aclprobe.triage.baseline import entries_of, guesses, matched, read_baseline, was_checked
 from aclprobe.triage.expressions import is_guard, parts_of, terms_of
 from aclprobe.triage.harm import rank
 
@@ -36,6 +36,7 @@ def finalize(result: Result, baseline: Path | None) -> Result:
             replace(finding, known=known[finding.id].known if finding.id in known else None) for finding in findings
         ],
         gone=[entry.known for entry in entries if entry.known.id not in found and was_checked(entry, result)],
+        notices=list(dict.fromkeys([*result.notices, *guesses(known, findings)])),
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from random import Random
 
 from aclprobe.contract.call import Call
 from aclprobe.triage.edits import Edit, applied, reductions, variations
@@ -16,7 +17,8 @@ def mended(quarry: Quarry, call: Call, edit: Edit) -> Call | None:
         return None
     if stands(edited):
         return edited
-    solved = bench.supply.mended(edited, edit.keys(), quarry.broken)
+    # The generator does not follow the campaign's seed, so that every seed tends to the same minimal call.
+    solved = bench.solver.mend(Random(0).random, edited, edit.keys(), quarry.broken)
     return solved if solved is not None and solved != call and stands(solved) else None
 
 

@@ -1,13 +1,10 @@
 """Calls to order. Drawing one costs a hundredth of solving for one, so the solver only makes up a shortfall."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import count
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count, islice
 from random import Random
 
-from msgspec.structs import replace
-
 from aclprobe.cases import CaseSource
-from aclprobe.cases.search import Goals
 from aclprobe.contract.call import Call
 from aclprobe.contract.model import Rule
 
@@ -36,6 +33,17 @@ class Supply:
         self._unused = unused[len(unused) // 20 :] if len(unused) >= _MOST_UNUSED else unused
         return found
 
+    def spoiled(self, rng: Random, wanted: int, broken: Sequence[Rule], fits: Callable[[Call], bool]) -> list[Call]:
+        """Fresh legal calls, each edited to break a rule. It makes no search, so it may give few."""
+        found: list[Call] = []
+        for tried, start in enumerate(islice(self._stream, 2 * wanted)):
+            call = start and self.solver.mend(rng.random, start, (), broken)
+            if call and fits(call):
+                found.append(call)
+            if len(found) == wanted or tried > 2 + 2 * len(found):
+                break
+        return found
+
     def solved(
         self, rng: Random, wanted: int, also: Sequence[str], broken: Sequence[Rule], near: Call | None
     ) -> Iterator[Call]:
@@ -57,13 +65,3 @@ class Supply:
                 yield call
         if wanted and not found and near is None:
             self._hopeless.append((broken, set(also)))
-
-    def mended(self, call: Call, pinned: Collection[int], broken: Sequence[Rule]) -> Call | None:
-        """Changes what must follow from the pinned arguments, such as output shapes, and does not search beyond."""
-        solver = self.solver
-        goals = Goals((), (), solver.plan.requirements)
-        if broken:
-            goals = Goals({*map(solver.judge.rules.index, broken)}, [solver.breaking(broken[0])])
-        # The generator does not follow the campaign's seed, so that every seed tends to the same minimal call.
-        outcome = solver.edit(Random(0).random, call.args, goals, len(call.args) + 1, pinned)
-        return replace(call, args=outcome.args) if outcome else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
 
 from aclprobe.contract.call import Call
@@ -65,15 +66,15 @@ class TriggerSearch:
 
     def refute(self, budget: Budget, size: int) -> list[Part]:
         parts, rate = self._settled(budget, size, pure=False), self.examples.rate
-        if rate(self.examples.inside(parts)) >= _NEARLY_ALL or self.quarry.tries > 2:
-            return self._needed(parts)
+        if rate(self.examples.inside(parts)) >= _NEARLY_ALL or self.quarry.tries > 2 or not self.quarry.is_legal:
+            return self._needed(parts, size)
         # A poor fit may be a blend of two causes. One of them alone has sharp edges, which a slice of one cause lacks.
         own = self._settled(budget, size, pure=True)
         inside = self.examples.inside(own)
         edges = [rate(self._flipped(own, part)) for part in own]
         if rate(inside) == 1 and inside.bit_count() >= size // 4 and max(edges, default=1) < _SHARP:
             return own
-        return self._needed(self.examples.fit(self.anchor))
+        return self._needed(self.examples.fit(self.anchor), size)
 
     def _settled(self, budget: Budget, size: int, *, pure: bool) -> list[Part]:
         """Refits until a round of `size` calls inside, and as many outside, leaves the fit as it was."""
@@ -103,24 +104,27 @@ class TriggerSearch:
             budget.calls -= calls_before - allowance.calls
             budget.losses -= losses_before - allowance.losses
 
-    def _needed(self, parts: list[Part]) -> list[Part]:
+    def _needed(self, parts: list[Part], size: int) -> list[Part]:
         """Where values or chance have a say, a fit can be luck. Only plain parts that are surely needed remain."""
         examples = self.examples
         if examples.rate(examples.inside(parts)) >= _NEARLY_ALL and self.quarry.tries <= 2:
             return parts
-
-        def doubt(part: Part) -> float:
-            if part.cost > _MOST_COST:
-                return float("inf")
-            flipped = self._flipped(parts, part)
-            # A threshold was put just past the last failure, so its clean record proves less.
-            luck = 0.25 * (1 + part.cost) + 2 * (bool(part.edges) and not is_guard(part.text))
-            expected = flipped.bit_count() * examples.rate(examples.inside(parts))
-            return (luck + (flipped & examples.failing).bit_count()) / max(expected, 0.1)
-
-        while parts and doubt(weakest := max(parts, key=doubt)) > _MOST_DOUBT:
+        unproven = [part for part in parts if _MOST_DOUBT < self._doubt(parts, part) < 1]
+        for part in unproven:
+            self.learn(self._drawn(_with_flipped(parts, part), size), Budget(2 * size * self.quarry.tries, 2))
+        parts = examples.fit(self.anchor) if unproven else parts
+        while parts and self._doubt(parts, weakest := max(parts, key=partial(self._doubt, parts))) > _MOST_DOUBT:
             parts.remove(weakest)
         return parts
+
+    def _doubt(self, parts: Sequence[Part], part: Part) -> float:
+        if part.cost > _MOST_COST:
+            return float("inf")
+        examples, flipped = self.examples, self._flipped(parts, part)
+        # A threshold was put just past the last failure, so its clean record proves less.
+        luck = 0.25 * (1 + part.cost) + 2 * (bool(part.edges) and not is_guard(part.text))
+        expected = flipped.bit_count() * examples.rate(examples.inside(parts))
+        return (luck + (flipped & examples.failing).bit_count()) / max(expected, 0.1)
 
     def test(self, parts: Sequence[Part], size: int, losses: float) -> Trigger:
         """Counts the outcomes of calls that had no part in the fit."""
@@ -155,7 +159,7 @@ class TriggerSearch:
         each = max(2, size // (2 * len(parts)))
         lists = [self._drawn([negated(str(all_of(part.text for part in parts)))], size // 2)]
         for part in parts:
-            flipped = [*(other.text for other in parts if other != part), negated(part.text)]
+            flipped = _with_flipped(parts, part)
             lists += [self._drawn(flipped, each), self._mutated(flipped, each // 2)]
             lists += [self._drawn([*flipped, edge], 1 + size // 16) for edge in part.edges]
         return _dealt(lists)
@@ -190,6 +194,10 @@ class TriggerSearch:
 
     def _is_new(self, call: Call) -> bool:
         return call not in self.examples and elements(call) <= self._largest
+
+
+def _with_flipped(parts: Sequence[Part], part: Part) -> list[str]:
+    return [*(other.text for other in parts if other != part), negated(part.text)]
 
 
 def _dealt(lists: Sequence[list[Call]]) -> list[Call]:

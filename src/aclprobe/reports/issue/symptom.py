@@ -10,6 +10,9 @@ from aclprobe.reports.issue.notation import notation
 from aclprobe.reports.outcomes import damage, happened, promise, statuses
 from aclprobe.reports.subject import VALUE_KINDS, Subject, member_name, was_launched
 from aclprobe.reports.wording import Words
+from aclprobe.triage.expressions import terms_of
+
+_LONGEST_LINE = 100
 
 MAX_SHOWN_VALUES = 2
 _STEPS = ("phase1", "phase2", "sync")
@@ -169,10 +172,17 @@ def _reading(subject: Subject) -> str:
     return say.sentences(shown)
 
 
+def _laid_out(expression: str) -> str:
+    """A long one has a line for each alternative."""
+    return expression if len(expression) <= _LONGEST_LINE else "\nor ".join(terms_of(expression))
+
+
 def trigger(subject: Subject) -> str:
     finding, say, test = subject.finding, subject.say, subject.finding.trigger_test
     expression = (
-        md.blocks(md.fenced(finding.trigger, "python"), notation(finding.trigger, say)) if finding.trigger else ""
+        md.blocks(md.fenced(_laid_out(finding.trigger), "python"), notation(finding.trigger, say))
+        if finding.trigger
+        else ""
     )
     if subject.first is None or subject.context.is_audit:
         return expression and md.blocks(say("trigger.source"), expression)

@@ -1,0 +1,28 @@
+"""Libraries return early from a call with an empty tensor, so its other mistakes may rightly go unchecked."""
+
+from msgspec.structs import replace
+
+from aclprobe.contract.call import Call, tensors_of
+from aclprobe.contract.language import topic_of
+from aclprobe.contract.model import Rule
+from aclprobe.triage.bench import Bench
+from aclprobe.triage.edits import applied, dense, on_tensors
+
+
+def has_empty_tensor(call: Call) -> bool:
+    return any(tensor.numel == 0 for argument in call.args for tensor in tensors_of(argument))
+
+
+def may_return_early(bench: Bench, rule: Rule, call: Call) -> bool:
+    """Whether a tensor is empty, and the broken rule is about neither a null nor that."""
+    if not has_empty_tensor(call) or topic_of(rule.holds) == "null":
+        return False
+    filled = applied(call, on_tensors(call, lambda t: replace(dense(t), shape=tuple(n or 1 for n in t.shape))))
+    hollow = applied(call, on_tensors(call, lambda t: replace(dense(t), shape=(0,) * len(t.shape))))
+    return bench.holds(rule.holds, hollow) or not bench.holds(rule.holds, filled)
+
+
+def emptiness_of(bench: Bench, call: Call) -> list[str]:
+    """A trigger's part for the call's first empty tensor."""
+    arguments = zip(bench.contract.params, call.args, strict=True)
+    return [f"{p.name}.numel == 0" for p, tensor in arguments if p.kind == "tensor" and tensor and not tensor.numel][:1]
