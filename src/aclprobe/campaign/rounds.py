@@ -37,6 +37,10 @@ class Rounds:
         return not state.summary.skipped and bool(state.left or self.limit is None or state.next_index < self.limit)
 
     @property
+    def awaits_first_turn(self) -> bool:
+        return self.has_cases and not self.state.next_index
+
+    @property
     def has_risky_calls(self) -> bool:
         state = self.state
         return not state.summary.skipped and state.next_index > 0 and bool(state.accepted or not state.open_ends_done)

@@ -46,6 +46,10 @@ class Schedule:
         sizes = _TIMED_ROUND_SIZES if seconds else _ROUND_SIZES
         least_done_first = sorted(self._apis, key=lambda rounds: rounds.state.next_index)
         self._drain(least_done_first, lambda r: r.has_cases, lambda r: r.run_cases(*sizes), _SHARE_FOR_CASES)
+        if any(rounds.awaits_first_turn for rounds in self._apis):
+            # Time is short. What is known to fail comes first, then every API's turn, and only then open ends.
+            self._drain(self._apis, lambda r: r.has_risky_calls and bool(r.state.accepted), Rounds.run_risky_calls, 1)
+            self._drain(self._apis, lambda r: r.awaits_first_turn, lambda r: r.run_cases(*sizes), 1)
         suspects_first = sorted(self._apis, key=lambda rounds: not rounds.state.accepted)
         self._drain(suspects_first, lambda r: r.has_risky_calls, Rounds.run_risky_calls, 1)
 
