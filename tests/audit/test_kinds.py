@@ -81,14 +81,17 @@ def test_a_message_about_another_rank_is_a_fault(project):
     assert project.fault().kind == "message-contradicts-condition"
 
 
-@pytest.mark.parametrize(("other", "kinds"), [("radii", ["message-contradicts-condition"]), ("result", [])])
-def test_a_message_about_another_tensor_is_a_fault(project, other, kinds):
+@pytest.mark.parametrize(
+    ("message", "kinds"),
+    [("image != radii", ["message-contradicts-condition"]), ("image != result", []), ("radii, image and out", [])],
+)
+def test_a_message_about_another_tensor_is_a_fault(project, message, kinds):
     for file in (PAGE_FILE, SOURCE_FILE):
         project.edit("aclIntArray", "aclTensor", file)
     project.edit(
         "<td>INT64</td><td>-</td><td>-</td></tr>\n<tr><td>passes", "<td>-</td></tr>\n<tr><td>passes", PAGE_FILE
     )
-    check = f'OP_CHECK(first->GetViewShape() == result->GetViewShape(), OP_LOGE(0, "image != {other}"), return 161002);'
+    check = f'OP_CHECK(first->GetViewShape() == result->GetViewShape(), OP_LOGE(0, "{message}"), return 161002);'
     project.edit(SHAPE_CHECK, check)
     assert [each.kind for each in project.audit().new_faults] == kinds
 

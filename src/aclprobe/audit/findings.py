@@ -49,7 +49,7 @@ def _subject(claim: Claim) -> tuple[object, ...]:
 
 def merge(api: str, page: str, claims: Iterable[Claim], tree: Tree, commit: str | None) -> list[Finding]:
     groups: dict[str, list[Claim]] = {}
-    for claim in claims:
+    for claim in sorted(claims, key=lambda claim: claim.indirect):
         groups.setdefault(_id(api, claim), []).append(claim)
     faults = {_subject(claim) for group in groups.values() for claim in group if claim.fault}
     findings = []

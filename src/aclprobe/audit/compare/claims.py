@@ -38,6 +38,7 @@ class Claim:
     page_line: int | None = None
     sites: tuple[Site, ...] = ()
     trigger: str | None = None
+    indirect: bool = False  # the refusing check also reads other arguments, so a plainer witness is shown first
     quote: str = ""  # the words of a message that its condition contradicts
     dtypes: dict[str, list[str]] = field(default_factory=dict)  # by parameter, to be listed in `observed`
 

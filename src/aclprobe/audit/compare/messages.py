@@ -72,7 +72,9 @@ def _wrong_rank(message: str, test: Term, comparisons: list[_Comparison]) -> str
 def _wrong_name(check: Check, params: Sequence[Param], tested: set[str]) -> str | None:
     """The message relates two arguments, and the condition relates one of them to a third."""
     named = {}
-    for word in set(re.findall(r"(?<![%\w])\w+", re.split("but|,", check.message or "")[0])) - _WORDS:
+    for word in (
+        set(re.findall(r"(?<![%\w])\w+", re.split(r"but|,(?! \w+ (?:and|or) )", check.message or "")[0])) - _WORDS
+    ):
         meant = [p.name for at, p in enumerate(params) if check.names.get(word) == terms.param_mask(at)]
         meant += [p.name for p in params if p.name == word]
         if meant and {p.kind for p in params if p.name in (*meant, *tested)} == {"tensor"}:

@@ -1,6 +1,7 @@
 """How firmly a page promises a status for a rule. Only a firm promise makes a fault."""
 
 import re
+from collections.abc import Iterable
 
 from aclprobe.acl.dtypes import DTYPE_SPELLINGS, DTYPES
 from aclprobe.contract.language import params_in, topic_of
@@ -88,6 +89,14 @@ def may_be_allowed(contract: Contract, rule: Rule, soc: str, dtype: str | None =
     if dtype:
         return any(spells(each.text or "", dtype) and (not each.params or names & set(each.params)) for each in unread)
     return any(each.line in (rule.line, rule.status_line) for each in contract.unread if names & set(each.params))
+
+
+def is_listed_elsewhere(stated: Iterable[Rule], rule: Rule, dtype: str) -> bool:
+    """Whether a sentence about a mode allows a dtype that the parameter's own list lacks."""
+    subject = re.escape(re.split(" in | == ", rule.holds)[0])
+    allowances = (each for each in stated if each.origin == "page" and (each.socs or not rule.socs))
+    lists = (re.search(rf" or {subject} (in \([^)]*\)|== \w+)$", each.holds) for each in allowances)
+    return any(found and spells(found[1], dtype) for found in lists)
 
 
 def may_be_withdrawn(contract: Contract, page: str, name: str, dtype: str, soc: str) -> bool:

@@ -6,7 +6,7 @@ from random import Random
 from aclprobe.acl.statuses import INNER_TILING_ERROR, PARAM_INVALID, PARAM_NULLPTR, describe_status, is_internal
 from aclprobe.audit.compare.claims import Claim
 from aclprobe.audit.compare.promises import DTYPE_LIST, is_firm, may_be_allowed, may_be_withdrawn, spells
-from aclprobe.audit.compare.setting import Probe, Setting, both_rules, expectation, page_line, sites
+from aclprobe.audit.compare.setting import Probe, Setting, aspects_of, both_rules, expectation, page_line, sites
 from aclprobe.audit.symbolic import terms
 from aclprobe.audit.symbolic.program import Exit
 from aclprobe.audit.symbolic.wording import wording
@@ -55,9 +55,10 @@ def wrongly_refused(setting: Setting, probe: Probe, taken: Exit, status: int) ->
         return
     about = setting.names(taken.reads & probe.outcome.changed)
     rules = [rule for rule in rules if set(about) & set(setting.params_of(rule))]
-    if (taken, *rules) in setting.seen or probe.could_give(promised):
+    subject = (taken, any(setting.has_scalar(probe, rule) for rule in rules), *rules)
+    if subject in setting.seen or probe.could_give(promised):
         return
-    setting.seen.add((taken, *rules))
+    setting.seen.add(subject)
     setting.settle(rules, taken)
     contract = setting.contract
     if rules and all(rule.status for rule in rules):
@@ -68,6 +69,7 @@ def wrongly_refused(setting: Setting, probe: Probe, taken: Exit, status: int) ->
         }
         # A promise of an internal status is kept well enough by an earlier and clearer one.
         fault = is_firm(rule, contract) and not unsure and not is_internal(rule.status or 0)
+        fault = fault and (bool(nulled) or _is_refused_for(setting, probe, taken, rule))
         names = tuple(name for name in setting.params_of(rule) if name in setting.names(taken.reads))
         wanted, expected, line, page = rule.status, expectation(rule), page_line(rule), [rule]
     elif about and not promised and not (nulled and setting.param(nulled).optional):
@@ -89,8 +91,16 @@ def wrongly_refused(setting: Setting, probe: Probe, taken: Exit, status: int) ->
         rules=both_rules(page, taken),
         page_line=line,
         sites=(taken.decided, *sites(taken.check)),
+        indirect=not nulled and not set(setting.names(terms.reads(taken.check.own))) <= set(names),
     )
-    setting.claim(claim, probe, *page, sound=probe.reached if nulled else None)
+    setting.claim(claim, probe, claim.indirect, *page, sound=probe.reached if nulled else None)
+
+
+def _is_refused_for(setting: Setting, probe: Probe, taken: Exit, rule: Rule) -> bool:
+    """Whether the check looks at what the rule is about, and was not merely reached by another route."""
+    if topic_of(rule.holds) in ("rank", "shape") and setting.has_scalar(probe, rule):
+        return False
+    return bool(terms.reads(taken.check.own) & aspects_of(rule, setting.contract))
 
 
 def over_refused(setting: Setting, probe: Probe, taken: Exit, status: int) -> None:

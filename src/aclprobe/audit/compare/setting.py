@@ -10,7 +10,7 @@ from aclprobe.audit.symbolic import terms
 from aclprobe.audit.symbolic.program import Exit, Program
 from aclprobe.audit.symbolic.values import Check, Site
 from aclprobe.cases import Solver
-from aclprobe.contract.call import Call
+from aclprobe.contract.call import Call, tensors_of
 from aclprobe.contract.judge import ALWAYS, Judge
 from aclprobe.contract.language import params_in, topic_of
 from aclprobe.contract.model import Contract, Param, Rule
@@ -80,6 +80,11 @@ class Setting:
     def about(self, name: str, *topics: str) -> list[Rule]:
         """What the page says of this parameter alone."""
         return [rule for rule in self.stated if self.params_of(rule) == (name,) and topic_of(rule.holds) in topics]
+
+    def has_scalar(self, probe: Probe, rule: Rule) -> bool:
+        """A tensor without dimensions passes for one element, so it shows little about a rule on shapes."""
+        args = (probe.call.args[self.contract.position(name)] for name in self.params_of(rule))
+        return not all(tensor.shape for arg in args for tensor in tensors_of(arg))
 
     def settle(self, broken: list[Rule], taken: Exit) -> None:
         """Of several broken rules, a check accounts for those whose parameters it reads."""

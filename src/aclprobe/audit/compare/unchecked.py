@@ -12,6 +12,7 @@ from aclprobe.audit.compare.promises import (
     is_about_emptiness,
     is_conditional,
     is_firm,
+    is_listed_elsewhere,
     may_be_allowed,
 )
 from aclprobe.audit.compare.setting import Probe, Setting, aspects_of, expectation, nearest_check, page_line, sites
@@ -39,12 +40,12 @@ def accepted(setting: Setting, probe: Probe) -> None:
     if outcome.changed & terms.aspects_mask("null"):
         # A rule about a value does not apply to its absence.
         probe = probe._replace(broken=tuple(r for r in probe.broken if topic_of(r.holds) == "null"), doubts=())
-    enumerated = [rule for rule in probe.doubts if rule.origin == "page" and topic_of(rule.holds) == "value"]
-    if not (ignored or probe.broken or enumerated):
+    loose = [rule for rule in probe.doubts if rule.origin == "page" and topic_of(rule.holds) in ("value", "format")]
+    if not (ignored or probe.broken or loose):
         return
     # Most operators return early for an empty tensor, and nobody expects the later checks then.
     empty = any(0 in tensor.shape for argument in probe.call.args for tensor in tensors_of(argument))
-    for rule in sorted((*probe.broken, *enumerated), key=lambda rule: not rule.status):
+    for rule in sorted((*probe.broken, *loose), key=lambda rule: not rule.status):
         if not empty or is_about_emptiness(rule):
             related = [check for check in ignored if _is_about(setting, check, rule)]
             if related and not empty:
@@ -132,8 +133,8 @@ def _is_switched_off(setting: Setting, probe: Probe) -> bool:
     """Whether a check would refuse the call but for a flag or a mode, with which the argument may well go unused."""
     evaluation = probe.outcome.evaluation
     for each in setting.program.exits:
-        own = each.check.own
-        if terms.reads(own) & probe.outcome.changed and evaluation(own) is True and not probe.control.evaluation(own):
+        tests = (test for test in terms.conjuncts(each.check.own) if terms.reads(test) & probe.outcome.changed)
+        if any(evaluation(test) is True and not probe.control.evaluation(test) for test in tests):
             unmet = terms.reads(tuple([test for test in each.check.when if not evaluation(test)]))
             if unmet and not unmet & ~terms.aspects_mask("value", "null") and not unmet & probe.outcome.changed:
                 return True
@@ -147,11 +148,11 @@ def _is_fault(setting: Setting, probe: Probe, rule: Rule, dtype: str | None) -> 
     # A rule that broke by a side effect of the change is not what the call shows.
     if is_conditional(rule) or not probe.outcome.changed & aspects_of(rule, contract):
         return False
-    if _is_switched_off(setting, probe):
+    if _is_switched_off(setting, probe) or (dtype and is_listed_elsewhere(setting.stated, rule, dtype)):
         return False
     args = [probe.call.args[contract.position(name)] for name in setting.params_of(rule)]
     if topic in ("rank", "shape"):
-        return all(tensor.shape for arg in args for tensor in tensors_of(arg))  # a scalar passes for one element
+        return not setting.has_scalar(probe, rule)
     if topic == "null":
         # Code that does without an argument may know it as optional; only a row that names it says otherwise.
         return all(name in error_row(rule) and "Optional" not in name for name in setting.params_of(rule))

@@ -184,8 +184,10 @@ class Statements(State):
         """`&&` or `||`. A failure on either side that settles the answer stays a failure."""
         failures: list[Failure] = []
         parts = []
-        base = self.path
+        base, passed = self.path, self.passed
         for node in (left, right):
+            if failures:  # the right side is reached only if the left did not fail
+                self.passed += conjuncts(all_of([negate(beyond(each.check.when, base)) for each in failures]))
             test = lift(truth, self.value(node))
             if type(test) is Fallible and all(each.value is not conjunction for each in self._pending(test)):
                 failures += self._pending(test)
@@ -195,7 +197,7 @@ class Statements(State):
             if test is (not conjunction):
                 break
             self.path += conjuncts(test if conjunction else negate(test))
-        self.path = base
+        self.path, self.passed = base, passed
         result = all_of(parts) if conjunction else any_of(parts)
         return Fallible(failures, result) if failures else result
 
