@@ -91,6 +91,11 @@ def test_a_witness_that_shows_the_disagreement_is_reproduced(catalog, result):
     present = replayed(catalog, finding, Fault("self is None", ACCEPTED, "illegal"))
     assert (present.state, present.finding.evidence) == ("present", "reproduced")
     assert replayed(catalog, finding)[:2] == (finding, "fixed")
+    faulty = StandIn(catalog, Fault("self is None", ACCEPTED, "illegal"))
+    faulty.api = call.api
+    assert triage.replay([finding], catalog, faulty, "A5")[0][:2] == (finding, "unknown")
+    shared = replace(finding, socs=("A2", "A3"))
+    assert triage.replay([shared], catalog, faulty, "A3")[0].finding.evidence == "reproduced"
 
 
 @pytest.mark.parametrize("other", ["self.rank == 3", "self.rank == 3 and unbiased"])

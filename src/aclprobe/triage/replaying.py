@@ -30,15 +30,25 @@ class Replayed(NamedTuple):
     rows: tuple[Row, ...] = ()  # as they ran now
 
 
-def replay(findings: Sequence[Finding], catalog: Catalog, runner: Runner) -> list[Replayed]:
-    return [_replay(finding, catalog, runner) for finding in findings]
+def replay(findings: Sequence[Finding], catalog: Catalog, runner: Runner, soc: str | None = None) -> list[Replayed]:
+    """`soc` is the target's, where it is known."""
+    return [_replay(finding, catalog, runner, soc) for finding in findings]
 
 
-def _replay(finding: Finding, catalog: Catalog, runner: Runner) -> Replayed:
+def _replay(finding: Finding, catalog: Catalog, runner: Runner, soc: str | None) -> Replayed:
     if finding.call is None:
         return Replayed(finding, "unknown", "it has no call to run")
     if finding.api not in catalog or not runner.has(finding.api):
         return Replayed(finding, "unknown", f"the target has no {finding.api} with this prototype")
+    if soc not in (None, finding.call.soc) and not is_from_a_run(finding):
+        # Page and code both differ by SoC, so the witness shows nothing where the finding does not hold.
+        if soc not in finding.socs:
+            return Replayed(finding, "unknown", f"it is about {', '.join(finding.socs)}, and the target is an {soc}")
+        moved = replace(finding, soc=soc, call=replace(finding.call, soc=soc))
+        again = _replay(moved, catalog, runner, soc)
+        if again.state == "fixed" and "dtype" in finding.kind:  # there, the finding may be about another dtype
+            again = again._replace(state="unknown", detail=f"its witness is for {finding.soc}: {again.detail}")
+        return again if again.state == "present" else again._replace(finding=finding)
     bench = Bench(catalog, runner, finding.api, finding.call.soc, 0)
     return _of_rows(bench, finding) if is_from_a_run(finding) else _of_witness(bench, finding)
 
