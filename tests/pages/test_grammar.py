@@ -225,3 +225,15 @@ def test_any_wording_gives_rules_of_the_language_or_none(sentences, name):
 def test_a_sentence_past_a_limit_is_unread(constraints):
     contract = contract_of(page(constraints=constraints))
     assert (len(contract.rules), len(contract.unread)) == (0, 1)
+
+
+def test_min_and_max_name_the_parameters_that_end_so():
+    params = {
+        "x": "const aclTensor*",
+        "edgeMin": "const aclScalar*",
+        "edgeMax": "const aclScalar*",
+        "out": "aclTensor*",
+    }
+    contract = contract_of(page(errors=[(161001, "x是空指针，或者min、max全为空指针。")], params=params))
+    assert [param.optional for param in contract.params] == [False, True, True, False]
+    assert "edgeMin is not None or edgeMax is not None" in [rule.holds for rule in contract.rules]

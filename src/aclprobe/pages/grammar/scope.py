@@ -56,6 +56,10 @@ class Scope:
         """Pages drop suffixes, and change case and underscores. One capital letter is a size, not a parameter."""
         if len(word) == 1 and word.isupper():
             return None
+        if word in ("min", "max"):  # for clipValueMin, if no other name ends so
+            bounds = [param for param in self.params if param.name.endswith(word.title())]
+            if len(bounds) == 1 and word not in self._by_stem:
+                return bounds[0]
         return self._by_stem.get(word.lower().replace("_", "")) or self._by_stem.get(_stem(word))
 
     def is_sibling_param(self, word: str) -> bool:
