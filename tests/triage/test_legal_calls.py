@@ -189,3 +189,13 @@ def test_a_crash_that_shows_every_other_time_is_flaky_and_steered_around(catalog
 def test_a_dtype_argument_is_shrunk(catalog):
     (finding,) = StandIn(catalog, Fault("dtype != FLOAT16 and self.rank == 3", CRASH)).check("aclnnMean", cases=200)
     assert finding.call.args[3] == "FLOAT"
+
+
+def test_one_fault_that_needs_luck_is_one_finding_whichever_values_show_it(catalog):
+    faults = [
+        Fault(f"reduced_size(self.shape, dim) > {size}", WRONG, style=style, every=every)
+        for size, style, every in ((4, "large", 1), (32, None, 3))
+    ]
+    (finding,) = StandIn(catalog, *faults).check("aclnnVar")
+    assert finding.style is None
+    assert "reduced_size(self.shape, dim) >" in finding.trigger

@@ -1,7 +1,6 @@
 """Which failures of legal calls have one cause."""
 
 from collections.abc import Sequence
-from itertools import chain
 
 from msgspec.structs import replace
 
@@ -98,7 +97,7 @@ def _folded(bench: Bench, old: Finding, new: Finding) -> Finding:
     elif is_sufficient(old) or is_sufficient(new):
         trigger = any_of(_without_narrower([term for each in triggers for term in terms_of(each)]))
     else:
-        trigger = _needed_by_both(bench, lead, other)
+        trigger = _needed_by_both(bench, old, new)
     extra = replace(other.rows[0], changed=changed(bench, lead.rows[0].call, other.rows[0].call))
     return replace(
         lead,
@@ -113,16 +112,12 @@ def _folded(bench: Bench, old: Finding, new: Finding) -> Finding:
     )
 
 
-def _needed_by_both(bench: Bench, *findings: Finding) -> str | None:
-    """All that is known of a cause with no exact trigger. Of two bounds on one subject, the wider stays."""
-    terms = [parts_of(term) for finding in findings for term in terms_of(finding.trigger)]
-    shared = set.intersection(*({*map(subject_of, parts)} for parts in terms))
-    calls = [row.call for finding in findings for row in finding.rows if row.role == "failing"]
-    kept: dict[str, str] = {}
-    for part in chain.from_iterable(terms):
-        if subject_of(part) in shared and all(bench.holds(part, call) for call in calls):
-            kept.setdefault(subject_of(part), part)
-    return all_of(kept.values())
+def _needed_by_both(bench: Bench, old: Finding, new: Finding) -> str | None:
+    """For a cause with no exact trigger: what the later fit speaks of, where no failing row refutes it."""
+    earlier, later = ([part for term in terms_of(one.trigger) for part in parts_of(term)] for one in (old, new))
+    calls = [row.call for row in (*old.rows, *new.rows) if row.role == "failing"]
+    unrefuted = {subject_of(part): part for part in (*earlier, *later) if all(bench.holds(part, c) for c in calls)}
+    return all_of(unrefuted[subject] for subject in map(subject_of, later) if subject in unrefuted)
 
 
 def _without_narrower(terms: list[str]) -> list[str]:

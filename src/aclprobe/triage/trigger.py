@@ -107,7 +107,8 @@ class TriggerSearch:
     def _needed(self, parts: list[Part], size: int) -> list[Part]:
         """Where values or chance have a say, a fit can be luck. Only plain parts that are surely needed remain."""
         examples = self.examples
-        if examples.rate(examples.inside(parts)) >= _NEARLY_ALL and self.quarry.tries <= 2:
+        needs_luck = self.quarry.tries > 2 and not self.quarry.costly  # of the values, which seldom bring a crash
+        if examples.rate(examples.inside(parts)) >= _NEARLY_ALL and not needs_luck:
             return parts
         unproven = [part for part in parts if _MOST_DOUBT < self._doubt(parts, part) < 1]
         for part in unproven:
