@@ -1,26 +1,23 @@
 """An audit from start to end."""
 
 import gc
-import multiprocessing
-import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 from aclprobe.acl.socs import DEFAULT_SOC, soc_named
-from aclprobe.audit.auditor import Audited, Auditor
+from aclprobe.audit.auditor import Auditor
 from aclprobe.audit.cpp.tree import Tree
 from aclprobe.audit.history import changed_files, head_commit
 from aclprobe.audit.selection import affected, catalog_of, select
 from aclprobe.catalog import Sources
 from aclprobe.contract.finding import Environment, Result
 from aclprobe.errors import InputError
+from aclprobe.forking import forked_map
 
 BATCH = 8  # APIs; neighbours share headers
-MAX_WORKERS = 8
 RECURSION_LIMIT = 4000
 
 _REASONS = {
@@ -29,8 +26,6 @@ _REASONS = {
     "other-prototype": "the page's prototype does not fit the code",
     "not-followed": "its phase 1 could not be followed",
 }
-
-_auditor: list[Auditor] = []  # what forked workers inherit
 
 
 def audit(
@@ -57,7 +52,10 @@ def audit(
         result.notices += [] if pages else [f"no operator has changed since {since}"]
     # The user's overlays may name any API of the project.
     catalog = catalog_of(tree, (select(tree, ()) if sources.contracts else pages).values(), sources)
-    for audited in _audit_all(Auditor(tree, catalog, soc, commit), list(pages.items())):
+    auditor = Auditor(tree, catalog, soc, commit)
+    with deep_analysis():
+        audits = forked_map(lambda api: auditor.audit(api, pages[api]), list(pages), BATCH)
+    for audited in audits:
         result.apis.append(audited.summary)
         result.findings += audited.findings
         result.calls += audited.summary.calls
@@ -84,27 +82,9 @@ def deep_analysis() -> Iterator[None]:
     """Terms nest deeply, and are many and long-lived: looking among them for cycles would double the time."""
     limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
     sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
-    gc.set_threshold(200_000, 10, 1000)
+    gc.set_threshold(200_000, 1000, 1000)
     try:
         yield
     finally:
         sys.setrecursionlimit(limit)
         gc.set_threshold(*thresholds)
-
-
-def _audit_batch(batch: list[tuple[str, str]]) -> list[Audited]:
-    with deep_analysis():
-        return [_auditor[0].audit(api, page) for api, page in batch]
-
-
-def _audit_all(auditor: Auditor, pages: list[tuple[str, str]]) -> list[Audited]:
-    batches = [pages[start : start + BATCH] for start in range(0, len(pages), BATCH)]
-    workers = min(len(os.sched_getaffinity(0)), len(batches), MAX_WORKERS)
-    _auditor[:] = [auditor]
-    try:
-        if workers < 2:
-            return _audit_batch(pages)
-        with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
-            return [audited for batch in pool.map(_audit_batch, batches) for audited in batch]
-    finally:
-        _auditor.clear()

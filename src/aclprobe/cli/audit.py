@@ -1,5 +1,8 @@
 """`audit`."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +11,18 @@ from typer import Argument, Exit, Option
 from aclprobe.cli import options
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Most of what an audit makes lasts until the process ends, so a search for cycles finds little, even at exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@_without_collection()
 def audit(
     path: Annotated[Path, Argument(metavar="PATH", help="A clone, an operator's folder or a custom operator project.")],
     apis: options.Apis = None,

@@ -7,7 +7,7 @@ from msgspec import Struct
 from aclprobe.acl.statuses import PARAM_NULLPTR
 from aclprobe.contract.call import Argument, Call
 from aclprobe.contract.kinds import POINTER_KINDS
-from aclprobe.contract.language import compile_expression, define, python_source
+from aclprobe.contract.language import Evaluator, compile_expression, define, python_source
 from aclprobe.contract.model import Contract, Rule
 
 Standing = Literal["legal", "illegal", "unspecified"]
@@ -71,6 +71,7 @@ class Judge:
             condition = python_source(rule.holds, contract.params)
             body += ["try:", f" if not {condition}: failed += ({number},)", "except NOT_APPLICABLE: pass"]
         self._failed = define(contract.params, [*body, "return failed"])
+        self._excuses: dict[str, Evaluator] = {}
 
     def failed(self, args: tuple[Argument, ...]) -> tuple[int, ...]:
         """The positions in `rules` of all that these arguments break."""
@@ -91,4 +92,6 @@ class Judge:
     def _is_open(self, rule: Rule, call: Call) -> bool:
         if rule.unspecified_if is None or rule.unspecified_if == ALWAYS:
             return rule.unspecified_if is not None
-        return bool(compile_expression(rule.unspecified_if, self.contract.params)(*call.args))
+        if rule.unspecified_if not in self._excuses:
+            self._excuses[rule.unspecified_if] = compile_expression(rule.unspecified_if, self.contract.params)
+        return bool(self._excuses[rule.unspecified_if](*call.args))

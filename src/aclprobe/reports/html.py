@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import cache
 from typing import NamedTuple, get_args
 from urllib.parse import quote
 
@@ -10,14 +11,17 @@ from markupsafe import Markup
 
 from aclprobe.contract.finding import ApiSummary, Tally
 from aclprobe.contract.trial import Line
+from aclprobe.forking import forked_map
 from aclprobe.reports import overview
 from aclprobe.reports.environment import environment_facts, target_name
-from aclprobe.reports.issue import issue_body
+from aclprobe.reports.issue import issue_sections
 from aclprobe.reports.jinja import fill
 from aclprobe.reports.outcomes import title
 from aclprobe.reports.picture import Picture, picture_of
 from aclprobe.reports.probe import Probe
 from aclprobe.reports.subject import Context, Subject
+
+CARDS_PER_BATCH = 100
 
 
 class Cell(NamedTuple):
@@ -43,7 +47,6 @@ class GridRow(NamedTuple):
 
 def html_page(context: Context, probes: Mapping[str, Probe]) -> str:
     result, say = context.result, context.say
-    markdown = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["image", "link", "autolink"])
     subjects = sorted(context.subjects.values(), key=lambda subject: overview.STANDINGS.index(subject.standing))
     kinds = Counter(finding.kind for finding in result.findings)
     if context.is_audit:
@@ -66,7 +69,7 @@ def html_page(context: Context, probes: Mapping[str, Probe]) -> str:
         failed=bool(result.new_faults) or overview.checked_nothing(context),
         effort=overview.effort(context),
         facts=environment_facts(context),
-        cards=[_card(subject, probes.get(subject.finding.id), markdown) for subject in subjects],
+        cards=_cards(context, subjects, probes),
         standings=Counter(subject.standing for subject in subjects),
         kinds=kinds,
         headers=headers,
@@ -76,9 +79,20 @@ def html_page(context: Context, probes: Mapping[str, Probe]) -> str:
     )
 
 
-def _card(subject: Subject, probe: Probe | None, markdown: MarkdownIt) -> Card:
+def _cards(context: Context, subjects: list[Subject], probes: Mapping[str, Probe]) -> list[Card]:
+    markdown = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["image", "link", "autolink"])
+    render = cache(markdown.render)  # half of all sections are the same as another's
+
+    def body(subject: Subject) -> str:
+        return "".join(map(render, issue_sections(subject, probes.get(subject.finding.id), with_program=False)))
+
+    # An audit has thousands of findings. A check has few, and may hold a device, which a fork must not share.
+    bodies = forked_map(body, subjects, CARDS_PER_BATCH) if context.is_audit else map(body, subjects)
+    return [_card(each, probes.get(each.finding.id), text) for each, text in zip(subjects, bodies, strict=True)]
+
+
+def _card(subject: Subject, probe: Probe | None, body: str) -> Card:
     present = {"issue.md": subject.is_fault, "probe.cpp": probe is not None, "combined.md": subject.leads_group}
-    body = markdown.render(issue_body(subject, probe, with_program=False))
     return Card(
         subject,
         subject.context.scrub.paths(title(subject)),

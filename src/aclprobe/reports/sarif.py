@@ -4,6 +4,8 @@ import json
 from typing import Any
 from urllib.parse import quote
 
+import msgspec
+
 from aclprobe.contract.finding import Place
 from aclprobe.reports.outcomes import title
 from aclprobe.reports.subject import Context, Subject
@@ -23,7 +25,9 @@ def sarif_log(context: Context) -> str:
         "results": [_result(subject, kinds.index(subject.finding.kind)) for subject in context.subjects.values()],
         "properties": {"notAnalysed": sum(summary.not_analysed for summary in result.apis)},
     }
-    return json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, ensure_ascii=False, indent=1) + "\n"
+    log = json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, ensure_ascii=False)
+    # With `indent`, json falls back to an encoder written in Python.
+    return msgspec.json.format(log.encode(errors="replace"), indent=1).decode() + "\n"
 
 
 def _message(text: str) -> Json:

@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
 def holds(check: Check, evaluation: Evaluation) -> Value:
     result = True
     for test in reversed(check.when):
-        value = evaluation(test)
+        value = evaluation.value(test)
         if value is UNKNOWN:
             result = UNKNOWN
         elif not value:
@@ -76,13 +76,23 @@ class Control:
     def fails(self, taken: Exit) -> bool:
         return self._answer(taken) is True
 
+    def _within_reach(self, changed: int) -> list[Exit]:
+        """The exits that such a change may lead to. Most are out of reach, as their own test stays false."""
+        exits = [each for each in self._exits if each.reads & changed or each in self._failing]
+        value = self.evaluation.value
+        return [
+            each
+            for each in exits
+            if not each.check.when or terms.reads(last := each.check.when[-1]) & changed or value(last)
+        ]
+
     def vary(self, call: Call) -> Outcome:
         changed = 0
         for position, (old, new) in enumerate(zip(self.call.args, call.args, strict=True)):
             if old is not new and old != new:
                 changed |= _difference(position, old, new)
         if changed not in self._relevant:
-            self._relevant[changed] = [each for each in self._exits if each.reads & changed or each in self._failing]
+            self._relevant[changed] = self._within_reach(changed)
         evaluation = Evaluation(call.args, self.evaluation, changed)
         doubts: list[Exit] = []
         for each in self._relevant[changed]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from string import punctuation
 from typing import NamedTuple
 
 MAX_EXPANSION = 2 << 20  # characters that macros may add to one file
@@ -11,7 +12,7 @@ _STRING = r'"(?:[^"\\\n]|\\.)*"|\'(?:[^\'\\\n]|\\.){1,4}\''
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)", re.S)
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w*)((?:[^\n\\]+|\\[ \t]*\n|\\)*)", re.M)
 _DEFINITION = re.compile(r"\s*(\w+)(?:\(([^)]*)\))?(.*)", re.S)
-_WORD = re.compile(r"[A-Za-z_]\w*")
+_MARKS_TO_SPACES = dict.fromkeys(map(ord, punctuation.replace("_", "")), " ")
 _WORD_OR_STRING = re.compile(rf"{_STRING}|\w+")
 _BODY_TOKEN = re.compile(rf"{_STRING}|\s*##\s*|#\s*\w+|\w+|[^\w\"'#\s]+|.", re.S)
 _PUNCTUATION = re.compile(rf"{_STRING}|[(),]")
@@ -27,6 +28,11 @@ class Macro(NamedTuple):
 
 class TooComplex(Exception):
     """Macros nest or grow past the limits."""
+
+
+def words_of(code: str) -> list[str]:
+    """Several times quicker than a regular expression."""
+    return code.translate(_MARKS_TO_SPACES).split()
 
 
 def _blank(match: re.Match[str]) -> str:
@@ -84,7 +90,7 @@ class Expander:
         self.room = MAX_EXPANSION
 
     def expand(self, text: str, hidden: tuple[str, ...] = (), depth: int = 0) -> str:
-        names = (self.macros.keys() & _WORD.findall(text)).difference(hidden)
+        names = (self.macros.keys() & words_of(text)).difference(hidden)
         if not names:
             return text
         if depth > MAX_NESTING:

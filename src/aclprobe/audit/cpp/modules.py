@@ -10,7 +10,7 @@ import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser
 
 from aclprobe.audit.cpp import syntax
-from aclprobe.audit.cpp.macros import Expander, Macro, TooComplex, read_directives
+from aclprobe.audit.cpp.macros import Expander, Macro, TooComplex, read_directives, words_of
 from aclprobe.audit.cpp.syntax import Syntax, Type, Variable, line_of, split_name, text_of
 from aclprobe.audit.cpp.tree import SOURCE_SUFFIXES, Tree, is_under, operator_folder
 
@@ -87,7 +87,7 @@ class Module:
 
     def read(self) -> None:
         self._text, self.macros = read_directives(self._text, self._include)
-        self.words = frozenset(re.findall(r"\w+", self._text))
+        self.words = frozenset(words_of(self._text))
 
     def _include(self, name: str) -> dict[str, Macro]:
         if _TOOLKIT_HEADER.fullmatch(name) and "op_api/" not in name and not name.startswith("."):

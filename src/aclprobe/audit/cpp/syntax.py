@@ -34,7 +34,7 @@ class Variable(NamedTuple):
 
 
 def text_of(node: Node | None) -> str:
-    return "" if node is None or node.text is None else node.text.decode(errors="replace")
+    return "" if node is None else (node.text or b"").decode(errors="replace")
 
 
 def line_of(node: Node) -> int:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from functools import cached_property
+from functools import cache, cached_property
 from os.path import basename, dirname, normpath
 from pathlib import Path
 
@@ -41,6 +41,10 @@ def _shared_folders(first: str, second: str) -> int:
     return next((depth for depth, pair in enumerate(pairs) if pair[0] != pair[1]), len(pairs))
 
 
+def _is_left_out(folder: str) -> bool:
+    return folder in _SKIPPED or folder.startswith(".")
+
+
 class Tree:
     """Files are named by their POSIX path from the root."""
 
@@ -54,9 +58,11 @@ class Tree:
         self.files.sort()
         self._by_name: dict[str, list[str]] = {}
         self._by_operator: dict[str, list[str]] = {}
+        operator_of = cache(operator_folder)
         for file in self.files:
-            self._by_name.setdefault(file.rpartition("/")[2], []).append(file)
-            self._by_operator.setdefault(operator_folder(file), []).append(file)
+            folder, slash, name = file.rpartition("/")
+            self._by_name.setdefault(name, []).append(file)
+            self._by_operator.setdefault(operator_of(folder + slash), []).append(file)
         self._texts: dict[str, str] = {}
 
     def _walk(self, folder: str) -> None:
@@ -70,13 +76,13 @@ class Tree:
             if not entry.is_dir(follow_symlinks=False):
                 if name.endswith(SOURCE_SUFFIXES + HEADER_SUFFIXES) or name.lower().endswith(".md"):
                     self.files.append(folder + name)
-            elif not self.is_skipped(f"{folder}{name}/"):
+            elif not (_is_left_out(name) and self.is_skipped(f"{folder}{name}/")):
                 self._walk(f"{folder}{name}/")
 
     def is_skipped(self, file: str) -> bool:
         """Tests, examples and kernels are left out, unless the path that was given is inside them."""
         folders = file.split("/")[_shared_folders(file, self.scope) : -1]
-        return any(name in _SKIPPED or name.startswith(".") for name in folders)
+        return any(map(_is_left_out, folders))
 
     def notice(self, text: str) -> None:
         self.notices[text] = None

@@ -21,29 +21,30 @@ class Evaluation:
         self.values: dict[Term, Value] = {}
         self.variables: dict[int, int] = {}
 
-    def __call__(self, term: Value) -> Value:
+    def value(self, term: Value) -> Value:
         if type(term) is not Term:
             return self._members(term) if type(term) is tuple else term
-        value = self.values.get(term, _ABSENT)
+        owner = self if term.reads & self.changed else self.base or self
+        value = owner.values.get(term, _ABSENT)
         if value is _ABSENT:
-            if self.base is not None and not term.reads & self.changed:
-                return self.base(term)
-            value = self._compute(term)
+            value = owner._compute(term)
             if term.reads < LOOP:
-                self.values[term] = value
+                owner.values[term] = value
         return value
+
+    __call__ = value  # calling the method by name is twice as quick, which counts in here
 
     def _members(self, members: tuple[Value, ...]) -> Value:
         if Term not in map(type, members):
             return members
-        values = tuple(map(self, members))
+        values = tuple(map(self.value, members))
         return UNKNOWN if UNKNOWN in values else values
 
     def _compute(self, term: Term) -> Value:
         op, args = term.op, term.args
         apply = _APPLY.get(op)
         if apply is not None:
-            values = list(map(self, args))
+            values = list(map(self.value, args))
             if UNKNOWN in values:
                 return UNKNOWN
             try:
@@ -53,25 +54,25 @@ class Evaluation:
         if op == "param":
             return self.args[args[0]]
         if op in ("and", "or"):
-            return _junction(map(self, args), op == "or")
+            return _junction(map(self.value, args), op == "or")
         if op == "if":
-            test = self(args[0])
+            test = self.value(args[0])
             if test is not UNKNOWN:
-                return self(args[1] if test else args[2])
-            first = self(args[1])
-            return first if first is UNKNOWN or first == self(args[2]) else UNKNOWN
+                return self.value(args[1] if test else args[2])
+            first = self.value(args[1])
+            return first if first is UNKNOWN or first == self.value(args[2]) else UNKNOWN
         if op == "any":
             return self._any(*args)
         return self.variables.get(args[0], UNKNOWN) if op == "variable" else UNKNOWN
 
     def _any(self, variable: Term, first: Value, stop: Value, test: Value) -> Value:
-        first, stop = self(first), self(stop)
+        first, stop = self.value(first), self.value(stop)
         if not (isinstance(first, int) and isinstance(stop, int)) or stop - first > MAX_SEQUENCE:
             return UNKNOWN
 
         def at(index: int) -> Value:
             self.variables[variable.args[0]] = index
-            return self(test)
+            return self.value(test)
 
         return _junction(map(at, range(first, stop)), True)
 

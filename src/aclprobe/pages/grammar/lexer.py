@@ -31,8 +31,8 @@ def _trie(phrases: Iterable[str]) -> str:
         branches.setdefault(phrase[:1], []).append(phrase[1:])
     choices = [re.escape(first) + _trie(rests) for first, rests in branches.items() if first]
     if "" in branches:
-        choices.append(r"(?:(?<![a-z])|(?![a-z0-9_]))")
-    return f"(?:{'|'.join(choices)})"
+        choices.append("")
+    return choices[0] if len(choices) == 1 else f"(?:{'|'.join(choices)})"
 
 
 _INITIALS = "".join(
@@ -59,7 +59,8 @@ _WORD = re.compile(
     |(?P<rank>\d)-?[Dd](?![A-Za-z0-9_])
     |(?P<number>\d+(?:\.\d+)?(?:[eE]-?\d{{1,2}})?)
     |(?P<family>{"|".join(name for name in DTYPE_FAMILIES if not name.isascii())})
-    |(?P<phrase>(?i:{_trie(phrase for phrase in KINDS_OF_PHRASE if not re.fullmatch("[a-z0-9]+", phrase))}))
+    |(?P<phrase>(?i:{_trie(phrase for phrase in KINDS_OF_PHRASE if not re.fullmatch("[a-z0-9]+", phrase))}
+        (?:(?<![a-z])|(?![a-z0-9_]))))
     |(?P<name>[A-Za-z_][A-Za-z0-9_]*)
     |(?P<other>\S)""",
     re.X | re.A,

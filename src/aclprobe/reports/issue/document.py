@@ -8,7 +8,7 @@ from aclprobe.reports.probe import Probe
 from aclprobe.reports.subject import Subject
 
 
-def issue_body(subject: Subject, probe: Probe | None, *, with_program: bool = True) -> str:
+def issue_sections(subject: Subject, probe: Probe | None, *, with_program: bool = True) -> list[str]:
     """Everything below the title. A section with nothing to say is left out."""
     sections = {
         "symptom": symptom.symptom(subject),
@@ -24,7 +24,7 @@ def issue_body(subject: Subject, probe: Probe | None, *, with_program: bool = Tr
         "fix": advice.fix(subject),
         "remarks": advice.remarks(subject),
     }
-    return md.blocks(*(f"## {subject.say(f'heading.{name}')}\n\n{text}" for name, text in sections.items() if text))
+    return [f"## {subject.say(f'heading.{name}')}\n\n{text}" for name, text in sections.items() if text]
 
 
 def _document(subject: Subject, heading: str, *parts: str) -> str:
@@ -34,7 +34,7 @@ def _document(subject: Subject, heading: str, *parts: str) -> str:
 
 
 def issue_text(subject: Subject, probe: Probe | None) -> str:
-    return _document(subject, title(subject), issue_body(subject, probe))
+    return _document(subject, title(subject), *issue_sections(subject, probe))
 
 
 def combined_issue(subject: Subject, probe: Probe | None) -> str:
@@ -51,4 +51,4 @@ def combined_issue(subject: Subject, probe: Probe | None) -> str:
         for member in group
     ]
     table = md.table([say(f"combined.{column}") for column in ("finding", "call", "id")], rows)
-    return _document(subject, heading, say("combined.lead"), table, issue_body(subject, probe))
+    return _document(subject, heading, say("combined.lead"), table, *issue_sections(subject, probe))
