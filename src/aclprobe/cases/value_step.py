@@ -122,7 +122,8 @@ class ValueStep:
             if length <= high - first + 1 <= 32:
                 left, alias = list(range(first, high + 1)), 0.4 * are_axes
                 return tuple([left.pop(int(chance() * len(left))) + (chance() < alias and low) for _ in range(length)])
-        usual = _MODEST if attempt or length > 3 or draft.budget < 24 or chance() < 0.4 else numbers.COUNTS
+        is_modest = attempt or length > 3 or draft.budget < 24 or chance() < 0.4
+        usual: Sequence[int] = _MODEST if is_modest else numbers.COUNTS
         if low == -inf and self.defined and draft.zeros and not attempt and chance() < 0.3:
             usual = numbers.SIGNED
         spans = limits.spans(args, length, Span()) if limits.on_one else {}
