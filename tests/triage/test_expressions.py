@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from aclprobe.contract.language import compile_expression
 from aclprobe.contract.model import Param
-from aclprobe.triage.expressions import all_of, any_of, negated, parts_of, terms_of, tightened
+from aclprobe.triage.expressions import all_of, any_of, is_point, negated, parts_of, terms_of, tightened
 
 PARAMS = (Param("a", "int64"), Param("v", "int_array"))
 ATOMS = st.sampled_from(["a < 2", "a in (1, 3)", "0 < a <= 2", "not v", "count(n != a for n in v) > 1"])
@@ -41,3 +41,8 @@ def test_a_loop_is_written_with_one_pair_of_parentheses():
 )
 def test_a_negated_rule_is_left_out_only_where_another_part_implies_it(broken, part, parts):
     assert tightened(broken, [part]) == parts
+
+
+def test_two_arbitrary_numbers_make_a_point():
+    assert is_point(["reduced_size(x.shape, dims) == 2", "shifts[0] == -3"])
+    assert not is_point(["x.rank == 4", "x.numel % 8 == 7", "dim == -2", "x.shape[0] == 1"])

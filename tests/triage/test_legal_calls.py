@@ -199,3 +199,10 @@ def test_one_fault_that_needs_luck_is_one_finding_whichever_values_show_it(catal
     (finding,) = StandIn(catalog, *faults).check("aclnnVar")
     assert finding.style is None
     assert "reduced_size(self.shape, dim) >" in finding.trigger
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_cause_that_no_conjunction_fits_is_not_cut_into_slices(catalog, seed):
+    along = "any(v < -x.shape[d] and v % x.shape[d] != 0 for v, d in zip(shifts, dims))"
+    truth = f"x.numel > 1 and ({along} if dims else shifts[0] < -x.numel and shifts[0] % x.numel != 0)"
+    assert len(StandIn(catalog, Fault(truth, WRONG)).check("aclnnRoll", seed=seed)) == 1

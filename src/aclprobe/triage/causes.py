@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from aclprobe.contract.finding import Finding
 from aclprobe.contract.trial import Symptom, Trial
 from aclprobe.triage.bench import Bench
-from aclprobe.triage.expressions import all_of, any_of, is_guard, parts_of, subject_of, terms_of
+from aclprobe.triage.expressions import all_of, any_of, is_guard, is_point, parts_of, subject_of, terms_of
 from aclprobe.triage.harm import precedence
 from aclprobe.triage.matrix import changed
 from aclprobe.triage.ordering import complexity
@@ -72,6 +72,8 @@ def _same_cause(bench: Bench, old: Finding, new: Finding) -> bool:
     if has_symptom(old, new.symptoms[0]):
         if not is_sufficient(old) and not is_sufficient(new):
             return True
+        if any(is_point(parts_of(term)) for one in (old, new) for term in terms_of(one.trigger)):
+            return {*old.params} <= {*new.params} or {*new.params} <= {*old.params}
         if is_sufficient(old) and is_sufficient(new):
             return ours == theirs or shared >= 2
         return shared > 0

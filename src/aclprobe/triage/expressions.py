@@ -114,3 +114,9 @@ def is_guard(part: str) -> bool:
     """Whether a part says only that there is some work to do, as nearly every kernel's fault needs."""
     subject, _, bound = part.rpartition(" > ")
     return bound in ("0", "1") and any(word in subject for word in (".numel", ".shape"))
+
+
+def is_point(parts: Iterable[str]) -> bool:
+    """Whether it pins several sizes or values to arbitrary numbers, as a slice of a wider condition does."""
+    pins = [re.fullmatch(r"(.+) == -?([\d.]+)", part) for part in parts]
+    return sum(float(pin[2]) > 1 and not re.search(r"\.rank|%|bits\(|len\(", pin[1]) for pin in pins if pin) > 1

@@ -161,6 +161,7 @@ def _beside_sizes(array: str, tensor: str, axes: list[str]) -> Iterator[Feature]
     """An array may hold a shift, a pad or a count for each of the last axes, or for each axis that another names."""
     pairs = [("size", f"v, size in zip({array}[::-1], {tensor}.shape[::-1])")]
     pairs += [(f"{tensor}.shape[d]", f"v, d in zip({array}, {name})") for name in axes]
+    pairs += [(f"reduced_size({tensor}.shape, {name})", f"v in {array}") for name in axes]
     for size, loop in pairs:
         for relation in (f"> {size}", f">= {size}", f"< -{size}", f"<= -{size}"):
             yield Feature(f"any(v {relation} for {loop})", "flag", 1.8)

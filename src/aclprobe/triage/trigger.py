@@ -10,7 +10,7 @@ from aclprobe.contract.finding import TriggerTest
 from aclprobe.contract.trial import Trial
 from aclprobe.triage.bench import Budget, elements
 from aclprobe.triage.edits import Edit, emptyings, variations
-from aclprobe.triage.expressions import all_of, is_guard, negated
+from aclprobe.triage.expressions import all_of, is_guard, is_point, negated
 from aclprobe.triage.features import corners_of
 from aclprobe.triage.fit import Examples, Part
 from aclprobe.triage.quarry import Quarry
@@ -72,7 +72,8 @@ class TriggerSearch:
         own = self._settled(budget, size, pure=True)
         inside = self.examples.inside(own)
         edges = [rate(self._flipped(own, part)) for part in own]
-        if rate(inside) == 1 and inside.bit_count() >= size // 4 and max(edges, default=1) < _SHARP:
+        is_sharp = max(edges, default=1) < _SHARP and not is_point(part.text for part in own)
+        if rate(inside) == 1 and inside.bit_count() >= size // 4 and is_sharp:
             return own
         return self._needed(self.examples.fit(self.anchor), size)
 
