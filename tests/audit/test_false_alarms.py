@@ -54,6 +54,15 @@ def test_a_refusal_for_something_else_is_no_wrong_status(project):
     assert found(project) == [("wrong-status", "note")]
 
 
+def test_a_failed_kernel_is_not_cited_as_the_check_of_a_dtype(project):
+    project.edit(" && Typed(out)", "")
+    copy = "CHECK_RET(l0op::Blur(out, *executor) != nullptr || out->GetDataType() == op::DataType::DT_FLOAT, 161001);"
+    project.edit("    *workspaceSize", f"    {copy}\n    *workspaceSize")
+    fault = project.fault()
+    assert fault.observed.startswith("phase 1 has no check that refuses BF16")
+    assert "GetWorkspaceSize" in fault.source[0].text
+
+
 def test_a_wrong_status_is_shown_at_the_check_that_reads_nothing_else(project):
     checks = """auto rank = first->GetViewShape().GetDimNum();
     CHECK_RET(rank <= 4 || rank == 8 || count < 0, 561103);

@@ -88,6 +88,8 @@ class Setting:
 
     def settle(self, broken: list[Rule], taken: Exit) -> None:
         """Of several broken rules, a check accounts for those whose parameters it reads."""
+        if self.settled.issuperset(broken):
+            return
         tested = set(self.names(terms.reads(taken.check.own)))
         self.settled.update(rule for rule in broken if len(broken) == 1 or tested.issuperset(self.params_of(rule)))
 
@@ -134,5 +136,7 @@ def aspects_of(rule: Rule, contract: Contract) -> int:
 def nearest_check(program: Program, contract: Contract, rule: Rule) -> list[Site]:
     """Where a missing check would belong: at the first that looks at the same aspect of the same parameter."""
     mask = aspects_of(rule, contract)
-    checks = (each.check for each in program.exits if each.status in (PARAM_NULLPTR, PARAM_INVALID))
+    # Some operators answer a failed kernel with 161001, and that is no check of a dtype or a shape.
+    statuses = (PARAM_NULLPTR, PARAM_INVALID) if topic_of(rule.holds) == "null" else (PARAM_INVALID,)
+    checks = (each.check for each in program.exits if each.status in statuses)
     return [each.site for each in checks if terms.reads(each.own) & mask and not terms.is_op(each.own, "opaque")][:1]

@@ -123,7 +123,8 @@ def _unchecked(setting: Setting, probe: Probe, rule: Rule) -> None:
     )
     if dtype:
         claim.change, claim.page_line = "page" if beside else "either", rule.line
-        claim.observed = "phase 1 accepts" if beside else "phase 1 does not check the dtype, and so accepts"
+        # A kernel may still fail, with an internal status, so it is only the checks that are said to accept it.
+        claim.observed = "phase 1's checks accept" if beside else "phase 1 has no check that refuses"
         setting.claim(claim, probe, bool(beside)).add_dtype(names[0], dtype)
     else:
         setting.claim(claim, probe, rule.holds)
