@@ -16,7 +16,7 @@ class Data(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """The options that every part of a contract shares: a typo in a key is an error."""
 
 
-class Param(Data, frozen=True):
+class Param(Data, frozen=True, cache_hash=True):
     name: str  # as rules spell it: a Python keyword gains a trailing underscore
     kind: Kind
     direction: Direction = "in"
@@ -27,7 +27,7 @@ class Param(Data, frozen=True):
     line: int | None = None
 
 
-class Rule(Data, frozen=True):
+class Rule(Data, frozen=True, cache_hash=True):
     """`holds` is true of every legal call, and is also the rule's name."""
 
     holds: str

@@ -36,6 +36,8 @@ class Scrubber:
 
     def paths(self, text: str) -> str:
         """For text whose words must stay as they are, such as a quoted page."""
+        if "/" not in text:
+            return printable(text)
         if self._toolkit:
             text = self._toolkit.sub(TOOLKIT, text)
         return self._home.sub("~", printable(text))

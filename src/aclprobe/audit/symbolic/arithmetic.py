@@ -25,6 +25,7 @@ _ORDERINGS = frozenset({"<", "<=", ">", ">="})
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _SIGNED = re.compile(r"int(\d+_t)?|long(long)?(int)?|short|ssize_t")
 _UNSIGNED = {"size_t": WORD, "uint64_t": WORD, "uint32_t": 1 << 32, "unsigned": 1 << 32, "unsignedint": 1 << 32}
+_NO_NUMBER = (tuple, str, Position, type(None))
 _NEVER_NEGATIVE = frozenset({"len", "prod", "abs", "unsigned", "bytes", "dtype", "format"})
 
 
@@ -64,7 +65,7 @@ def size(members: Value) -> Value:
 
 
 def _is_size(value: Value) -> bool:
-    return type(value) is Size or (is_op(value, "unsigned") and value.args[1] == WORD)
+    return value.op == "unsigned" and value.args[1] == WORD if type(value) is Term else type(value) is Size
 
 
 def is_real(value: Value, depth: int = 3) -> bool:
@@ -81,7 +82,7 @@ def convert(value: Value, type_name: str) -> Value:
     """Only what changes a number is modelled."""
     if type_name == "bool":
         return truth(value)
-    if isinstance(value, tuple | str | Position | None) or type(value) is Enumerator:
+    if isinstance(value, _NO_NUMBER) or type(value) is Enumerator:
         return value
     if type_name in ("float", "double"):
         return value if is_real(value) else make("float", signed(value))
@@ -94,8 +95,8 @@ def convert(value: Value, type_name: str) -> Value:
 
 def _bare(value: Value) -> Value:
     """Without a conversion that cannot change it."""
-    if is_op(value, "unsigned") and is_natural(value.args[0]):
-        return value.args[0]
+    if type(value) is Term:
+        return value.args[0] if value.op == "unsigned" and is_natural(value.args[0]) else value
     return int(value) if type(value) is Size else value
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 
 from aclprobe.audit.symbolic import terms
 from aclprobe.audit.symbolic.arithmetic import binary, compare_strings, signed, size
@@ -19,6 +19,7 @@ _SEQUENCES = frozenset(
 
 
 @cache
+@lru_cache(maxsize=1 << 12)
 def is_scalar(type_name: str) -> bool:
     return bool(_SCALAR.fullmatch(type_name))
 

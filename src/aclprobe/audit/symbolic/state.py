@@ -10,7 +10,7 @@ from aclprobe.audit.symbolic import terms
 from aclprobe.audit.symbolic.arithmetic import convert
 from aclprobe.audit.symbolic.chip import Chips
 from aclprobe.audit.symbolic.terms import Term, Value, all_of, choose, is_op, negate
-from aclprobe.audit.symbolic.values import AUTO, Cell, Check, Failure, Fallible, Instance, Path, Site, lift
+from aclprobe.audit.symbolic.values import AUTO, Cell, Check, Failure, Fallible, Instance, Path, Site
 
 MAX_STEPS = 1500  # past these, calls are no longer entered and loops no longer unrolled
 MAX_CRASHES = 12  # places per pointer
@@ -136,7 +136,9 @@ class State:
     def as_type(self, value: Value, kind: Type) -> Value:
         if kind.pointer or kind.name == "auto":
             return value
-        return lift(lambda known: convert(known, kind.name), value)
+        if type(value) is Fallible:
+            return value.map(lambda known: convert(known, kind.name))
+        return convert(value, kind.name)
 
     def merge(self, test: Value, first: Value, second: Value) -> Value:
         """`choose` for results that may have failed. Each failure already carries the condition that it needs."""

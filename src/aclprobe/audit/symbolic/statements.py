@@ -1,6 +1,7 @@
 """Follows statements. Each handler says whether control can reach what comes after it."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from aclprobe.audit.cpp.syntax import Syntax, Variable
 from aclprobe.audit.symbolic import terms
@@ -26,7 +27,7 @@ class Statements(State):
         if self.steps > 10 * MAX_STEPS:
             raise Exhausted
         self.frame.line = node[-1] or self.frame.line
-        handler: Callable[..., bool] = getattr(self, "_" + node[0])
+        handler: Callable[..., bool] = getattr(self, _handler_name(node[0]))
         return handler(*node[1:-1])
 
     def _sequence(self, nodes: Sequence[Syntax]) -> bool:
@@ -200,6 +201,12 @@ class Statements(State):
         self.path, self.passed = base, passed
         result = all_of(parts) if conjunction else any_of(parts)
         return Fallible(failures, result) if failures else result
+
+
+@cache
+def _handler_name(kind: str) -> str:
+    """Python remembers where it found an attribute only under the very same string."""
+    return f"_{kind}"
 
 
 def _may_return(name: str) -> bool:

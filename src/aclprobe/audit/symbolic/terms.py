@@ -85,6 +85,8 @@ def reads(value: Value) -> int:
 
 
 def is_known(value: Value) -> bool:
+    if type(value) is Term:
+        return False
     return isinstance(value, _KNOWN) or (isinstance(value, tuple) and all(map(is_known, value)))
 
 
