@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from aclprobe.audit.compare.outcomes import Control
 from aclprobe.audit.cpp.modules import Project
 from aclprobe.audit.cpp.tree import Tree
-from aclprobe.audit.symbolic.machine import Machine
 from aclprobe.audit.symbolic.program import recover
 from aclprobe.contract.call import Call, Tensor
 from aclprobe.contract.language import compile_expression
@@ -125,22 +124,6 @@ def test_socs_are_told_apart_only_where_the_code_does(follow):
         (["A2", "A3", "A5"], "n < 8"),
         (["910", "310P"], "n < 4"),
     ]
-
-
-def test_socs_that_answer_alike_are_followed_once(follow, monkeypatch):
-    passes = []
-    monkeypatch.setattr("aclprobe.audit.symbolic.program.Machine", lambda *args: passes.append(args) or Machine(*args))
-    body = "auto soc = GetCurrentPlatformInfo().GetSocVersion();\n"
-    body += "if (soc == SocVersion::ASCEND910B || soc == SocVersion::ASCEND910_93 || IsRegBase()) return 161002;"
-    programs = follow(body, socs=("A2", "910", "A3", "A5", "310P"))
-    assert [(each.socs, status(each)) for each in programs] == [(["A2", "A3", "A5"], 161002), (["910", "310P"], 0)]
-    assert len(passes) == 2
-
-
-def test_socs_stay_apart_where_a_test_has_an_effect_on_some(follow):
-    body = "int64_t most = 4; bool on = IsRegBase() || (most = 8) > 0; CHECK_RET(n < most, 161002);"
-    programs = follow(body, socs=("A5", "A2"))
-    assert [(each.socs, each.rules[0].holds) for each in programs] == [(["A5"], "n < 4"), (["A2"], "n < 8")]
 
 
 def test_a_negative_number_is_large_beside_a_size(follow):

@@ -1,27 +1,8 @@
 """The chip's version or architecture, for several SoCs at once."""
 
 import operator
-import re
 from collections.abc import Callable
 from typing import Any
-
-from aclprobe.audit.cpp.syntax import Syntax
-
-_QUESTION = re.compile("GetCurrentPlatformInfo|GetSocVersion|GetCurNpuArch|IsReg[Bb]ase")
-
-
-def only_asks(node: Syntax) -> bool:
-    """Whether an expression does no more than read variables and ask about the chip."""
-    match node:
-        case ("binary", _, left, right):
-            return only_asks(left) and only_asks(right)
-        case ("unary", _, operand):
-            return only_asks(operand)
-        case ("call", ("name", _, name, _), args, _):
-            return bool(_QUESTION.fullmatch(name)) and all(map(only_asks, args))
-        case ("call", ("member", ("call", *_) as owner, name, *_), (), _):
-            return bool(_QUESTION.fullmatch(name)) and only_asks(owner)
-    return node[0] in ("name", "constant")
 
 
 class Chips:
@@ -37,17 +18,6 @@ class Chips:
         answer = question(self.socs[0])
         self.socs = [soc for soc in self.socs if question(soc) == answer]
         return answer
-
-    def rejoin(self, socs: list[str], answer: bool, test: Callable[[], Any]) -> None:
-        """Takes back those of `socs` that parted within a test without effects, and came to the same answer."""
-        alike = set(self.socs)
-        waiting = [soc for soc in socs if soc not in alike]
-        while waiting:
-            self.socs = waiting
-            if test() is answer:
-                alike.update(self.socs)
-            waiting = [soc for soc in waiting if soc not in self.socs]
-        self.socs = [soc for soc in socs if soc in alike]
 
     def code(self, table: dict[str, int]) -> int:
         self.questions += 1

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 from tree_sitter import Node
@@ -13,7 +12,6 @@ from aclprobe.audit.cpp.syntax import Syntax, Type, Variable
 from aclprobe.audit.cpp.tree import is_under
 from aclprobe.audit.symbolic import containers, library, terms
 from aclprobe.audit.symbolic.arithmetic import binary, signed, unary
-from aclprobe.audit.symbolic.chip import only_asks
 from aclprobe.audit.symbolic.objects import Objects, best_overload
 from aclprobe.audit.symbolic.platform import toolkit_constant
 from aclprobe.audit.symbolic.state import Frame
@@ -122,12 +120,7 @@ class Machine(Objects):
 
     def _binary(self, op: str, left: Syntax, right: Syntax) -> Value:
         if op in ("&&", "||"):
-            socs = self.chips.socs
-            answer = self.either(op == "&&", left, right)
-            # `soc == A || soc == B` would otherwise cost one pass for A and another, just like it, for B.
-            if len(self.chips.socs) < len(socs) and type(answer) is bool and only_asks(left) and only_asks(right):
-                self.chips.rejoin(socs, answer, partial(self.either, op == "&&", left, right))
-            return answer
+            return self.either(op == "&&", left, right)
         first, second = self.value(left), self.value(right)
         if type(first) is Fallible and is_known(second):
             return first.map(lambda value: binary(op, value, second))
