@@ -10,6 +10,19 @@ from tests.pages.making import PARAMS, contract_of, holds, page
 NOTES = [
     ("x", "不支持空Tensor。", ["x.numel > 0"]),
     ("x", "Empty tensors are not supported.", ["x.numel > 0"]),
+    ("x", "当x为空tensor时，输出也为空tensor。", []),
+    (
+        "x",
+        "exact为true时，biasOptional必选且shape需与x一致。",
+        ["not exact or biasOptional is not None", "not exact or biasOptional.shape == x.shape"],
+    ),
+    ("biasOptional", "This parameter is mandatory when exact is true.", ["not exact or biasOptional is not None"]),
+    ("y", "When x is of the BFLOAT16 type, the data type must be FLOAT32.", ["x.dtype != BF16 or y.dtype == FLOAT"]),
+    ("y", "当x为INT8时，仅支持四维输入。", ["x.dtype != INT8 or y.rank == 4"]),
+    ("x", "2D, with shape of (n, 5).", ["x.rank == 2", "x.shape[1] == 5"]),
+    ("x", "The dimension values are positive numbers.", ["all(n > 0 for n in x.shape)"]),
+    ("axes", "The number of elements is equal to the number of tensors in parts.", ["len(axes) == len(parts)"]),
+    ("mode", "mode%2为0就是对称场景。", []),
     ("biasOptional", "当exact为true时必选。", ["not exact or biasOptional is not None"]),
     ("mode", "当mode为2时，必须传入biasOptional。", ["mode != 2 or biasOptional is not None"]),
     ("biasOptional", "仅支持传入nullptr。", ["biasOptional is None"]),
@@ -90,6 +103,8 @@ NOTES = [
     ("biasOptional", "可选参数。", []),
 ]
 ROWS = [
+    ("x是空tensor，y不是空tensor时。", ["x.numel > 0 or y.numel <= 0"]),
+    ("dim is out of the dimension range of x.", ["is_axis(dim, x.rank)"]),
     ("x或out是空指针。", ["x is not None", "out is not None"]),
     ("The passed x or out is a null pointer.", ["x is not None", "out is not None"]),
     ("传入x为空指针。", ["x is not None"]),
@@ -122,6 +137,9 @@ UNREAD_NOTES = [
     ("x", "稀疏模式：<ul><li>必须是2维。</li></ul>"),
     ("x", "第2维必须大于4。"),  # pages count such axes from 0 and from 1
     ("mode", "必须小于Q。"),
+    ("y", "Except the axis given by dim, the shape must be the same as that of x."),
+    ("y", "当x转为INT4时，shape为2维。"),
+    ("x", "shape固定为[B, 8]，TND格式除外，此时为[T, N, 8]。"),
 ]
 UNREAD_ROWS = [
     "x的谱半径大于1。",

@@ -48,6 +48,14 @@ def test_product_lines_subtract_from_replace_and_add_to_a_list():
     assert holds(contract, "A5") == ["x.dtype in (FLOAT, FLOAT16, BF16, HIFLOAT8)", "y.dtype == INT32"]
 
 
+def test_a_product_line_may_be_a_bare_list_or_name_only_new_dtypes():
+    remarks = f"- {OLD_910}：FLOAT、DOUBLE。\n- {A2}：x数据类型支持BFLOAT16。\n- {A5}：x数据类型仅支持BFLOAT16。"
+    contract = contract_of(page({"x": {"dtype": "FLOAT、FLOAT16"}}, remarks=remarks))
+    assert holds(contract, "910") == ["x.dtype in (FLOAT, DOUBLE)"]
+    assert holds(contract, "A2") == ["x.dtype in (FLOAT, FLOAT16, BF16)"]
+    assert holds(contract, "A5") == ["x.dtype == BF16"]
+
+
 def test_a_dtype_of_one_product_only_is_taken_from_the_others():
     contract = contract_of(page({"x": {"dtype": "FLOAT、HIFLOAT8"}}, remarks=f"- {A5}：HIFLOAT8仅在该型号支持。"))
     assert (holds(contract, "A2"), holds(contract, "A5")) == (["x.dtype == FLOAT"], ["x.dtype in (FLOAT, HIFLOAT8)"])
@@ -101,7 +109,7 @@ def test_a_table_of_combinations_is_one_rule():
 
 
 def test_another_plain_format_is_left_open_where_the_page_says_nd():
-    contract = contract_of(page({"x": {"format": "ND"}, "y": {"format": "NCHW"}}))
+    contract = contract_of(page({"x": {"format": "ND"}, "y": {"format": "NCHW"}}, errors=["x的格式不在支持范围内。"]))
     assert rule(contract, "x.format == ND").unspecified_if == "not private(x)"
     assert rule(contract, "y.format == NCHW").unspecified_if is None
 

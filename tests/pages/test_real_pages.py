@@ -86,7 +86,8 @@ def test_the_overlays_correct_the_seed_pages(catalog):
 
 ALIKE = {
     "en": """BatchMatMulWeightNz CIoU Embedding ForeachAbs ForeachSigmoid ForeachZeroInplace GridSampler3D Matmul
-        HardswishBackward Softmax Swish UpsampleBicubic2dAA UpsampleNearestExact3d""",
+        HardswishBackward Softmax Swish UpsampleBicubic2dAA UpsampleNearestExact3d ForeachDivScalar
+        ForeachAddcmulScalarList ForeachMaximumScalarList UpsampleBilinear2dBackwardV2 UpsampleLinear1d""",
     "zh": "EmbeddingRenorm InplaceBitwiseAndScalar Log1p InplaceLog1p InplaceLogicalOr ScatterNd Square",
 }
 

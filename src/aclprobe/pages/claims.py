@@ -3,7 +3,9 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from aclprobe.contract.judge import ALWAYS
 from aclprobe.pages.grammar.logic import Fact, Formula, Junction, leaves
 
 Section = Literal["function", "parameters", "errors", "constraints"]
@@ -21,6 +23,12 @@ class Claim(Struct, frozen=True):
     status_line: int | None = None
     status_text: str | None = None
     doubt: str | None = None  # the rule's `unspecified_if`, besides that of its facts
+
+    def doubted(self, condition: str) -> "Claim":
+        """Breaking it is unspecified under this condition too."""
+        if self.doubt in (None, condition):
+            return replace(self, doubt=condition)
+        return replace(self, doubt=ALWAYS if ALWAYS in (condition, self.doubt) else f"{self.doubt} or {condition}")
 
     @property
     def consequence(self) -> Formula:

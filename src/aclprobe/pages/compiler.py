@@ -1,5 +1,7 @@
 """One API of a page, as a contract: read every passage into claims, then join and settle them."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from aclprobe.acl.statuses import STATUS_NAMES
@@ -12,21 +14,27 @@ from aclprobe.pages.conflicts import settled
 from aclprobe.pages.domains import merged_lists, with_subjects
 from aclprobe.pages.entries import read_entry
 from aclprobe.pages.grammar.lexer import normalised
-from aclprobe.pages.grammar.logic import Cover, Extra, Fact, leaves
+from aclprobe.pages.grammar.logic import Cover, Extra, Fact, Layouts, leaves
 from aclprobe.pages.grammar.scope import Context, Scope
 from aclprobe.pages.layout import ErrorRow, Page
-from aclprobe.pages.markup import Line
+from aclprobe.pages.markup import Line, Table
+from aclprobe.pages.openings import opened, with_unrefused_formats
 from aclprobe.pages.parameters import described_params, match_entries
 from aclprobe.pages.passages import Frame, Notes, read_passage
 from aclprobe.pages.products import ALL_SOCS, in_order
 from aclprobe.pages.rules import is_credible, rules_of, says_nothing
-from aclprobe.pages.symbols import Symbols, Unresolved, with_alternatives_joined
+from aclprobe.pages.shapes import reordered_in, with_alternatives_joined, with_batch_axes
+from aclprobe.pages.symbols import Symbols, Unresolved
 
 _STATUS_OF_NAME = {name: status for status, name in STATUS_NAMES.items()}
 
 
 def compile_contract(page: Page, api: str, file_name: str, digest: str) -> Contract:
     return replace(_Compiler(page, api).contract(), page=file_name, sha256=digest)
+
+
+def _text_of(blocks: Sequence[Line | Table]) -> str:
+    return " ".join(block.text for block in blocks if isinstance(block, Line))
 
 
 class _Compiler:
@@ -48,18 +56,21 @@ class _Compiler:
         for row in self.part.errors:
             self._read_error_row(row, frame)
 
-        claims = self._resolved(with_alternatives_joined(with_subjects(self.notes.claims, self.params)))
+        claims = with_alternatives_joined(with_subjects(self.notes.claims, self.params))
+        claims = self._resolved(with_batch_axes(claims))
         rows = [claim for claim in claims if any(isinstance(leaf, Cover) for leaf in leaves(claim.formula))]
         claims = [statuses.without_null_guards(claim) for claim in claims if self._is_a_rule(claim)]
         claims, self.params = allowances.settled(claims, self.params, self.socs, self.contradictions)
         claims = settled(merged_lists(claims, self.socs, self.contradictions), self.contradictions)
         claims = statuses.without_repeats([claim for claim in claims if claim.socs and not says_nothing(claim)])
         claims = statuses.without_implied(claims, self.socs, {param.name for param in self.params if param.optional})
+        claims = opened(claims, rows, self.params, _text_of(self.page.constraints))
+        claims = with_unrefused_formats(statuses.with_covering_statuses(claims, rows))
         return Contract(
             self.api,
             self.params,
             in_order(self.socs),
-            rules_of(statuses.with_covering_statuses(claims, rows), self.params, self.socs),
+            rules_of(claims, self.params, self.socs),
             statuses.promises_of(rows),
             self._unread(),
             tuple(dict.fromkeys(self.contradictions)),
@@ -105,6 +116,13 @@ class _Compiler:
         self.notes.unread += own.unread
 
     def _resolved(self, claims: list[Claim]) -> list[Claim]:
+        if reordered := reordered_in(_text_of(self.page.function), claims):
+            what = "the formula and the table give the axes in different orders"
+            names = tuple(dict.fromkeys(c.formula.param for c in reordered if isinstance(c.formula, Layouts)))
+            self.contradictions.append(Contradiction(what, tuple(claim.line for claim in reordered), names))
+            for claim in [claim for claim in claims if isinstance(claim.formula, Layouts)]:
+                claims.remove(claim)
+                self._give_up(claim)
         symbols = Symbols(self.params, claims)
         resolved = []
         for claim in claims:

@@ -12,7 +12,7 @@ from aclprobe.contract.judge import ALWAYS
 from aclprobe.contract.model import Contradiction
 from aclprobe.pages.claims import Claim
 from aclprobe.pages.grammar.logic import Fact, Formula, Junction, all_of, any_of, negation
-from aclprobe.pages.statuses import equated, key_of
+from aclprobe.pages.statuses import equated, key_of, with_status
 
 _RANKS = frozenset(range(MAX_RANK + 1))
 _BATCH_AND_CHANNEL = re.compile(r"N轴?(?:[、/和]| and )C")
@@ -26,6 +26,8 @@ def settled(claims: list[Claim], contradictions: list[Contradiction]) -> list[Cl
     disputes.two_ranges_of_ranks()
     disputes.dtype_ties()
     disputes.equal_or_compatible()
+    disputes.equal_or_as_large()
+    disputes.axis_or_own_range()
     disputes.whole_or_two_axes()
     disputes.exceptions()
     disputes.guarded_elsewhere()
@@ -63,9 +65,7 @@ class _Disputes:
                 self.dtypes.setdefault(fact.params[0], set()).update(fact.right)
 
     def doubt(self, place: int, condition: str) -> None:
-        claim = self.claims[place]
-        either = ALWAYS if ALWAYS in (condition, claim.doubt) else f"{claim.doubt} or {condition}"
-        self.claims[place] = replace(claim, doubt=either if claim.doubt not in (None, condition) else condition)
+        self.claims[place] = self.claims[place].doubted(condition)
 
     def drop(self, place: int) -> None:
         self.claims[place] = replace(self.claims[place], socs=frozenset())
@@ -94,17 +94,26 @@ class _Disputes:
         sentences: dict[str, dict[tuple[int, str], list[int]]] = defaultdict(lambda: defaultdict(list))
         for place in self.ranks:
             claim = self.claims[place]
-            if not claim.statuses and not claim.scoped:
+            if not claim.statuses:
                 sentences[self.facts[place].params[0]][claim.line, claim.text].append(place)
         for name, by_sentence in sentences.items():
             closed = [places for places in by_sentence.values() if self._is_closed(places)]
-            allowed = {_RANKS.intersection(*(self.ranks[place] for place in places)) for places in closed}
+            general = [self._ranks_in(places) for places in closed if not self.claims[places[0]].scoped]
+            closed = [  # a product's own line may narrow the table, but disagrees with it by widening it
+                places
+                for places in closed
+                if not self.claims[places[0]].scoped or any(ranks < self._ranks_in(places) for ranks in general)
+            ]
+            allowed = set(map(self._ranks_in, closed))
             if len(allowed) > 1:
                 either = frozenset().union(*allowed)
                 listed = replace(self.facts[closed[0][0]], op="in", right=tuple(map(str, sorted(either))))
                 self.record(f"two statements of the rank of {name} differ", *(places[0] for places in closed))
                 for place in (place for places in closed for place in places if not either <= self.ranks[place]):
                     self.doubt(place, str(listed))
+
+    def _ranks_in(self, places: list[int]) -> frozenset[int]:
+        return _RANKS.intersection(*(self.ranks[place] for place in places))
 
     def _is_closed(self, places: list[int]) -> bool:
         ops = {self.facts[place].op for place in places}
@@ -139,6 +148,27 @@ class _Disputes:
                     self.record(f"{first} and {second} must have one {aspect}, yet may differ", place, other)
                     self.doubt(place, str(fact))
 
+    def equal_or_as_large(self) -> None:
+        """The table wants two shapes equal, and an error row refuses only the one with too few elements."""
+        for place, _, first, second in self.equal("shape"):
+            for other, fact in self.facts.items() if not self.claims[place].statuses else ():
+                compares_sizes = {fact.left, fact.right} == {f"{first}.numel", f"{second}.numel"}
+                if compares_sizes and fact.op in ("<=", ">=") and self.claims[other].statuses:
+                    self.record(f"{first} and {second} must have one shape, yet may differ in size", place, other)
+                    self.doubt(place, str(fact))
+
+    def axis_or_own_range(self) -> None:
+        """A row's "beyond the dimensions" means the parameter's own range, where that reaches one axis further."""
+        for place, fact in self.facts.items():
+            row = self.claims[place]
+            if not row.statuses or fact.op or not fact.left.startswith("is_axis("):
+                continue
+            own = {p: f for p, f in self.facts.items() if f.left == fact.params[0] and ".rank" in f.right}
+            if any(f.op == ">=" and str(f.right).endswith((".rank - 1", ".rank + 1)")) for f in own.values()):
+                self.drop(place)
+                for other in own:
+                    self.claims[other] = with_status(self.claims[other], row)
+
     def whole_or_two_axes(self) -> None:
         """One line wants two shapes equal, and another only their N and C axes."""
         axes = {place: fact for place, fact in self.facts.items() if fact.op == "==" and ".shape[" in fact.left}
@@ -151,7 +181,7 @@ class _Disputes:
 
     def exceptions(self) -> None:
         """A line that fixes a dtype or a shape under some condition is an exception to a general equality."""
-        for case in list(self.claims):
+        for case_place, case in enumerate(list(self.claims)):
             last = case.consequence
             if not isinstance(case.formula, Junction) or case.statuses or case.cell == "combinations":
                 continue
@@ -164,6 +194,11 @@ class _Disputes:
                     exception = all_of([*map(negation, case.formula.parts[:-1]), last])
                     if key_of(last) != key_of(fact):
                         self.doubt(place, str(exception))
+                    if self.claims[place].statuses and _changes_the_dtype(case.formula, fact):
+                        self.record(
+                            f"{' and '.join(fact.params)} must have one dtype, yet must differ", place, case_place
+                        )
+                        self.doubt(case_place, str(fact))
 
     def guarded_elsewhere(self) -> None:
         """The table states a rule outright, and an error row refuses its breach only under a condition."""
@@ -205,6 +240,15 @@ class _Disputes:
             if allowed[first] and allowed[second] and not allowed[first] & allowed[second]:
                 self.record(f"{first} and {second} must have one {aspect}, and their ranks differ", place)
                 self.drop(place)
+
+
+def _changes_the_dtype(case: Junction, tie: Fact) -> bool:
+    """Whether it gives one of two tied tensors dtypes that the other, by its condition, does not have."""
+    when, then = case.parts[0], case.parts[-1]
+    if not isinstance(when, Fact) or not isinstance(then, Fact) or (when.op, then.op) != ("not in", "in"):
+        return False
+    is_about_the_tie = when.topic == "dtype" and {*when.params, *then.params} == set(tie.params)
+    return is_about_the_tie and not set(when.right) & set(then.right)
 
 
 def _ranks_of(fact: Fact) -> frozenset[int] | None:

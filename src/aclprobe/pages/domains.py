@@ -1,5 +1,6 @@
 """Each parameter's dtypes and formats on each SoC: the table's list, as the lines about products change it."""
 
+import re
 from collections import defaultdict
 
 from msgspec.structs import replace
@@ -97,12 +98,24 @@ def _merged(
     return list(groups.values())
 
 
+def _adds_to(general: set[str], claim: Claim, fact: Fact) -> bool:
+    """A product's dtypes that the table lacks for a named parameter are additions, unless it says "only"."""
+    is_apart = claim.scoped and fact.topic == "dtype" and bool(general) and general.isdisjoint(fact.right)
+    return (
+        is_apart and fact.params[0] in re.findall(r"\w+", claim.text, re.A) and not re.search("[仅只]|only", claim.text)
+    )
+
+
 def _on_one_soc(statements: list[tuple[Claim, Fact]], contradictions: list[Contradiction]) -> Claim | None:
     lists = [(claim, fact) for claim, fact in statements if fact.op == "in" and not isinstance(claim.formula, Extra)]
+    general = {name for claim, fact in lists if not claim.scoped for name in fact.right}
+    additions = [pair for pair in lists if _adds_to(general, *pair)]
+    lists = [pair for pair in lists if pair not in additions]
     lists = [pair for pair in lists if pair[0].scoped] or lists
     denials = [(claim, fact) for claim, fact in statements if fact.op == "not in"]
     denied = [name for _, fact in denials for name in fact.right]
     added = [name for claim, fact in statements if isinstance(claim.formula, Extra) for name in fact.right]
+    added += [name for _, fact in additions for name in fact.right]
     if not lists:
         return (
             replace(denials[0][0], formula=replace(denials[0][1], right=tuple(dict.fromkeys(denied))))

@@ -32,6 +32,7 @@ _ONLY_HERE = re.compile(r"([\w、 ]+?)等?(?:数据类型)?仅(?:在该(?:型号
 _CASE = re.compile(
     r"(?:[A-Za-z]\w*的?)?(?:数据类型|数据格式|[A-Za-z0-9]) ?(?:==?|为| is )[\w\"“” /、或]+(?:[(（].*[)）])?", re.A
 )  # "mode=1："
+_BARE_DTYPES = re.compile(r"(?:(?:B?FLOAT|U?INT|COMPLEX|DOUBLE|BOOL)\d*(?:、|$)){2,}")
 _ALTERNATIVES = re.compile(r"任一|任意一|之一|any of|one of", re.I)
 
 
@@ -97,6 +98,8 @@ def _read_line(line: Line, frame: Frame, outer: Frame, section: Section, notes: 
             elsewhere = replace(frame, socs=outer.socs - frame.socs)
             _read(f"不支持{exclusive[1]}", whole, line, elsewhere, section, notes, [])
             continue
+        if frame.scoped and _BARE_DTYPES.fullmatch(sentence):
+            sentence = f"数据类型支持{sentence}"
         while label := _LABEL.match(sentence):
             frame = _under(label[1] or label[2], line, frame, section, notes)
             sentence = sentence[label.end() :]

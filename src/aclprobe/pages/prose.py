@@ -37,12 +37,13 @@ _NULLABLE = _any_of(
     r"(?<!不支持)(?<!不能)(?:传入?|为|用)(?:空指针|nullptr)|预留参数|\boptional\b",
 )
 _MEANING = re.compile(
-    r"(?:^|[,、;|:。]|支持|传入|范围为?|取值为?|值为|当.{0,30}?[为=]|[ ](?=-?\d+:))\s*"
+    r"(?:^|[,、;|:。]|支持|传入|范围为?|取值为?|值为|[Tt]he value|当.{0,30}?[为=]|[ ](?=-?\d+:))\s*"
     r"""(?:-(?=["']))?(?<![\w.])(-?\d{1,4}|["'][\w.-]+["'])\s*"""
     r"(?::|\((?!\d)|-(?!\s*\d)|时?,?(?:表示|代表|对应)|indicates?|means?)",
     re.A,
 )
 _EXHAUSTIVE = re.compile(r"枚举|支持\s*[\d\"']|取值范围:? ?[\d\"']|取值(?:及|如下)|enumerat", re.I)
+_WIDENED = re.compile(r"[同都均]为FLOAT16.{0,200}?\b(\w+)的?数据类型为FLOAT(?!16|8|4)", re.A)
 _RETURNED_RANK = re.compile(
     r"(?:返回|输出|生成)[^,。]*的([\d一二两三四])维(?:张量|tensor)|returns? an? (\d)-?D tensor", re.I
 )
@@ -69,6 +70,11 @@ def is_about_the_machine(error_row: str) -> bool:
 
 def hints_at_null(text: str) -> bool:
     return _NULLABLE.search(text) is not None
+
+
+def widens(text: str, output: str) -> bool:
+    """Whether it speaks of a FLOAT output for inputs that are all of half precision."""
+    return output in _WIDENED.findall(text)
 
 
 def explained_values(lines: list[str]) -> tuple[list[str], bool]:

@@ -76,7 +76,9 @@ def _chain(first: Claim, second: Claim) -> str | None:
         return None
     if (low.left, low.loop) != (high.left, high.loop):
         return None
-    if any(getattr(first, field) != getattr(second, field) for field in ("socs", "statuses", "doubt", "line")):
+    if any(getattr(first, field) != getattr(second, field) for field in ("socs", "statuses", "line")):
+        return None
+    if first.doubt != second.doubt and (first.doubt, second.doubt) != (f"{low.left} == 0", None):
         return None
     text = f"{low.right} {_MIRRORED[low.op]} {high.left} {high.op} {high.right}"
     return f"all({text} for {low.loop})" if low.loop else text

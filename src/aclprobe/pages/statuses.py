@@ -9,6 +9,7 @@ from aclprobe.pages.claims import Claim
 from aclprobe.pages.grammar.logic import Cover, Fact, Formula, Junction, any_of, leaves
 
 _AXIS_OWNER = re.compile(r"\w+(?=\.shape\[)")
+_EMPTINESS = re.compile(r"空|empty|[为于是] ?[01零]|范围|支持", re.I)  # in a row that may mean an empty tensor
 _EQUAL_ASPECT = re.compile(r"(\w+)\.(dtype|format|shape|rank)")
 
 
@@ -38,7 +39,7 @@ def without_repeats(claims: list[Claim]) -> list[Claim]:
         left = claim.socs
         for place, earlier in enumerate(same):
             if claim.statuses and earlier.socs <= claim.socs:
-                same[place] = _with_status(
+                same[place] = with_status(
                     replace(earlier, doubt=None) if earlier.cell == "meanings" else earlier, claim
                 )
             if not claim.statuses or earlier.socs <= claim.socs:
@@ -51,7 +52,7 @@ def without_repeats(claims: list[Claim]) -> list[Claim]:
     return [claim for same in kept.values() for claim in same]
 
 
-def _with_status(claim: Claim, row: Claim) -> Claim:
+def with_status(claim: Claim, row: Claim) -> Claim:
     statuses = tuple(dict.fromkeys((*claim.statuses, *row.statuses)))
     if claim.statuses:
         return replace(claim, statuses=statuses)
@@ -99,6 +100,11 @@ def _topics(claim: Claim) -> set[str]:
     return {leaf.topic for leaf in leaves(claim.consequence) if isinstance(leaf, Fact)}
 
 
+def _is_about_emptiness(claim: Claim) -> bool:
+    fact = claim.fact
+    return fact is not None and fact.left.endswith(".numel") and (fact.op, fact.right) == (">", "0")
+
+
 def with_covering_statuses(claims: list[Claim], rows: list[Claim]) -> list[Claim]:
     """`rows` point to rules elsewhere. One that names a rule's parameter and aspect comes before a general one."""
     distinct: dict[object, tuple[Cover, Claim]] = {}
@@ -117,8 +123,10 @@ def with_covering_statuses(claims: list[Claim], rows: list[Claim]) -> list[Claim
             )
         for cover, row in covers if topics != {"null"} else ():
             named = params <= set(cover.params) if cover.exact else not cover.params or params & set(cover.params)
+            if cover.exact and _is_about_emptiness(claim) and not _EMPTINESS.search(row.text):
+                continue
             if (cover.topic is None or cover.topic in topics) and named and claim.socs & row.socs:
-                claim = _with_status(replace(claim, doubt=None) if claim.cell == "meanings" else claim, row)
+                claim = with_status(replace(claim, doubt=None) if claim.cell == "meanings" else claim, row)
         result.append(claim)
     return result
 

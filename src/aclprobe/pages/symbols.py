@@ -1,21 +1,32 @@
 """Gives meaning to what the grammar left open: the letters of shapes such as [M, K], named axes, and "the result"."""
 
 import re
-from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from aclprobe.acl.formats import IMPLIED_RANK
+from aclprobe.acl.shapes import MAX_RANK
 from aclprobe.contract.judge import ALWAYS
 from aclprobe.contract.kinds import TENSOR_KINDS
 from aclprobe.contract.model import Param
 from aclprobe.pages.claims import Claim
-from aclprobe.pages.grammar.logic import Fact, Formula, Junction, Layouts, all_of, any_of, conjuncts, leaves, negation
+from aclprobe.pages.grammar.logic import (
+    Fact,
+    Formula,
+    Junction,
+    Layouts,
+    all_of,
+    any_of,
+    conjuncts,
+    leaves,
+    mapped,
+    negation,
+)
 from aclprobe.pages.grammar.terms import placeholder
+from aclprobe.pages.shapes import SYMBOL
 
 _PLACEHOLDER = re.compile(r"«([^«»]*)»")
 _NEGATIVE_AXIS = re.compile(r"(\w+)\.shape\[(-\d+)\]")
-_SYMBOL = re.compile(r"«size:(\w+)»")
 # In these shapes the letters name the axes' roles. Two tensors with an H, or with heads N, need not agree on them.
 _IMAGE_ROLES = frozenset("NCDHWL")
 _ATTENTION_ROLES = frozenset("BSNDHT")
@@ -26,29 +37,16 @@ class Unresolved(Exception):
     """The page never says what a letter stands for."""
 
 
-def with_alternatives_joined(claims: list[Claim]) -> list[Claim]:
-    """Two shapes for one tensor, on separate lines, are alternatives."""
-    result: list[Claim] = []
-    places: dict[tuple[str, frozenset[str]], int] = {}
-    for claim in claims:
-        if isinstance(claim.formula, Layouts) and not claim.formula.negated and not claim.statuses:
-            place = places.setdefault((claim.formula.param, claim.socs), len(result))
-            if place < len(result):
-                result[place] = replace(result[place], formula=any_of([result[place].formula, claim.formula]))
-                continue
-        result.append(claim)
-    return result
-
-
 class Symbols:
     def __init__(self, params: tuple[Param, ...], claims: list[Claim]) -> None:
         self._params = {param.name: param for param in params}
         self._facts = [claim.fact for claim in claims if claim.fact]
         ranks = [c.fact for c in claims if c.fact and not c.scoped and c.fact.topic == "rank" and c.fact.op == "in"]
+        ranged = {f.left for f in self._facts if f.topic == "rank" and f.op == "<=" and f.right != str(MAX_RANK)}
         self._ranks = {
             f.params[0]: int(f.right[0])
             for f in ranks
-            if all(g.right == f.right[:1] for g in ranks if g.left == f.left)
+            if all(g.right == f.right[:1] for g in ranks if g.left == f.left) and f.left not in ranged
         }
         self._axes: dict[tuple[str, str], str] = {}  # by tensor and letter
         self._sizes: dict[str, str] = {}  # by letter, or by a formula of letters
@@ -59,7 +57,7 @@ class Symbols:
         for fact in self._facts:  # "k为topK的值"
             if (
                 fact.op == "=="
-                and _SYMBOL.fullmatch(fact.left)
+                and SYMBOL.fullmatch(fact.left)
                 and "«" not in fact.right
                 and fact.params
                 and not fact.loop
@@ -86,7 +84,7 @@ class Symbols:
             return [claim]
         if claim.fact and not re.search(r"«|\[-", f"{claim.fact.left}{claim.fact.right}"):
             return [] if _is_trivial(claim.fact) else [claim]
-        formula = _mapped(_mapped(claim.formula, lambda leaf: self._leaf(leaf, claim)), self._from_the_front)
+        formula = mapped(mapped(claim.formula, lambda leaf: self._leaf(leaf, claim)), self._from_the_front)
         return [replace(claim, formula=part) for part in conjuncts(formula) if not _is_trivial(part)]
 
     def _leaf(self, leaf: Formula, claim: Claim) -> Formula:
@@ -97,6 +95,9 @@ class Symbols:
             return leaf
         owner = claim.cell.partition(".")[0] if claim.cell else None
         left, doubt = self._text(leaf.left, owner), leaf.doubt and self._text(leaf.doubt, owner)
+        if leaf.left.startswith(f"can_cast({placeholder('promoted')}") and "promote(" not in left:
+            # The page does not say what is deduced from a single input, and for a test such as "is finite" it is BOOL.
+            doubt = f"{doubt} or {leaf.params[0]}.dtype == BOOL" if self._is_tensor(leaf.params[0]) else doubt
         right = leaf.right if isinstance(leaf.right, tuple) else self._text(leaf.right, owner)
         topic = "shape" if ".shape" in left and leaf.topic == "value" else leaf.topic
         return replace(
@@ -114,6 +115,9 @@ class Symbols:
             return leaf
         right = leaf.right if isinstance(leaf.right, tuple) else _NEGATIVE_AXIS.sub(renamed, leaf.right)
         return replace(leaf, left=_NEGATIVE_AXIS.sub(renamed, leaf.left), right=right)
+
+    def _is_tensor(self, name: str) -> bool:
+        return self._params[name].kind == "tensor"
 
     def _named(self, text: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(word for word in re.findall(r"(?<![.\w'])\w+", text) if word in self._params))
@@ -210,12 +214,13 @@ class Symbols:
 
     def _size(self, layout: Layouts, size: str, axis: int) -> Fact | None:
         left = f"{layout.param}.shape[{axis}]"
-        letter = _SYMBOL.fullmatch(size)
+        letter = SYMBOL.fullmatch(size)
         if size == "?" or (letter and letter[1] in _roles_in(layout.shapes)):
             return None
         bound = self._sizes.get(size, left)
         doubt = None
-        if bound == left and letter:
+        is_its_own = bound.startswith(f"{layout.param}.shape[") and all(s.count(size) < 2 for s in layout.shapes)
+        if letter and (bound == left or is_its_own):  # another of the tensor's shapes may put the letter elsewhere
             return None
         if bound == left:
             # A formula in a shape often stands for a bound or a rounded size.
@@ -228,7 +233,7 @@ class Symbols:
 
 
 def _roles_in(shapes: tuple[tuple[str, ...], ...]) -> frozenset[str]:
-    letters = {letter for shape in shapes for size in shape for letter in _SYMBOL.findall(size)}
+    letters = {letter for shape in shapes for size in shape for letter in SYMBOL.findall(size)}
     if {"H", "W"} <= letters or {"C", "L"} <= letters:
         return _IMAGE_ROLES - {"N"}
     return _ATTENTION_ROLES - {"B"} if {"N", "D"} <= letters or {"B", "S"} <= letters else frozenset()
@@ -246,12 +251,6 @@ def _common_axes(shapes: tuple[tuple[str, ...], ...]) -> list[tuple[str, int]]:
         if len({len(shape) for shape in shapes}) == 1 and not any("..." in shape for shape in shapes):
             break
     return common
-
-
-def _mapped(formula: Formula, change: Callable[[Formula], Formula]) -> Formula:
-    if isinstance(formula, Junction):
-        return (all_of if formula.word == "and" else any_of)(_mapped(part, change) for part in formula.parts)
-    return change(formula)
 
 
 def _is_trivial(formula: Formula) -> bool:

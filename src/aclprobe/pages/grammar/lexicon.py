@@ -12,7 +12,7 @@ PHRASES = {
         某个 各 各个 每个 每一个 所有 全部 保证 确保 这 给定 即可 只需 二者 两者 三者 计算 注 注意 向 给
         被 通过 根据 由 按照 一定 输入值为 整型 整数 本身 the a an its their it they passed specified parameter
         parameters currently this these array list any each all both that those which given computation
-        for_computation attribute attributes does do have has having current version""",
+        for_computation attribute attributes does do have has having current version remain remains""",
     # Words that must not be taken for the shorter ones inside them.
     "UNKNOWN": "有且仅有 之和 之差 之积 乘积 中间 可能 对应位置 同一 不一定 大部分 部分",
     # Subjects.
@@ -64,7 +64,7 @@ PHRASES = {
     "LE": "<= ≤ 小于等于 小于或等于 等于或小于 最多 至多 最大 最高 at_most up_to less_than_or_equal_to a_maximum_of",
     "ABOVE": "以上",
     "BELOW": "以内 以下",
-    "POSITIVE": "正数 正整数 正值 positive positive_integer positive_number",
+    "POSITIVE": "正数 正整数 正值 positive positive_integer positive_number positive_integers positive_numbers",
     "NEGATIVE": "负数 负值 负 negative negative_number",
     "EVEN": "偶数 even even_number",
     "ODD": "奇数 odd odd_number",

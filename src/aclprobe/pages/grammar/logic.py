@@ -1,6 +1,6 @@
 """What a sentence means: comparisons, joined by and and or, and a few statements that are not comparisons."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -121,6 +121,12 @@ def quantified(formula: Formula, every: bool) -> Formula:
     if isinstance(formula, Junction):
         return Junction(formula.word, tuple([quantified(part, every) for part in formula.parts]))
     return replace(formula, every=every) if isinstance(formula, Fact) and formula.loop else formula
+
+
+def mapped(formula: Formula, change: Callable[[Formula], Formula]) -> Formula:
+    if isinstance(formula, Junction):
+        return (all_of if formula.word == "and" else any_of)(mapped(part, change) for part in formula.parts)
+    return change(formula)
 
 
 def leaves(formula: Formula) -> Iterator[Leaf]:

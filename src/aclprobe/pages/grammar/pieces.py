@@ -69,7 +69,8 @@ def _after(clause: Clause, context: Context) -> Context:
         return replace(context, terms=clause.computed)
     if not clause.about:
         named = tuple(token.value for token in clause.slots.get("subject", ()) if token.kind == "PARAM")
-        return replace(context, subjects=named if context.mode == "violation" and named else context.subjects, terms=())
+        goes_on = named and (context.mode == "violation" or "REQUIRED" in clause.flags)
+        return replace(context, subjects=named if goes_on else context.subjects, terms=())
     subjects = tuple(param for group in clause.about for param in group.params)
     aspects = tuple(clause.about[0].aspects)
     return replace(context, subjects=subjects or context.subjects, aspects=aspects, terms=())

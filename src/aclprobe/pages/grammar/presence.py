@@ -42,6 +42,8 @@ def _named(clause: Clause) -> list[Param]:
     kinds = {token.kind for token in subject}
     if not named and kinds & {"SYMBOL", "STRAY"} and not kinds & {"INPUTS", "OUTPUTS"}:
         raise Misread  # it names only what is no parameter
+    if kinds == {"OUTPUTS"} and not any(param.direction != "in" for param in clause.context.subjects):
+        return [param for param in scope.tensors("out") if not param.optional]
     if clause.context.subjects and not named:
         return list(clause.context.subjects)
     if clause.context.mode != "violation":
@@ -94,6 +96,8 @@ def empty(clause: Clause) -> list[Formula]:
     """As in "不支持空Tensor", "x是空tensor"."""
     if clause.context.mode == "condition" and "INPUTS" in clause.flags and "PARAM" not in clause.flags:
         clause.context = replace(clause.context, subjects=clause.context.scope.tensors("in", "inout"))
+    if clause.context.mode == "requirement" and clause.flags & {"OUTPUTS", "MUST", "NOT", "SUPPORT"} == {"OUTPUTS"}:
+        return [Remark()]  # it tells what the operator gives
     params = _named(clause) or [param for param in clause.context.scope.tensors("in", "inout") if not param.optional]
     if _is_allowed(clause):
         return [Allowance(param.name, "empty") for param in params]

@@ -144,7 +144,7 @@ def _dtype_operand(group: Group, context: Context) -> list[Term]:
 
 def _casts(clause: Clause, sources: list[Term], targets: list[Term]) -> list[Formula]:
     outputs = {param.name for param in clause.context.scope.tensors("out")}
-    if clause.context.mode == "requirement" and not clause.flags & {"MUST", "MAY", "NOT", "MEET", "SUPPORT"}:
+    if clause.context.mode != "violation" and not clause.flags & {"MUST", "MAY", "NOT", "MEET", "SUPPORT"}:
         raise Misread  # it tells what the operator does
     facts = []
     for source, target in ((source, target) for source in sources for target in targets if source != target):

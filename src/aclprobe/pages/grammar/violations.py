@@ -24,6 +24,8 @@ def read_violations(tokens: Tokens, context: Context) -> Reading:
         precise = read_violations(tokens[restated[0] + 1 :], context)
         if not precise.leftovers:
             return precise
+    if [token.kind for token in tokens if token.kind in ("WHEN", "THEN")] == ["THEN"] == [tokens[-1].kind]:
+        tokens = tokens[:-1]  # a closing 时 ends the whole row, and makes no condition of its last clause
     reading = Reading(context=context)
     for branch in branches_of(tokens):
         body, condition = branch.body, None
