@@ -29,6 +29,7 @@ from aclprobe.triage.trigger import TriggerSearch
 
 ACCEPTED = Symptom("illegal-accepted", "phase1", 0)
 _MOST_LAUNCHES = 6
+_LEAST_SPARED = 8  # passing calls outside a part
 _USUAL_MISTAKES = (0, -1, -2)  # -1 often has a meaning of its own
 
 
@@ -247,5 +248,7 @@ def _trigger(breach: Breach, call: Call, trials: Sequence[Trial]) -> str:
     search = TriggerSearch(breach, call, (trial.case.call for trial in trials[:30] if breach.stands(trial.case.call)))
     found = search.refute(Budget(240, 2), 16)
     # Every failure of one rule is the same lapse, so a part that leaves one out is wrong.
-    parts = [part.text for part in found if not search.examples.failing & ~part.mask]
-    return str(all_of(tightened(broken, parts)))
+    parts = [part for part in found if not search.examples.failing & ~part.mask]
+    if parts != found:  # what is left of a wrong fit must stand on its own evidence
+        parts = [part for part in parts if (search.examples.everything & ~part.mask).bit_count() >= _LEAST_SPARED]
+    return str(all_of(tightened(broken, [part.text for part in parts])))
