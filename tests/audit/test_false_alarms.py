@@ -60,6 +60,7 @@ def test_a_failed_kernel_is_not_cited_as_the_check_of_a_dtype(project):
     project.edit("    *workspaceSize", f"    {copy}\n    *workspaceSize")
     fault = project.fault()
     assert fault.observed.startswith("phase 1 has no check that refuses BF16")
+    assert fault.observed.endswith("either succeeds or fails with an internal status")
     assert "GetWorkspaceSize" in fault.source[0].text
 
 

@@ -40,6 +40,8 @@ def _observed(claims: list[Claim]) -> str:
     parts = [
         f"{words} {listed} as {', '.join(names)} on {', '.join(socs)}" for (words, listed, socs), names in lists.items()
     ]
+    if parts and first.kind == "undocumented-dtype-accepted":
+        parts.append("kernels were not followed, so such a call either succeeds or fails with an internal status")
     return "; ".join(parts) or first.observed
 
 
