@@ -189,3 +189,8 @@ def test_determinism_and_communicators():
 def test_a_rule_is_open_where_the_error_row_exempts_the_call():
     contract = contract_of(page({"mode": {"notes": "必须大于0。"}}, errors=["当exact为true时，mode不大于0。"]))
     assert rule(contract, "mode > 0").unspecified_if == "not exact"
+
+
+def test_a_rule_under_a_label_that_is_not_understood_is_unread_and_not_lost():
+    contract = contract_of(page(constraints="- 进阶玩法：\n  - out支持FLOAT16。"))
+    assert [sentence.params for sentence in contract.unread] == [("out",)]

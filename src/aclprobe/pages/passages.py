@@ -150,11 +150,12 @@ def _read(
     if frame.demands_only and not _WORTH_READING.search(sentence):
         return Reading(leftovers=[sentence])
     reading = read_sentence(sentence, frame.context, earlier)
-    formulas, leftovers = reading.formulas, reading.leftovers
+    formulas, leftovers, is_set_aside = reading.formulas, reading.leftovers, False
     if frame.opaque or (section == "function" and frame.demands_only and not prose.insists(sentence)):
         said = [formula for formula in formulas if not isinstance(formula, Allowance)]
         formulas = [formula for formula in formulas if isinstance(formula, Allowance) and formula.what == "optional"]
         leftovers = [*leftovers, *([normalised(sentence)] if said else [])]
+        is_set_aside = bool(said) and not frame.demands_only  # it does state a rule, whatever its words
     for formula in formulas:
         conditional = any_of([negation(frame.condition), formula]) if frame.condition else formula
         statuses = (frame.context.status,) if frame.context.status else ()
@@ -164,7 +165,7 @@ def _read(
         is_unread = bool(leftovers)
     else:
         is_unread = any(map(prose.may_state_a_rule, leftovers)) and (not frame.demands_only or prose.insists(sentence))
-        is_unread = is_unread and not (is_label and re.search(r"如下|以下|下列|following|follows", sentence))
+        is_unread = (is_unread or is_set_aside) and not (is_label and re.search(r"如下|以下|下列|following|follows", sentence))
         is_unread = is_unread and not prose.is_example(whole)
     if is_unread:
         notes.not_understood(line.number, whole, frame, section)
