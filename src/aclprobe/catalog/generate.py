@@ -15,19 +15,22 @@ from aclprobe.catalog.headers import header_of
 from aclprobe.contract.model import Contract, Unread
 from aclprobe.contract.unread import limits_in, numbers_in
 from aclprobe.errors import AclprobeError
+from aclprobe.forking import forked_map
 from aclprobe.pages import Pages
 
 RELEASE = "9.1.0"
 
+_BATCH = 32  # APIs
 _NOTICE = "by python -m aclprobe.catalog.generate; do not edit"
 _SOURCE = re.compile(r"(ops-[a-z]+)\b[^\n]*?\b([0-9a-f]{40})\b")
 
 
 def bundle_of(pages: Pages, paths: Sequence[Path], release: str = RELEASE) -> bytes:
-    lines = [msgspec.json.encode(BundleHeader(_NOTICE, release, _sources(paths)))]
-    for api in sorted(pages.apis):
-        lines.append(msgspec.json.encode(replace(_facts_of(pages.contract(api)), header=header_of(api))))
-    return b"\n".join([*lines, b""])
+    def line(api: str) -> bytes:
+        return msgspec.json.encode(replace(_facts_of(pages.contract(api)), header=header_of(api)))
+
+    header = msgspec.json.encode(BundleHeader(_NOTICE, release, _sources(paths)))
+    return b"\n".join([header, *forked_map(line, sorted(pages.apis), _BATCH), b""])
 
 
 def _facts_of(contract: Contract) -> Contract:
