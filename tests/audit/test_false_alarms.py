@@ -70,3 +70,11 @@ def test_a_wrong_status_is_shown_at_the_check_that_reads_nothing_else(project):
     CHECK_RET(rank != 8, 561103);"""
     project.edit("OP_CHECK_MAX_DIM(first, 4, return ACLNN_ERR_PARAM_INVALID);", checks)
     assert "rank != 8" in project.fault().source[0].text
+
+
+def test_a_products_own_list_that_was_not_understood_makes_its_refusal_a_note(project):
+    project.edit(", op::DataType::DT_FLOAT16}", "}")
+    assert project.fault().socs == ("A2", "A5")
+    line = "- 进阶玩法：\n  - <term>Ascend 950PR/Ascend 950DT</term>：image、out支持FLOAT。"
+    project.edit("无。", line, PAGE_FILE)
+    assert project.fault().socs == ("A2",)

@@ -115,7 +115,8 @@ def _applying(contract: Contract, soc: str) -> tuple[bool, ...]:
 def _by_rules(contract: Contract, program: Program) -> list[list[str]]:
     groups: dict[tuple[bool, ...], list[str]] = {}
     for soc in program.socs:
-        groups.setdefault(_applying(contract, soc), []).append(soc)
+        unread = tuple([soc in sentence.socs for sentence in contract.unread if sentence.params])
+        groups.setdefault(_applying(contract, soc) + unread, []).append(soc)
     return list(groups.values())
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from aclprobe.acl.dtypes import DTYPE_SPELLINGS, DTYPES
+from aclprobe.acl.dtypes import DTYPE_SPELLINGS, DTYPES, dtypes_in
 from aclprobe.contract.language import params_in, topic_of
 from aclprobe.contract.model import Contract, Rule
 
@@ -101,6 +101,9 @@ def is_listed_elsewhere(stated: Iterable[Rule], rule: Rule, dtype: str) -> bool:
 
 def may_be_withdrawn(contract: Contract, page: str, name: str, dtype: str, soc: str) -> bool:
     """Whether the page may deny a listed dtype to this SoC in a way that its rules do not show."""
+    unread = (each for each in contract.unread if soc in each.socs and name in each.params)
+    if any(dtypes_in(each.text or "") for each in unread):
+        return True  # a product's own list, which was not understood
     lists = [rule for rule in contract.rules if params_in(rule.holds, contract.params) == (name,)]
     if any(DTYPE_LIST.fullmatch(rule.holds) and not spells(rule.holds, dtype) for rule in lists):
         return False  # a product's line was read and applied

@@ -62,7 +62,7 @@ def saved_statistics(arranged: Callable[[dict[str, Any], NamedCall], tuple[Any, 
 
     def make(number: int, draw: data.Draw, _: Any, call: NamedCall) -> Any:
         x, axes = arranged(draw.inputs, call)
-        return np.nan_to_num(standardized(x.astype(np.float64), axes, _SAVED_EPS)[number])
+        return np.nan_to_num(standardized(x.astype(np.float64), axes, _SAVED_EPS)[number]) if x.size else 1
 
     return {"mean": partial(make, 1), "rstd": partial(make, 2)}
 

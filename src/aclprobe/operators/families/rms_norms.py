@@ -28,6 +28,11 @@ def _rstd(x: Any, eps: float) -> Any:
     return 1 / np.sqrt(mean_over(x * x, ROW) + eps)
 
 
+def _saved_rstd(draw: Any, _: Any, call: Any) -> Any:
+    x = draw.inputs["x"]
+    return _rstd(rows(x.astype(float), call.gamma.numel), 0.01) if x.size else 1
+
+
 def _normed(x: Any, gamma: Any, eps: float) -> tuple[Any, Any]:
     """The result as rows, and the reciprocal of each row's root mean square."""
     x = rows(x, gamma.size)
@@ -61,7 +66,7 @@ _fused(
     rules=["grad.shape == x.shape", *trailing("gamma"), "rstd.numel == prod(x.shape[:x.rank - gamma.rank])"],
     usual="rstd.shape in (x.shape[:x.rank - gamma.rank], per_row(x.shape, gamma.rank))",
     shapes={"gradInput": "x.shape", "gradGamma": "gamma.shape"},
-    data={"rstd": lambda draw, _, call: _rstd(rows(draw.inputs["x"].astype(float), call.gamma.numel), 0.01)},
+    data={"rstd": _saved_rstd},
 )
 _fused(
     "AddRmsNorm",
