@@ -102,7 +102,8 @@ _TEXT_ERROR = re.compile(
     re.I | re.A,
 )
 _NUMBERING = re.compile(r"^(?:\d{1,2}\s*[.、)）](?!\d)|-)\s*")
-_AXIS_ZERO = re.compile(r"第 ?[0零] ?[个根]?[维轴]")
+_SUB_NUMBERING = re.compile(r"\d{1,2}[)）]")
+_AXIS_ZERO = re.compile(r"第 ?[0零] ?[个根]?[维轴]|0th (?:dimension|axis)")
 _MATRIX_PRODUCT = re.compile(r"矩阵.{0,12}乘|mat_?mul|matrix (?:multiplication|product)|@|外积|的乘积.*和", re.I)
 _REFUSED = re.compile(r"不支持|×|✗|\b[xX]\b|not supported|unsupported|\bno\b", re.I)
 
@@ -177,11 +178,16 @@ def _read_part(heading: Heading, blocks: Passage) -> ApiPart:
         elif (bullet_depth is not None or not part.entries) and (entry := _bullet_entry(block)):
             part.entries.append(entry)
             bullet_depth = block.depth
-        elif bullet_depth is not None and block.depth > bullet_depth and part.entries[-1].name != "executor":
+        elif bullet_depth is not None and _continues(part.entries[-1], block, bullet_depth):
             part.entries[-1].notes += (block,)
         else:
             part.remarks.append(block)
     return part
+
+
+def _continues(entry: Entry, line: Line, bullet_depth: int) -> bool:
+    """A line goes on with an entry if it is nested in it, or if the entry broke off at a comma."""
+    return entry.name != "executor" and (line.depth > bullet_depth or entry.prose.endswith(("，", ",")))
 
 
 def _bullet_entry(line: Line) -> Entry | None:
@@ -241,5 +247,7 @@ def _add_text_error(line: Line, rows: list[ErrorRow]) -> None:
         item = line._replace(text=_NUMBERING.sub("", line.text), depth=0)
         if not rows[-1].lines:
             rows[-1] = rows[-1]._replace(lines=(item,))
+        elif _SUB_NUMBERING.match(line.text) and rows[-1].lines[0].text.endswith(("条件：", "conditions:")):
+            rows[-1] = rows[-1]._replace(lines=(*rows[-1].lines, item._replace(depth=1)))
         else:
             rows.append(rows[-1]._replace(lines=(item,)))

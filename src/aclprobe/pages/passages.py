@@ -19,7 +19,9 @@ from aclprobe.pages.products import PRODUCT_LIST, in_order, socs_named_in
 
 MAX_CONDITIONS = 16  # one inside another
 
-_SENTENCE = re.compile(r"(?:[^。；;.(（]|[(（][^()（）]{0,300}[)）]|[(（]|\.(?! [A-Z]| \w+ (?:is|must|and)\b))+")
+_SENTENCE = re.compile(
+    r"(?:[^。；;.(（]|[(（][^()（）]{0,300}[)）]|[(（]|\.(?! [A-Z]| \w+ (?:is|must|and|indicates|means)\b))+"
+)
 _PRODUCTS = re.compile(
     rf"(?:对于|在|针对|For |On )?(?:{PRODUCT_LIST.pattern})\s*(?:上|中|场景下?)?\s*[:：,，]?\s*", re.I
 )
@@ -32,7 +34,7 @@ _ONLY_HERE = re.compile(r"([\w、 ]+?)等?(?:数据类型)?仅(?:在该(?:型号
 _CASE = re.compile(
     r"(?:[A-Za-z]\w*的?)?(?:数据类型|数据格式|[A-Za-z0-9]) ?(?:==?|为| is )[\w\"“” /、或]+(?:[(（].*[)）])?", re.A
 )  # "mode=1："
-_BARE_DTYPES = re.compile(r"(?:(?:B?FLOAT|U?INT|COMPLEX|DOUBLE|BOOL)\d*(?:、|$)){2,}")
+_BARE_DTYPES = re.compile(r"(?:(?:B?FLOAT|U?INT|COMPLEX|DOUBLE|BOOL)\d*(?:、|,? or |, |，且.*|\.?$)){2,}")
 _ALTERNATIVES = re.compile(r"任一|任意一|之一|any of|one of", re.I)
 
 
@@ -99,7 +101,7 @@ def _read_line(line: Line, frame: Frame, outer: Frame, section: Section, notes: 
             _read(f"不支持{exclusive[1]}", whole, line, elsewhere, section, notes, [])
             continue
         if frame.scoped and _BARE_DTYPES.fullmatch(sentence):
-            sentence = f"数据类型支持{sentence}"
+            sentence = f"data type can be {sentence}" if sentence.isascii() else f"数据类型支持{sentence}"
         while label := _LABEL.match(sentence):
             frame = _under(label[1] or label[2], line, frame, section, notes)
             sentence = sentence[label.end() :]
@@ -165,7 +167,9 @@ def _read(
         is_unread = bool(leftovers)
     else:
         is_unread = any(map(prose.may_state_a_rule, leftovers)) and (not frame.demands_only or prose.insists(sentence))
-        is_unread = (is_unread or is_set_aside) and not (is_label and re.search(r"如下|以下|下列|following|follows", sentence))
+        is_unread = (is_unread or is_set_aside) and not (
+            is_label and re.search(r"如下|以下|下列|following|follows", sentence)
+        )
         is_unread = is_unread and not prose.is_example(whole)
     if is_unread:
         notes.not_understood(line.number, whole, frame, section)

@@ -28,6 +28,8 @@ CHINESE = (
     (r"^([A-Za-z]\w*[为是][A-Za-z0-9_\"]+)(?:类型)?,(?=.*(?:不支持|需|必须|仅|只))", r"当\1时,"),
     (r"^([二三四五])维([A-Za-z]\w*)", r"当\2为\1维时,\2"),
     (r",?也不", "且不"),
+    # The stock ending of an entry is not under the condition before it.
+    (r"^(.*?,)(若.{1,60}?,则.+),(支持非连续的Tensor,数据格式支持ND)$", r"\1\3,\2"),
     (r"^([A-Za-z]\w*)(?:若|如果)(?:非空|不为空)(?=,)", r"若\1不是空指针"),
     (r",[^,]*除外(?:,.*)?$", ",但有例外"),
     # Lists and ranges.
@@ -52,6 +54,8 @@ CHINESE = (
     (r"的一半", "/2"),
     (r"[,(]?(?:例如|比如|举例).*", r""),
     # Shapes and members.
+    (r"(?<=[)\]])的[\d一二两三四五]维(?i:tensor|张量)(?=,|$)", ""),
+    (r"(与\w+?)((?:保持)?一致,[NCDHWL]+维度)(?=需要?保持一致)", r"\1\2\1"),
     (r"维,(?=\(batch,)", "维,shape为"),
     (r",batch(?:维度?)?可以?不存在", ""),
     (r"(?<=支持[\d一二两三四五]维)输入(?=,|$)", ""),
@@ -65,6 +69,7 @@ CHINESE = (
     (r"(不)?需要对第一根轴进行([a-z]+)", r"\2[0]\1不等于1"),
 )
 
+_NAMES = r"\w+(?:(?:,? (?:and|or) |, )\w+){0,20}"
 _ASPECT = r"(data types?|shapes?|data formats?)"
 ENGLISH = (
     (r"(?:for details, )?\bsee [^,()]*", ""),
@@ -73,6 +78,11 @@ ENGLISH = (
     (r"^an empty tensor is passed$", "is empty tensor"),
     (r"^((?:empty|non-contiguous) tensors?|the data type [A-Z0-9_]+) (?:is|are) (not )?supported", r"\2supports \1"),
     (r"\bonly (?:the values? )?((?:-?\d+|,| |and|or|true|false)+) (?:is|are) supported", r"only supports \1"),
+    (r"^only the (?:scenario|case) where (\w+) is (\w+) is supported$", r"\1 only supports \2"),
+    (r"^set this parameter to (\w+) (when .*)", r"\2, must be \1"),
+    (r"^therefore, ", ""),
+    # No negative number needs a rank as its upper bound, so the word belongs elsewhere in the sentence.
+    (r"negative (?:number|value|integer) that is (?=(?:less|smaller) than the (?:number of dim|rank))", "? "),
     (r"(?<=\w)-(?=dimensional)", " "),
     (r"^(except|unless)\b([^,]*),", r"\1\2"),
     (r"^the data type depends on that of \w+$", "data type constraints"),
@@ -80,11 +90,20 @@ ENGLISH = (
     (r"the dimension range of (\w+)", r"\1 dimension range"),
     (r"\bdimension values\b|\bhas a dimension(?= not| less)", "each dimension"),
     (r"sizes? of ([\w ]+?) in the ([NCDHWL](?:(?:, and |, | and )[NCDHWL])*) dimensions?", r"\1 \2 axis size"),
+    (
+        rf"the sizes? of ({_NAMES}) (is .*?) (?:1/2|half) of the size of (\w+) in the (\w+) dimension",
+        r"\1 \4 dimension size \2 \3.shape[\4] / 2",
+    ),
+    (r"the size of (axis|dim) in (?:the )?(?:input )?(\w+)", r"\2 \1 dimension size"),
+    (r"the axis of (\w+) corresponding to (\w+)", r"\1 \2 dimension"),
+    (r", with (?:the|its) (length|size) matching", r", \1 is the same as"),
+    (_ASPECT + r",? (or|and) dimensions? of", r"\1 \2 dims of"),
+    (r"^the values? of (.{1,20}) in the (input (?:or|and) output) shapes?", r"\2 shape \1 value"),
+    (r"the values? of (?=\w+\.shape\[)", ""),
     (r"number of tensors in (\w+)", r"length of \1"),
     (r"th(?:at|ose) of (?=\w+\[)", ""),
     (r" (?:is|are) inconsistent with (\w+\[\d\].*)", r" with \1 inconsistent"),
     (r"^this parameter is (mandatory|required) when (.*?)(?: and optional .*)?$", r"when \2, is \1"),
-    (r"(?<=\))\.\d+: .*", ""),
     (r"^(?:its|the) " + _ASPECT + r" and the \1 of", r"\1 with"),
     (r"^(data type deduction|broadcasting) cannot be performed (?:for|on|between) (.*)", r"\2 cannot \1"),
     (r"cannot be deduced", "cannot type deduction"),
@@ -99,7 +118,6 @@ ENGLISH = (
     (r"\b(elements?|values?) in (?=[a-z]\w*\b(?! dimensions))", r"\1 of "),
     (r"\b([NCDHWL]) (?:axes|dimensions)\b", r"\1 axis"),
     (r"in all dimensions", "each dimension"),
-    (r"\b0th\b", "first"),
     (r"(?:exceeds|is (?:out of|beyond)) the range(?: of)?", "not in"),
     (r"^an? (?=tensor)", r""),
     (r"unsupported (data types?|formats?)(.*)", r"\1\2 is not supported"),

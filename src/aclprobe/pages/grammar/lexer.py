@@ -165,7 +165,8 @@ def _meaning(match: re.Match[str]) -> list[tuple[str, Any]]:
         case "last" | "first":
             return [("AXIS", -1 if match["last"] else 0)]
         case "english":
-            return [("AXIS", ORDINALS[match["nth"]])]
+            ordinal = ORDINALS[match["nth"]]
+            return [("AXIS", ordinal)] if ordinal < 0 else [("ORDINAL", (ordinal, False))]
         case "named":
             names = re.sub("[Cc]hannel", "C", re.sub("[Bb]atch", "N", text))
             return [("NAMED_AXES", tuple(re.findall("[A-Z]", names)))]

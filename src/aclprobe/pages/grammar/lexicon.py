@@ -131,7 +131,7 @@ NUMBERS = {
     "zero": 0, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8,
     "int32_max": 2**31 - 1, "max_int32": 2**31 - 1, "int_max": 2**31 - 1, "int64_max": 2**63 - 1,
 }  # fmt: skip
-ORDINALS = {"first": 0, "second": 1, "third": 2, "fourth": 3, "fifth": 4, "last": -1, "penultimate": -2}
+ORDINALS = {"0th": 0, "first": 1, "second": 2, "third": 3, "fourth": 4, "fifth": 5, "last": -1, "penultimate": -2}
 DTYPE_FAMILIES = {
     "COMPLEX": ("COMPLEX32", "COMPLEX64", "COMPLEX128"),
     "FLOAT8": ("FLOAT8_E5M2", "FLOAT8_E4M3FN"),

@@ -45,7 +45,7 @@ def resolve(words: Tokens, place: int, before: Tokens, scope: Scope) -> list[Tok
 
 def _is_common_word(kinds: tuple[str, ...], previous: Token | None, before: Tokens, following: Token) -> bool:
     """Whether a word such as `size`, `dim` or `input`, which also names a parameter, is not that parameter here."""
-    if following.kind == "OF" or (
+    if following.value == "of" or (
         kinds in (("INPUTS",), ("OUTPUTS",))
         and following.kind == "NAME"
         and following.value.lower() not in ("is", "and", "or", "are", "must", "shape")
