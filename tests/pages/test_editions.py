@@ -87,3 +87,8 @@ def test_a_bullet_that_breaks_off_at_a_comma_goes_on():
   - out(aclTensor*, 计算输出)：结果。
 """
     assert holds(contract_of(text)) == ["x.dtype == INT8", "x.rank == 2"]
+
+
+def test_a_row_on_the_members_of_an_array():
+    contract = contract_of(page(errors=["axes contains elements whose values are 3."]))
+    assert holds(contract) == ["all(v != 3 for v in axes)"]

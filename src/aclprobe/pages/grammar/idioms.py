@@ -121,7 +121,7 @@ ENGLISH = (
     (r"(?:exceeds|is (?:out of|beyond)) the range(?: of)?", "not in"),
     (r"^an? (?=tensor)", r""),
     (r"unsupported (data types?|formats?)(.*)", r"\1\2 is not supported"),
-    (r"elements whose values are", r"elements are"),
+    (r"(?:contains )?elements whose values are", r"elements are"),
     (r"^if (.*), the operator reports an error$", r"\1"),
     (r",? for example.*", r""),
     (r"range:(?=.)", "range is "),
