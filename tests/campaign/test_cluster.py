@@ -11,7 +11,12 @@ from tests.toy.toolkit import CLONE, COPY
 ISOLATED = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
 
 
-INSIDE = {"IN_TEST_NAMESPACE": "1", "RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+INSIDE = {
+    "IN_TEST_NAMESPACE": "1",
+    "PYTEST_ADDOPTS": "",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+}
 
 
 def test_a_cluster_that_loses_a_node_finds_what_a_local_run_finds(request):

@@ -15,7 +15,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "test_operators.py"
 
 def run_example(project, toolkit, *options):
     shutil.copy(EXAMPLE, project)
-    command = [sys.executable, "-m", "pytest", "-q", "--basetemp", project / "temporary", *options]
+    command = [sys.executable, "-m", "pytest", "--basetemp", project / "temporary", *options]
     variables = environment() | {"ASCEND_HOME_PATH": str(toolkit), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     return subprocess.run(command, cwd=project, env=variables, capture_output=True, text=True).stdout
 
