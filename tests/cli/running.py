@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -20,9 +21,16 @@ def aclprobe(*arguments, **options):
     return ran
 
 
+def heed_ctrl_c():
+    """A shell starts background jobs with SIGINT ignored, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def start(*arguments):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen([*COMMAND, *map(str, arguments)], text=True, env=environment(), **pipes)
+    return subprocess.Popen(
+        [*COMMAND, *map(str, arguments)], text=True, env=environment(), preexec_fn=heed_ctrl_c, **pipes
+    )
 
 
 def saved(out):
