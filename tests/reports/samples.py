@@ -1,7 +1,10 @@
 """Results about invented operators; faulty_operators.cpp behaves as they say."""
 
+from typing import get_args
+
 from msgspec.structs import replace
 
+from aclprobe.audit.compare.claims import Kind as AuditKind
 from aclprobe.contract.call import Call, Scalar, Tensor
 from aclprobe.contract.call_json import plain
 from aclprobe.contract.finding import ApiSummary, Environment, Finding, Known, Place, Result, Row, Tally, TriggerTest
@@ -25,20 +28,7 @@ ECHO = Contract(
 )
 ECHO_ONCE = Contract("aclnnEchoOnce", (Param("source", "tensor"), Param("copied", "tensor", "out")))
 NATIVE = Environment("native", "A2", "Ascend910B2", "/home/wen/Ascend/cann", "9.2.0", system="Linux aarch64")
-AUDIT_KINDS = (
-    "null-not-checked",
-    "wrong-status",
-    "undocumented-dtype-accepted",
-    "documented-dtype-refused",
-    "shape-not-checked",
-    "value-not-checked",
-    "format-not-checked",
-    "undocumented-limit",
-    "ineffective-check",
-    "message-contradicts-condition",
-    "prototype-mismatch",
-    "page-contradicts-itself",
-)
+AUDIT_KINDS = get_args(AuditKind)
 
 
 def tensor(size, dtype="FLOAT", **more):
