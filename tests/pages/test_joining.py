@@ -1,5 +1,7 @@
 """How the statements of one page become one rule each, with a status, products and doubts."""
 
+import pytest
+
 from aclprobe.contract.call import Call, Tensor
 from aclprobe.contract.judge import ALWAYS, Judge
 from tests.pages.making import A2, A5, OLD_910, contract_of, holds, html_table, page, rule
@@ -194,3 +196,19 @@ def test_a_rule_is_open_where_the_error_row_exempts_the_call():
 def test_a_rule_under_a_label_that_is_not_understood_is_unread_and_not_lost():
     contract = contract_of(page(constraints="- 进阶玩法：\n  - out支持FLOAT16。"))
     assert [sentence.params for sentence in contract.unread] == [("out",)]
+
+
+@pytest.mark.parametrize("name", ["dim", "axes"])
+@pytest.mark.parametrize(
+    "lines", ["输入数据类型限制：\n    - {}：数据类型支持INT64。", "{}：输入的数据类型支持INT64。"]
+)
+def test_the_input_under_the_heading_of_a_number_or_an_array_is_not_the_tensors(name, lines):
+    cells = {tensor: {"dtype": "FLOAT"} for tensor in ("x", "y")}
+    contract = contract_of(page(cells, constraints=f"- {name}的约束如下：\n  - {lines.format(A2)}"))
+    assert holds(contract) == ["x.dtype == FLOAT", "y.dtype == FLOAT"]
+
+
+def test_the_input_under_the_heading_of_a_tensor_is_that_tensor():
+    cells = {tensor: {"dtype": "FLOAT、INT64"} for tensor in ("x", "y")}
+    constraints = f"- y的约束如下：\n  - 输入数据类型限制：\n    - {A2}：数据类型支持INT64。"
+    assert holds(contract_of(page(cells, constraints=constraints))) == ["x.dtype in (FLOAT, INT64)", "y.dtype == INT64"]

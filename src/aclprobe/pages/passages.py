@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aclprobe.contract.model import Unread
+from aclprobe.contract.model import Param, Unread
 from aclprobe.pages import prose
 from aclprobe.pages.claims import Claim, Section
 from aclprobe.pages.grammar.lexer import normalised
@@ -57,11 +57,14 @@ class Notes(Struct):
     tables: list[tuple[Table, Frame, Section]] = []
 
     def not_understood(self, line: int, text: str, frame: Frame, section: Section) -> None:
-        scope = frame.context.scope
-        named = [scope.exactly(word) for word in re.findall(r"\w+", text, re.A)]
-        params = tuple(dict.fromkeys(param.name for param in (*frame.context.subjects, *named) if param))
+        named = _params_named(text, frame.context)
+        params = tuple(dict.fromkeys(param.name for param in (*frame.context.subjects, *named)))
         socs = in_order(frame.socs) if frame.scoped else ()
         self.unread.append(Unread(line, section, params, socs, frame.context.status, text))
+
+
+def _params_named(text: str, context: Context) -> list[Param]:
+    return [param for word in re.findall(r"\w+", text, re.A) if (param := context.scope.exactly(word))]
 
 
 def read_passage(blocks: Sequence[Line | Table], outer: Frame, section: Section, notes: Notes) -> None:
@@ -134,6 +137,8 @@ def _under(label: str, line: Line, frame: Frame, section: Section, notes: Notes)
         return replace(frame, opaque=True, condition=None)
     conditions = [condition for condition in (frame.condition, *reading.conditions[-1:]) if condition]
     context = reading.context or frame.context
+    if not reading.conditions and (named := set(_params_named(label, context)) & set(context.subjects)):
+        context = replace(context, heading=tuple(param for param in context.subjects if param in named))
     return replace(frame, context=context, condition=all_of(conditions) if conditions else None)
 
 

@@ -86,6 +86,7 @@ class Context(Struct, frozen=True):
     scope: Scope
     mode: Mode = "requirement"
     subjects: tuple[Param, ...] = ()  # the parameter whose entry this is, or the subject of the clause before
+    heading: tuple[Param, ...] = ()  # those that a label above names, as in "mode的使用限制："
     aspects: tuple[Aspect, ...] = ()  # the column's, or those of the clause before
     terms: tuple["Term", ...] = ()  # the subject of the clause before, where that is a symbol or arithmetic
     status: int | None = None  # of an error row

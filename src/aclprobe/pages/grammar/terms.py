@@ -110,6 +110,8 @@ def _add_subject(group: Group, token: Token, context: Context) -> None:
     else:
         directions = ("in", "inout") if token.kind == "INPUTS" else ("out", "inout")
         own = [param for param in context.subjects if param in context.scope.tensors(*directions)]
+        if not own and context.mode != "condition":  # under its own heading, a number or an array is "the input" too
+            own = [param for param in context.heading if param.direction in directions]
         group.params += own or context.scope.tensors(*directions)
         group.collective = not own and len(context.scope.tensors(*directions)) != 1
 
