@@ -1,8 +1,9 @@
-"""No bundled page has the grouped products, so the contract here is their bare prototype."""
+"""The grouped products: their values under the bare prototype, and what the bundled contract makes of each mode."""
 
 import numpy as np
 import pytest
 
+from aclprobe.catalog import Catalog
 from aclprobe.contract.call import Call, Tensor
 from aclprobe.contract.judge import Judge
 from aclprobe.contract.model import Contract
@@ -93,3 +94,43 @@ def test_unsplit_lists_are_multiplied_pair_by_pair(order):
         out=tensors("FLOAT", (2, 4), (2, 4)),
     )
     assert passes([x @ w for x, w in zip(made["x"], made["weight"], strict=True)][::order]) == (order == 1)
+
+
+@pytest.mark.parametrize(
+    ("activation", "curve"), [(1, lambda y: y * (y > 0)), (5, lambda y: y / (1 + np.exp(-y)))], ids=["relu", "silu"]
+)
+def test_an_activation_follows_the_scales(activation, curve):
+    made, passes = run(
+        x=tensors("INT8", (5, 8)),
+        weight=tensors("INT8", (3, 8, 4)),
+        scale=tensors("FLOAT", (3, 4)),
+        groups=ENDS,
+        activation=activation,
+        out=tensors("FLOAT16", (5, 4)),
+    )
+    sums = np.einsum("mk,mkn->mn", made["x"][0], made["weight"][0][EXPERT_OF_ROW]) * made["scale"][0][EXPERT_OF_ROW]
+    assert passes([curve(sums)])
+    assert not passes([sums])
+
+
+@pytest.mark.parametrize("api", ["aclnnGroupedMatmulV4", "aclnnGroupedMatmulV5"])
+@pytest.mark.parametrize(
+    ("changes", "verdict"),
+    [
+        ({}, "legal"),
+        ({"biasOptional": tensors("FLOAT", (3, 4))}, "legal"),
+        ({"weight": tensors("INT4", (3, 8, 4)), "antiquantScaleOptional": tensors("BF16", (3, 2, 4))}, "unspecified"),
+        ({"weight": (Tensor((3, 8, 4), "BF16", "FRACTAL_NZ"),)}, "unspecified"),
+        ({"groupListType": 2, "groupListOptional": Tensor((3, 2), "INT64", "ND")}, "unspecified"),
+        ({"groupType": 2, "weight": tensors("BF16", (8, 4)), "out": tensors("BF16", (3, 5, 4))}, "unspecified"),
+        ({"x": tensors("BF16", (5, 0)), "weight": tensors("BF16", (3, 0, 4))}, "unspecified"),
+        ({"groupListOptional": Tensor((3,), "INT32", "ND")}, "illegal"),
+        ({"out": tensors("BF16", (2, 4), (3, 4))}, "illegal"),
+    ],
+)
+def test_a_mode_that_is_not_modelled_is_never_illegal(api, changes, verdict):
+    catalog = Catalog()
+    operands = {"x": tensors("BF16", (5, 8)), "weight": tensors("BF16", (3, 8, 4)), "out": tensors("BF16", (5, 4))}
+    options = {"groupListOptional": ENDS, "splitItem": 3, "groupType": 0, "groupListType": 0, "actType": 0}
+    arguments = tuple(map((operands | options | changes).get, catalog.contract(api).names))
+    assert catalog.judge(Call(api, "A2", arguments)).verdict == verdict

@@ -1,6 +1,7 @@
 """What the definitions of network layers share: optional operands, masked outputs and undefined results."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,11 @@ def mean_over(x: Any, axes: tuple[int, ...]) -> Any:
     """The axes stay as ones. The mean of nothing is NaN, without NumPy's warning."""
     total = x.sum(axes, keepdims=True)
     return total / (x.size // max(total.size, 1))
+
+
+def numbered_by_column(shape: Sequence[int]) -> Any:
+    """0, 1, 2 ... down the first column, then down the next. All axes but the last count as rows."""
+    return np.arange(prod(shape)).reshape(shape[-1], -1).T.reshape(shape)
 
 
 def summed_to(x: Any, shape: Sequence[int]) -> Any:

@@ -1,15 +1,18 @@
-"""Mixtures of experts: sending tokens to their experts, and the products and sums over each expert's rows."""
+"""Mixtures of experts: sending tokens to their experts, in a stable order, and the sums over each expert's rows."""
 
 from typing import Any
 
 import numpy as np
 
 from aclprobe.contract.call import Tensor
-from aclprobe.operators import SUM, Leading, Loose, NamedCall, data, op
+from aclprobe.operators import MOVED, SUM, Leading, Loose, NamedCall, data, op
+from aclprobe.operators.families._layers import numbered_by_column
 from aclprobe.operators.families._quantizing import THROUGH_FLOAT16, dynamically
 
 _COUNTS, _PAIRS = 1, 2
 _UNQUANTIZED, _DYNAMIC = -1, 1
+_RUNNING_SUMS = 1  # in the second version, where 2 means counts
+_MOST_EXPERTS = 5120
 
 
 def _head(answer: Any, shape: tuple[int, ...]) -> Loose:
@@ -37,7 +40,8 @@ def _route(x: Any, experts: Any, scale: Any, *_: Any, call: NamedCall) -> tuple[
     indices, counted = Leading(order) if call.scatter else places, Leading(counts) if call.counted else None
 
     if call.quantMode == _UNQUANTIZED:
-        return Leading(x[tokens]), indices, counted, None if scale is None else Leading(scale[tokens])
+        has_scales = scale is not None and call.x.dtype != "INT8"  # for INT8 the page leaves them undefined
+        return Leading(x[tokens]), indices, counted, Leading(scale[tokens]) if has_scales else None
     if not order.size or not x.size:
         return None, indices, counted, None
     smoothed = x[tokens] * (1 if scale is None else scale[flat[order] - first])
@@ -70,7 +74,7 @@ op(
         "offset is None",
         "counted",
         f"out.dtype == (INT8 if quantMode == {_DYNAMIC} else x.dtype)",
-        "experts <= 5120",
+        f"experts <= {_MOST_EXPERTS}",
         "active is not None",
         "len(active) == 2",
     ],
@@ -82,6 +86,90 @@ op(
     },
     data={"chosen": data.indices("experts"), "scale": data.POSITIVE},
     styles=data.TAME,
+)
+
+
+def _chosen(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
+    """Where no count of experts is given, any number from 0 will do."""
+    return data.indices(min(getattr(call, "experts", 0), _MOST_EXPERTS) or 8)(draw, tensor, call)
+
+
+def _route_by_rows(x: Any, rows: Any, chosen: Any, _: int) -> tuple[Any, ...]:
+    order = np.argsort(chosen, None, kind="stable")
+    sources = rows.reshape(-1)[order]
+    return Leading(x[sources % len(x)]), np.argsort(sources), chosen.reshape(-1)[order]
+
+
+_TOKENS = ["x.rank == 2", "chosen.shape[0] == x.shape[0]"]
+_SOME_TOKENS = ["x.numel > 0", "chosen.numel > 0"]
+op(
+    "MoeInitRouting",
+    "x rows chosen activeRows:int >out >places >sorted",
+    _route_by_rows,
+    rules=[*_TOKENS, "chosen.rank == 2", "rows.shape == chosen.shape", "activeRows >= 0"],
+    usual=[*_SOME_TOKENS, "activeRows >= 1"],
+    shapes={
+        "out": "(min(x.shape[0], activeRows) * chosen.shape[1], x.shape[1])",
+        "places": "(chosen.numel,)",
+        "sorted": "(chosen.numel,)",
+    },
+    data={"rows": lambda _, tensor, __: numbered_by_column(tensor.shape), "chosen": _chosen},
+    tolerance=MOVED,
+)
+
+
+def _route_with_capacity(x: Any, chosen: Any, *_: Any, call: NamedCall) -> tuple[Any, ...]:
+    flat = chosen.reshape(-1)
+    order = np.argsort(flat, kind="stable")
+    places, per_token = np.argsort(order), flat.size // max(len(x), 1)
+    counts = np.bincount(flat, minlength=call.experts) if call.dropPad or call.countType else None
+    if counts is None or not call.dropPad:
+        totals = np.cumsum(counts) if counts is not None and call.countType == _RUNNING_SUMS else counts
+        return Leading(x[order // per_token]), places, totals, None
+    in_queue = places - (np.cumsum(counts) - counts)[flat]
+    places = np.where(in_queue < call.capacity, flat * call.capacity + in_queue, -1)
+    kept = np.flatnonzero(places >= 0)
+    out = np.zeros((call.experts * call.capacity, x.shape[1]), x.dtype)
+    out[places[kept]] = x[kept // per_token]
+    return out, places, None, counts if call.countsAll else None
+
+
+op(
+    "MoeInitRoutingV2",
+    "x chosen activeRows:int capacity:int experts:int dropPad:int countType:int countsAll:bool"
+    " >out >places >counts? >allCounts?",
+    _route_with_capacity,
+    rules=[
+        *_TOKENS,
+        "chosen.rank in (1, 2)",
+        "activeRows >= 0",
+        "experts >= 0",
+        "dropPad in (0, 1)",
+        "countType in (0, 1, 2)",
+        "countType == 0 or experts >= 1",
+        "dropPad != 1 or experts >= 1",
+        "dropPad != 1 or 1 <= capacity <= x.shape[0]",
+        "dropPad != 0 or out.shape == (min(activeRows or chosen.numel, chosen.numel), x.shape[1])",
+        "dropPad != 1 or out.shape == (experts, capacity, x.shape[1])",
+        "dropPad != 0 or countType == 0 or counts is not None",
+        "dropPad != 0 or countType == 0 or counts.shape == (experts,)",
+        "dropPad != 1 or not countsAll or allCounts is not None",
+        "dropPad != 1 or not countsAll or allCounts.shape == (experts,)",
+    ],
+    usual=[*_SOME_TOKENS, f"experts <= {_MOST_EXPERTS}", "counts.shape == (experts,)", "allCounts.shape == (experts,)"],
+    shapes={"places": "(chosen.numel,)"},
+    data={"chosen": _chosen},
+    tolerance=MOVED,
+)
+op(
+    "MoeComputeExpertTokens",
+    "sorted experts:int >out",
+    lambda chosen, experts: np.searchsorted(chosen, np.arange(experts), "right"),
+    rules=["sorted.rank == 1", "experts >= 1"],
+    usual="sorted.numel > 0",
+    shapes="(experts,)",
+    data={"sorted": lambda draw, tensor, call: np.sort(_chosen(draw, tensor, call), None)},
+    tolerance=MOVED,
 )
 
 
