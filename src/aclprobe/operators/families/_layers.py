@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from aclprobe.operators import Loose, Tolerance
+from aclprobe.operators import ROUNDED, Loose, Tolerance
+from aclprobe.operators.tolerance import noise_of
 
 # A gradient that is scattered may be added up in the tensor's own dtype.
 SCATTERED = Tolerance(noise=None, terms=True)
@@ -39,6 +40,14 @@ def summed_to(x: Any, shape: Sequence[int]) -> Any:
     extra = x.ndim - len(shape)
     axes = [*range(extra), *(extra + axis for axis, size in enumerate(shape) if size == 1)]
     return x.sum(tuple(axes), keepdims=True).reshape(shape)
+
+
+def rounding_of(squares: Any, dtype: str) -> Any:
+    """How far a sum may move if each term is rounded to the dtype a few times, from the sum of the terms' squares.
+
+    Moving the inputs at random can miss this, where two terms cancel and both happen to move alike.
+    """
+    return 2 * noise_of(ROUNDED, dtype) * np.sqrt(squares)
 
 
 def if_finite(values: Any) -> Any:

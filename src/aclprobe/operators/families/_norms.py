@@ -62,9 +62,15 @@ def saved_statistics(arranged: Callable[[dict[str, Any], NamedCall], tuple[Any, 
 
     def make(number: int, draw: data.Draw, _: Any, call: NamedCall) -> Any:
         x, axes = arranged(draw.inputs, call)
-        return np.nan_to_num(standardized(x.astype(np.float64), axes, _SAVED_EPS)[number]) if x.size else 1
+        eps = max(getattr(call, "eps", 0), _SAVED_EPS)  # with less than the call's own, the variance could be negative
+        return np.nan_to_num(standardized(x.astype(np.float64), axes, eps)[number]) if x.size else 1
 
     return {"mean": partial(make, 1), "rstd": partial(make, 2)}
+
+
+def saves_statistics(call: NamedCall) -> bool:
+    """Whether a norm of a sum writes its mean and rstd. On the inference chip the pages call them invalid."""
+    return bool(call.soc != "310P")
 
 
 def trailing(weight: str, tensor: str = "x") -> list[str]:

@@ -49,6 +49,7 @@ class Axis(NamedTuple):
     new_size: int
     scale: float  # new_size / size as the caller gives it; 0 or less where the sizes decide
     aligned: bool  # the corner elements coincide
+    may_ignore_scale: bool = False
 
     @property
     def step(self) -> float:
@@ -106,7 +107,7 @@ def resample(x: Any, positions: Sequence[int], how: Filter, axes: Sequence[Axis]
         if not all(axis.consistent for axis in axes):
             return True
         # The formulas of the picking filters use the sizes, and torch the scale; torch copies an axis of equal sizes.
-        others = [a._replace(scale=0) if how.picks or a.size == a.new_size else a for a in axes]
+        others = [a._replace(scale=0) if how.picks or a.may_ignore_scale or a.size == a.new_size else a for a in axes]
         doubt = _doubt(apply, x, how, axes)
         if [axis.step for axis in others] == [axis.step for axis in axes]:
             return doubt

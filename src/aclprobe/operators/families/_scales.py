@@ -39,8 +39,8 @@ def product_result(values: Any, error: Any, dtype: str) -> Loose:
 
 
 def dequantized(sums: Any, scale: Any, offset: Any, per_row: Any, bias: Any, dtype: str) -> Loose:
-    """An integer bias is added before the scale, and any other after it."""
-    if bias is not None and bias.dtype.kind == "i":
+    """An integer bias is added before the scale, as is any bias where the scale is a word. Others come after it."""
+    if bias is not None and (bias.dtype.kind == "i" or scale.dtype.kind != "f"):
         sums, bias = sums + bias, None
     if dtype == "INT32":
         return quantized(sums, 0, dtype)

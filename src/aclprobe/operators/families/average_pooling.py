@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from aclprobe.acl.socs import SATURATING_SOCS
 from aclprobe.contract.functions.layers import spatial
 from aclprobe.contract.functions.windows import per_axis
-from aclprobe.operators import SUM, NamedCall, data, op
-from aclprobe.operators.families._cube import cube_tolerance
+from aclprobe.operators import SUM, NamedCall, Tolerance, data, op
+from aclprobe.operators.families._cube import THROUGH_FLOAT16_PRODUCTS, cube_tolerance
 from aclprobe.operators.families._layers import SCATTERED, mean_over
 from aclprobe.operators.families._pooling import (
     SOME_OUTPUT,
@@ -71,6 +72,11 @@ def _on_cube_or_scattered(call: NamedCall) -> Any:
     return cube_tolerance(call) if call.self.dtype == "FLOAT" else SCATTERED
 
 
+def _adaptive_tolerance(elsewhere: Tolerance, axes: int) -> Any:
+    """In two dimensions, the chips that saturate may pool by two matrix products."""
+    return lambda call: THROUGH_FLOAT16_PRODUCTS if axes == 2 and call.soc in SATURATING_SOCS else elsewhere
+
+
 for _forward, _backward, _axes, _cube in (
     ("AvgPool2d", "AvgPool2dBackward", 2, "cubeMathType:int"),
     ("AvgPool3d", "AvgPool3dBackward", 3, ""),
@@ -107,8 +113,15 @@ for _forward, _backward, _axes in (
         rules=adaptive_rules(_axes),
         usual=SOME_OUTPUT,
         shapes="resized(self, size)",
+        tolerance=_adaptive_tolerance(SUM, _axes),
     )
-    _gradient(_backward, "grad self >out", _adaptive_backward(_axes), rules=adaptive_gradient_rules(_axes))
+    _gradient(
+        _backward,
+        "grad self >out",
+        _adaptive_backward(_axes),
+        rules=adaptive_gradient_rules(_axes),
+        tolerance=_adaptive_tolerance(SCATTERED, _axes),
+    )
 
 op(
     "GlobalAveragePool",

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from aclprobe.contract.call import Tensor
+from aclprobe.contract.functions.layers import channels_last
 from aclprobe.operators import ROUNDED, F, Loose, NamedCall, data, op, torch, torch_op
 from aclprobe.operators.families._layers import mask_rules, masked
 from aclprobe.operators.tolerance import noise_of
@@ -35,41 +36,62 @@ def _with_rounded_grid(function: Any, grid: Any) -> list[Loose]:
     return [Loose(result, partial(slack, number)) for number, result in enumerate(results)]
 
 
-def _grid_points(draw: data.Draw, tensor: Tensor, _: NamedCall) -> Any:
-    """Some lie outside the image."""
-    return draw.fractions(tensor.shape) * 2.5 - 1.25
+def _channel_axis(x: Tensor) -> int:
+    """In two dimensions every format is read as NCHW."""
+    return -1 if len(x.shape) == 5 and channels_last(x) else 1
 
 
-for _forward, _backward, _axes in (
+def _forward(x: Any, grid: Any, *options: Any, call: NamedCall) -> Loose:
+    place = _channel_axis(call.x)
+    return _with_rounded_grid(lambda at: [_sample(x.movedim(place, 1), at, *options).movedim(1, place)], grid)[0]
+
+
+def _backward(grad: Any, x: Any, grid: Any, *options: Any, call: NamedCall) -> list[Any]:
+    place = _channel_axis(call.x)
+
+    def gradients(points: Any) -> list[Any]:
+        of_input, of_grid = _sample_gradients(grad.movedim(place, 1), x.movedim(place, 1), points, *options[:-1])
+        return [of_input.movedim(1, place), of_grid]
+
+    return masked(options[-1], _with_rounded_grid(gradients, grid))
+
+
+def _grid_points(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
+    """Some lie outside the image, except for the bicubic filter, whose page promises no precision there."""
+    reach = 1 if call.interpolation == _INTERPOLATIONS.index("bicubic") else 1.25
+    return (draw.fractions(tensor.shape) * 2 - 1) * reach
+
+
+for _name, _gradient, _axes in (
     ("GridSampler2D", "GridSampler2DBackward", 2),
     ("GridSampler3D", "GridSampler3DBackward", 3),
 ):
     _options = "x grid interpolation:int padding:int alignCorners:bool"
-    _shape = "x.shape[:2] + grid.shape[1:-1]"
+    _shape = "x.shape[:2] + grid.shape[1:-1]" if _axes == 2 else "resized(x, grid.shape[1:-1])"
     _rules = [
         f"x.rank == {_axes + 2}",
         f"grid.rank == {_axes + 2}",
         "grid.shape[0] == x.shape[0]",
         f"grid.shape[-1] == {_axes}",
-        "all(size >= 1 for size in x.shape[2:])",
+        f"all(size >= 1 for size in {'x.shape[2:]' if _axes == 2 else 'spatial(x, 3)'})",
         f"interpolation in {(0, 1, 2) if _axes == 2 else (0, 1)}",
         "padding in (0, 1, 2)",
     ]
     _sampling = partial(torch_op, tolerance=ROUNDED, styles=data.TAME, data={"grid": _grid_points})
     _sampling(
-        _forward,
+        _name,
         f"{_options} >out",
-        lambda x, grid, *options: _with_rounded_grid(lambda points: [_sample(x, points, *options)], grid)[0],
+        _forward,
         rules=_rules,
+        usual="x.format != NDHWC or (x.dtype == FLOAT and interpolation == 0 and x.shape[-1] % 4 == 0)",
         shapes=_shape,
     )
     _sampling(
-        _backward,
+        _gradient,
         f"grad {_options} outputMask:bools >gradInput? >gradGrid?",
-        lambda grad, x, grid, *options: masked(
-            options[-1], _with_rounded_grid(lambda points: _sample_gradients(grad, x, points, *options[:-1]), grid)
-        ),
+        _backward,
         rules=[*_rules, f"grad.shape == {_shape}", *mask_rules(gradInput="x.shape", gradGrid="grid.shape")],
+        usual="grad.format == x.format",
     )
 
 

@@ -57,6 +57,7 @@ _grouped(
     "x gamma? beta? count:int width:int area:int groups:int eps:float >out >mean >rstd",
     lambda x, gamma, beta, *sizes: _group_norm(x, gamma, beta, *sizes[3:]),
     rules=[*_GROUP_RULES, "count == x.shape[0]", "width == x.shape[1]", "area == prod(x.shape[2:])"],
+    usual="eps >= 1e-5",  # below it, the page promises no precision
 )
 _grouped(
     "GroupNormSilu",

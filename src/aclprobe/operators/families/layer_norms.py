@@ -5,7 +5,7 @@ from math import prod
 from typing import Any
 
 from aclprobe.operators import CLOSE, ROUNDED, Loose, NamedCall, Tolerance, data, op
-from aclprobe.operators.families._layers import given, mask_rules, masked, shaped
+from aclprobe.operators.families._layers import given, mask_rules, masked, rounding_of, shaped
 from aclprobe.operators.families._norms import (
     ROW,
     affine,
@@ -15,6 +15,7 @@ from aclprobe.operators.families._norms import (
     one_per_row,
     rows,
     saved_statistics,
+    saves_statistics,
     standardized,
     through_standardizing,
     trailing,
@@ -101,7 +102,9 @@ def _norm_of_sum(terms: list[Any], gamma: Any, beta: Any, eps: float, call: Name
 
 def _add_layer_norm(x: Any, other: Any, gamma: Any, beta: Any, bias: Any, eps: float, keep: bool, *, call: Any) -> Any:
     terms = [x, other, given(bias, 0)]
-    return *_norm_of_sum(terms, gamma, beta, eps, call), sum(terms) if keep else None
+    out, *statistics = _norm_of_sum(terms, gamma, beta, eps, call)
+    total = Loose(sum(terms), lambda: rounding_of(sum(term * term for term in terms), call.x.dtype))
+    return out, *(y if saves_statistics(call) else None for y in statistics), total if keep else None
 
 
 def _add_layer_norm_backward(grad: Any, x: Any, other: Any, rstd: Any, mean: Any, gamma: Any, more: Any) -> Any:
@@ -174,6 +177,13 @@ def _modulated(x: Any, scale: Any, shift: Any) -> Any:
     return x * (1 + scale) + shift
 
 
+def _modulate(x: Any, scale: Any, shift: Any, *, call: NamedCall) -> Loose:
+    def rounding() -> Any:
+        return rounding_of(_modulated(x * x, *(None if y is None else y * y for y in (scale, shift))), call.x.dtype)
+
+    return Loose(_modulated(x, scale, shift), rounding)
+
+
 def _ada_layer_norm(x: Any, scale: Any, shift: Any, weight: Any, bias: Any, eps: float) -> Any:
     def formula(error: float) -> list[Any]:
         return [_modulated(affine(standardized(x, (-1,), eps, error)[0], weight, bias), scale, shift)]
@@ -188,7 +198,7 @@ _PER_SEQUENCE = [
         for name in ("scale", "shift")
     ),
 ]
-composed_norm("Modulate", "x scale? shift? >out", _modulated, rules=_PER_SEQUENCE, shapes="x.shape")
+op("Modulate", "x scale? shift? >out", _modulate, rules=_PER_SEQUENCE, shapes="x.shape", styles=data.TAME)
 composed_norm(
     "AdaLayerNorm",
     "x scale shift weight? bias? eps:float >out",

@@ -8,7 +8,7 @@ import numpy as np
 
 from aclprobe.operators import ROUNDED, Loose, NamedCall, data, op
 from aclprobe.operators.families._curves import sigmoid, softplus
-from aclprobe.operators.families._layers import given, if_finite, mean_over, summed_to
+from aclprobe.operators.families._layers import given, if_finite, mean_over, rounding_of, summed_to
 
 NONE, MEAN, SUM, BATCH_MEAN = range(4)
 _LEAST_LOG = -100  # where torch and the operators cut off the logarithm of a probability
@@ -49,14 +49,23 @@ def _loss(name: str, options: str, pointwise: Callable[..., Any], *rules: str, *
 
 
 def _gradient(name: str, options: str, slope: Callable[..., Any], *rules: str, **more: Any) -> None:
-    """`slope` takes every input but the incoming gradient and the reduction."""
+    """`slope` takes every input but the incoming gradient and the reduction. It may return terms that cancel."""
 
     def gradient(grad: Any, *arguments: Any, call: NamedCall) -> Loose:
-        each = grad * slope(*(y for y, word in zip(arguments, words, strict=True) if word != "reduction:int"))
+        terms = slope(*(y for y, word in zip(arguments, words, strict=True) if word != "reduction:int"))
+        each = grad * (sum(terms) if type(terms) is tuple else terms)
         # Where self is broadcast, a mean may count its elements or the result's.
         total = summed_to(each, call.out.shape)
         result, other = (total / _divisor(call.reduction, counted) for counted in (arguments[0], each))
-        return Loose(result, np.where(np.isfinite(result), result - other, np.inf))
+
+        def slack() -> Any:
+            doubt = np.abs(result - other)
+            if type(terms) is tuple:
+                squares = summed_to(grad**2 * sum(term**2 for term in terms), call.out.shape)
+                doubt = doubt + rounding_of(squares, call.self.dtype) / _divisor(call.reduction, arguments[0])
+            return np.where(np.isfinite(result), doubt, np.inf)
+
+        return Loose(result, slack)
 
     words = f"self target {options}".split()
     _operator(
@@ -94,7 +103,7 @@ def _divergence(x: Any, y: Any, is_log: bool) -> Any:
 
 
 def _divergence_target_slope(x: Any, y: Any, is_log: bool) -> Any:
-    return np.exp(y) * (y - x + 1) if is_log else np.log(y) - x + 1
+    return (np.exp(y) * (y - x), np.exp(y)) if is_log else (np.log(y), -x, 1)
 
 
 def _distribution(draw: data.Draw, tensor: Any, call: NamedCall) -> Any:

@@ -157,7 +157,12 @@ def _smoothing_rules(width: str) -> list[str]:
 
 _ROWS_RULES = ["x.rank >= 2", packing_rule("x.shape")]
 _LEVELS_SHAPE = packed_shape("x.shape")
-_grouped = partial(op, data={"ends": data.partition("prod(x.shape[:-1])", cumulative=True)}, styles=data.TAME)
+_grouped = partial(
+    op,
+    usual="ends.numel <= prod(x.shape[:-1])",
+    data={"ends": data.partition("prod(x.shape[:-1])", cumulative=True)},
+    styles=data.TAME,
+)
 op(
     "DynamicQuant",
     "x smooth? >out >scale",

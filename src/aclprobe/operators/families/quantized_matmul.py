@@ -83,9 +83,12 @@ _product(
     lambda a, b, per_row, scale, _y, _a, offset, _out, bias, *flips, call: _quant_matmul(
         a, b, scale, offset, per_row, bias, *flips[:2], call=call
     ),
-    rules=[*_PRODUCT_RULES, *(f"scale.rank > 1 or {rule}" for rule in [*_SCALES, _PER_ROW])],
+    rules=[
+        *_PRODUCT_RULES,
+        *(f"scale.rank > 1 or {rule}" for rule in [*_SCALES, f"perRow.shape == (1,) or {_PER_ROW}"]),
+    ],
     # Scales by group or by block are not defined.
-    usual=[_PLAIN, *_UNGROUPED],
+    usual=[_PLAIN, *_UNGROUPED, _PER_ROW],
     computes=" and ".join(_UNGROUPED),
     data=_DATA,
 )

@@ -1,7 +1,9 @@
 """Upsampling, and its gradients."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from aclprobe.acl.socs import SATURATING_SOCS, SOCS
 from aclprobe.operators import EXACT, Loose, NamedCall, data, op
 from aclprobe.operators.families import _resampling as filters
 from aclprobe.operators.families._layers import SCATTERED
@@ -11,13 +13,15 @@ from aclprobe.operators.families._taps import spatial_axes
 _CHANNELS_MOVED_LAST = "inputSize[:1] + inputSize[2:] + inputSize[1:2]"
 
 
-def _resampler(how: Filter, count: int, backward: bool) -> Any:
+def _resampler(how: Filter, count: int, backward: bool, unscaled_on: Sequence[str] = ()) -> Any:
     def run(x: Any, *_: Any, call: NamedCall) -> Loose:
         before, after = (call.out, call.self) if backward else (call.self, call.out)
         positions = spatial_axes(call.self, count)
         aligned = getattr(call, "alignCorners", False)
         axes = [
-            Axis(before.shape[at], after.shape[at], getattr(call, f"scale{number}", 0), aligned)
+            Axis(
+                before.shape[at], after.shape[at], getattr(call, f"scale{number}", 0), aligned, call.soc in unscaled_on
+            )
             for number, at in enumerate(positions)
         ]
         return resample(x, positions, how, axes, backward)
@@ -26,9 +30,18 @@ def _resampler(how: Filter, count: int, backward: bool) -> Any:
 
 
 def _define(
-    how: Filter, count: int, forward: Any, backward: Any = (), scaled: bool = True, channels_second: bool = False
+    how: Filter,
+    count: int,
+    forward: Any,
+    backward: Any = (),
+    scaled: bool = True,
+    channels_second: bool = False,
+    unscaled_on: Sequence[str] = (),
 ) -> None:
-    """`inputSize` follows the format, or has the channels second whatever the format."""
+    """`inputSize` follows the format, or has the channels second whatever the format.
+
+    On the chips of `unscaled_on`, the gradient may go by the sizes although it is given a scale.
+    """
     scales = [f"scale{number}" for number in range(count * scaled)]
     options = " ".join([*([] if how.picks else ["alignCorners:bool"]), *(f"{scale}:float" for scale in scales)])
     rules = [f"self.rank == {count + 2}", f"len(size) == {count}", "all(s >= 1 for s in size)"]
@@ -50,7 +63,7 @@ def _define(
     op(
         backward,
         f"self size:ints inputSize:ints {options} >out",
-        _resampler(how, count, backward=True),
+        _resampler(how, count, backward=True, unscaled_on=unscaled_on),
         rules=[
             *rules,
             f"len(inputSize) == {count + 2}",
@@ -81,7 +94,9 @@ _define(filters.NEAREST_EXACT, 1, "UpsampleNearestExact1d", "UpsampleNearestExac
 _define(filters.NEAREST_EXACT, 2, "UpsampleNearestExact2d", "UpsampleNearestExact2dBackward")
 _define(filters.NEAREST_EXACT, 3, "UpsampleNearestExact3d", "UpsampleNearestExact3dBackward", channels_second=True)
 _define(filters.LINEAR, 1, "UpsampleLinear1d", "UpsampleLinear1dBackward")
-_define(filters.LINEAR, 2, "UpsampleBilinear2d", ("UpsampleBilinear2dBackward", "UpsampleBilinear2dBackwardV2"))
+# Both pages have the scale in their formula, but the second says that heeding it is new there, on the later chips.
+_define(filters.LINEAR, 2, "UpsampleBilinear2d", "UpsampleBilinear2dBackward", unscaled_on=SOCS)
+_define(filters.LINEAR, 2, (), "UpsampleBilinear2dBackwardV2", unscaled_on=tuple(SATURATING_SOCS))
 _define(filters.LINEAR, 3, "UpsampleTrilinear3d", "UpsampleTrilinear3dBackward", channels_second=True)
 _define(filters.CUBIC, 2, "UpsampleBicubic2d", "UpsampleBicubic2dBackward")
 _define(filters.LINEAR_ANTIALIASED, 2, "UpsampleBilinear2dAA", "UpsampleBilinear2dAABackward")

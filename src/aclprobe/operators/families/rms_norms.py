@@ -7,7 +7,7 @@ import numpy as np
 
 from aclprobe.operators import ROUNDED, NamedCall, data, op
 from aclprobe.operators.families._layers import each_if_finite, given, mean_over, shaped
-from aclprobe.operators.families._norms import ROW, composed_norm, one_per_row, rows, trailing
+from aclprobe.operators.families._norms import ROW, composed_norm, one_per_row, rows, saves_statistics, trailing
 from aclprobe.operators.families._quantizing import (
     THROUGH_FLOAT16,
     dynamically,
@@ -48,6 +48,11 @@ def _add_rms_norm(x: Any, other: Any, gamma: Any, eps: float) -> list[Any]:
     return [*_rms_norm(x + other, gamma, eps), x + other]
 
 
+def _add_rms_norm_by_chip(*arguments: Any, call: NamedCall) -> list[Any]:
+    out, rstd, total = _add_rms_norm(*arguments)
+    return [out, rstd if saves_statistics(call) else None, total]
+
+
 def _backward(grad: Any, x: Any, rstd: Any, gamma: Any) -> tuple[Any, Any]:
     if not x.size:
         return None, 0.0
@@ -71,7 +76,7 @@ _fused(
 _fused(
     "AddRmsNorm",
     "x other gamma eps:float >out >rstd? >total?",
-    _add_rms_norm,
+    _add_rms_norm_by_chip,
     rules=[
         _SUM_RULE,
         # Without rstd, the page gives gamma as a matrix of one row.
@@ -86,7 +91,7 @@ _fused(
 _fused(
     "InplaceAddRmsNorm",
     "!x !other gamma eps:float >rstd",
-    lambda *arguments: [_add_rms_norm(*arguments)[at] for at in (0, 2, 1)],
+    lambda *arguments, call: [_add_rms_norm_by_chip(*arguments, call=call)[at] for at in (0, 2, 1)],
     usual=_PER_ROW,
 )
 _fused(
@@ -174,6 +179,10 @@ _fused(
         "smooth2 is None or scale2.numel == prod(x.shape[:-1])",
         "eps >= 0",
     ],
-    usual=["out.shape == x.shape", "smooth2 is None or out2.shape == x.shape", *shaped("x.shape[:-1]", "scale scale2")],
+    usual=[
+        "out.shape == x.shape",
+        "out2.shape == ((1,) if smooth2 is None else x.shape)",
+        *shaped("x.shape[:-1]", "scale scale2"),
+    ],
     shapes={"total": "x.shape"},
 )

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from aclprobe.operators import ROUNDED, data, op
-from aclprobe.operators.families._layers import shaped, summed_to
+from aclprobe.operators import Loose, NamedCall, data, op
+from aclprobe.operators.families._layers import rounding_of, shaped, summed_to
 
 _MODES = ("half", "interleave", "quarter", "interleave-half")
 _ANGLES = {"cos": data.between(-1, 1), "sin": data.between(-1, 1)}
-_rotary = partial(op, data=_ANGLES, tolerance=ROUNDED, styles=data.TAME)
+_rotary = partial(op, data=_ANGLES, styles=data.TAME)
 
 
 def _turned(x: Any, mode: str) -> Any:
@@ -25,22 +25,31 @@ def _order(width: int, mode: str) -> Any:
     return np.r_[0:width:2, 1:width:2] if mode == "interleave-half" else np.arange(width)
 
 
-def _rotate(x: Any, cos: Any, sin: Any, mode: str) -> Any:
+def _sum(first: Any, second: Any, dtype: str) -> Loose:
+    """A device may multiply and add in the tensors' own dtype."""
+    return Loose(first + second, lambda: rounding_of(first**2 + second**2, dtype))
+
+
+def _rotate(x: Any, cos: Any, sin: Any, mode: str, call: NamedCall) -> Loose:
     x = x[..., _order(x.shape[-1], mode)]
-    return x * cos + _turned(x, mode) * sin
+    return _sum(x * cos, _turned(x, mode) * sin, call.cos.dtype)
 
 
-def _rotate_backward(grad: Any, cos: Any, sin: Any, x: Any, number: int) -> tuple[Any, Any, Any]:
-    mode = _MODES[number]
+def _rotate_backward(grad: Any, cos: Any, sin: Any, x: Any, number: int, *, call: NamedCall) -> tuple[Any, ...]:
+    mode, dtype = _MODES[number], call.grad.dtype
     order = _order(grad.shape[-1], mode)
-    of_input = (grad * cos - _turned(grad * sin, mode))[..., np.argsort(order)]
+    of_input = _sum((grad * cos)[..., np.argsort(order)], -_turned(grad * sin, mode)[..., np.argsort(order)], dtype)
     if x is None:
         return of_input, None, None
-    return of_input, *(summed_to(grad * y, cos.shape) for y in (x[..., order], _turned(x[..., order], mode)))
+
+    def of_angle(terms: Any) -> Loose:
+        return Loose(summed_to(terms, cos.shape), lambda: rounding_of(summed_to(terms**2, cos.shape), dtype))
+
+    return of_input, of_angle(grad * x[..., order]), of_angle(grad * _turned(x[..., order], mode))
 
 
-def _rotate_both(query: Any, key: Any, cos: Any, sin: Any, _: int, mode: str = "half") -> list[Any]:
-    return [_rotate(x, cos, sin, mode) for x in (query, key)]
+def _rotate_both(query: Any, key: Any, cos: Any, sin: Any, _: int, mode: str = "half", *, call: Any) -> list[Loose]:
+    return [_rotate(x, cos, sin, mode, call) for x in (query, key)]
 
 
 def _rules(x: str, quartered: str) -> list[str]:
@@ -58,7 +67,7 @@ def _rules(x: str, quartered: str) -> list[str]:
 _rotary(
     "RotaryPositionEmbedding",
     "x cos sin mode:int >out",
-    lambda x, cos, sin, mode: _rotate(x, cos, sin, _MODES[mode]),
+    lambda x, cos, sin, mode, *, call: _rotate(x, cos, sin, _MODES[mode], call),
     rules=["mode in (0, 1, 2, 3)", *_rules("x", "mode == 2")],
     shapes="x.shape",
 )
