@@ -27,7 +27,7 @@ ECHO = Contract(
     sha256="ab" * 32,
 )
 ECHO_ONCE = Contract("aclnnEchoOnce", (Param("source", "tensor"), Param("copied", "tensor", "out")))
-NATIVE = Environment("native", "A2", "Ascend910B2", "/home/wen/Ascend/cann", "9.2.0", system="Linux aarch64")
+NATIVE = Environment("native", "A2", "Ascend910B2", "/home/account1/Ascend/cann", "9.2.0", system="Linux aarch64")
 AUDIT_KINDS = get_args(AuditKind)
 
 

@@ -110,17 +110,19 @@ def test_the_reference_is_never_taken_for_a_chip(environment, lang):
 
 def test_no_report_names_a_home_a_user_or_a_host(monkeypatch):
     monkeypatch.setattr(socket, "gethostname", lambda: "npu-box7.lab.example")
-    monkeypatch.setattr(getpass, "getuser", lambda: "zhangsan")
+    monkeypatch.setattr(getpass, "getuser", lambda: "account2")
     log = (
-        "[ERROR] OP(7,python) /home/wen/Ascend/cann/opp/x.json on npu-box7 for wen",
-        "/data/zhangsan/run/a.so /root/ascend/log /data/home/li.si/x 10.2.3.4:80 npu-box7.lab.example",
+        "[ERROR] OP(7,python) /home/account1/Ascend/cann/opp/x.json on npu-box7 for account1",
+        "/data/account2/run/a.so /root/ascend/log /data/home/account.3/x 10.2.3.4:80 npu-box7.lab.example",
     )
-    found = with_first_row(FINDINGS["refuse"], observed=Observation(561103, message="in /Users/mei/w", log=log))
-    found = replace(found, source=(Place("/home/wen/src/a.cpp", 3),))
-    apis = [samples.summary(library="/home/wen/vendors/acme/op_api/lib/libcust_opapi.so", skipped="/home/wen/x")]
-    reports = render_reports(result(found, apis=apis, notices=["/home/wen/a.md is bad"]), "en")
+    found = with_first_row(FINDINGS["refuse"], observed=Observation(561103, message="in /Users/account4/w", log=log))
+    found = replace(found, source=(Place("/home/account1/src/a.cpp", 3),))
+    apis = [
+        samples.summary(library="/home/account1/vendors/acme/op_api/lib/libcust_opapi.so", skipped="/home/account1/x")
+    ]
+    reports = render_reports(result(found, apis=apis, notices=["/home/account1/a.md is bad"]), "en")
     for text in reports.values():
-        assert not re.search(r"\bwen\b|zhangsan|npu-box7|/root|li\.si|\bmei\b|10\.2\.3\.4", text)
+        assert not re.search(r"account\.?\d|npu-box7|/root|10\.2\.3\.4", text)
     assert "$ASCEND_HOME_PATH/opp/x.json on <host> for <user>" in reports[f"findings/{found.id}/issue.md"]
 
 

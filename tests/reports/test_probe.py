@@ -148,7 +148,7 @@ def test_a_probe_has_only_the_helpers_that_it_needs():
             " -lascendcl -lnnopbase -lcust_opapi",
         ),
         (
-            "/home/wen/vendors/acme/op_api/lib/libcust_opapi.so",
+            "/home/account1/vendors/acme/op_api/lib/libcust_opapi.so",
             "-I$VENDOR/op_api/include -I$T/include -L$VENDOR/op_api/lib -L$T/lib64 -lascendcl -lnnopbase -lcust_opapi",
         ),
     ],
