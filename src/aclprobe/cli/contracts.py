@@ -28,12 +28,15 @@ def contracts(
     from aclprobe.catalog import Catalog
     from aclprobe.reports import default_language
     from aclprobe.reports.contract_view import ContractView
+    from aclprobe.reports.translation import translated
+    from aclprobe.reports.wording import Words
 
     catalog, notices = Catalog(options.sources(docs, contracts, definitions)), list[str]()
     listed = listing.listed_apis(catalog, apis or (), notices)
     if out:
         listing.export(catalog, listed, out)
-    view, entries = ContractView(lang or default_language()), []
+    language = lang or default_language()
+    view, entries = ContractView(language), []
     for entry in listing.entries(catalog, listed, soc):
         entries.append(entry)
         if as_json:
@@ -43,6 +46,6 @@ def contracts(
         view.headline(contract, runnable=entry.runnable, golden=entry.golden)
         (view.details if apis or len(listed) <= _MOST_SHOWN_WHOLE else view.contradictions)(contract)
     for notice in notices:
-        print(f"aclprobe: {notice}", file=sys.stderr)
+        print(f"aclprobe: {translated(notice, Words(language))}", file=sys.stderr)
     if not as_json:
         view.totals(**listing.totals(entries))

@@ -107,7 +107,8 @@ def title(subject: Subject) -> str:
     if subject.first and not subject.context.is_audit:
         return _run_title(subject, subject.first)
     if not say.knows(f"claim.{finding.kind}"):
-        return say("title.other", api=finding.api, kind=say.named("kind", finding.kind), observed=finding.observed)
+        observed = subject.comparison["code_does"]
+        return say("title.other", api=finding.api, kind=say.named("kind", finding.kind), observed=observed)
     claim = say(f"claim.{finding.kind}", params=say.some(finding.params, 4) or say("title.arguments"))
     line = say("title.claim", api=finding.api, claim=claim)
     rule = finding.trigger or (finding.rules[0].holds if finding.rules else "")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from aclprobe.contract.finding import ApiSummary
 from aclprobe.reports.subject import Context, Subject
+from aclprobe.reports.translation import translated
 from aclprobe.reports.wording import Words
 
 STANDINGS = ("fault", "known", "note")
@@ -74,7 +75,7 @@ def effort(context: Context) -> str:
 def gaps_of(summary: ApiSummary, say: Words) -> Iterator[tuple[str, str, int]]:
     """The kind of each gap, its reason, and how many cases or rules it cost, if it is counted."""
     if summary.skipped:
-        yield "skipped", say.named("skipped", summary.skipped), 0
+        yield "skipped", translated(say.named("skipped", summary.skipped), say), 0
     elif cause := summary.phase1_only or summary.no_values:
         yield "no_values", say.named("no_values", cause), 0
     for cause, cases in summary.troubles.items():

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-_COUNTS = {"en": "{:,} calls, {} faults", "zh": "已调用 {:,} 次，缺陷 {} 个"}
+from aclprobe.reports.wording import Words
 
 
 @contextmanager
@@ -21,6 +21,7 @@ def progress_bar(lang: str) -> Iterator[Callable[[float, int, int, str], None] |
         task = bar.add_task("", total=1)
 
         def show(done: float, calls: int, faults: int, api: str) -> None:
-            bar.update(task, completed=done, description=f"{_COUNTS[lang].format(calls, faults)}  {api}")
+            counts = Words(lang)("short.progress", calls=calls, faults=faults)
+            bar.update(task, completed=done, description=f"{counts}  {api}")
 
         yield show

@@ -18,7 +18,7 @@ def sarif_log(context: Context) -> str:
     result = context.result
     kinds = sorted({finding.kind for finding in result.findings})
     driver = {"name": "aclprobe", "version": result.version, "rules": [_rule(context, kind) for kind in kinds]}
-    notices = [{"level": "warning", "message": _message(context.scrub.names(notice))} for notice in result.notices]
+    notices = [{"level": "warning", "message": _message(notice)} for notice in context.notices]
     run = {
         "tool": {"driver": driver},
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notices}],
@@ -55,7 +55,7 @@ def _result(subject: Subject, rule_index: int) -> Json:
     finding, say, context = subject.finding, subject.say, subject.context
     page = [finding.page] if finding.page else []
     places = [*page, *finding.source] if finding.change == "page" else [*finding.source, *page]
-    facts = {"page_says": finding.expected, "code_does": finding.observed}
+    facts = subject.comparison
     lines = [title(subject), *(say("join.pair", name=say(f"symptom.{name}"), value=facts[name]) for name in facts)]
     result: Json = {
         "ruleId": finding.kind,

@@ -6,31 +6,15 @@ from rich.console import Console
 from rich.text import Text
 
 from aclprobe.contract.finding import Finding
+from aclprobe.reports.translation import translated
+from aclprobe.reports.wording import Words
 from aclprobe.triage import Comparison, Replayed
 
 _STYLES = {"ok": "green", "fixed": "green", "failed": "red", "present": "red", "new": "red", "unchanged": "dim"}
-_CHINESE = {
-    "ok": "正常",
-    "warning": "注意",
-    "failed": "失败",
-    "present": "仍存在",
-    "fixed": "已修复",
-    "unknown": "无法判断",
-    "new": "新增",
-    "unchanged": "未变",
-    "unchecked": "未复查",
-    "note": "提示",
-    "remedy": "处理",
-    "There is no fault to replay.": "没有可重放的缺陷。",
-}
 
 
-def _word(english: str, lang: str) -> str:
-    return _CHINESE[english] if lang == "zh" else english
-
-
-def _print_line(state: str, lang: str, text: str, *details: str) -> None:
-    label = Text(_word(state, lang), _STYLES.get(state, "yellow"))
+def _print_line(state: str, say: Words, text: str, *details: str) -> None:
+    label = Text(say(f"short_state.{state}"), _STYLES.get(state, "yellow"))
     label.align("left", 10)
     console = Console(highlight=False, soft_wrap=True)
     console.print(label + Text(text))
@@ -38,31 +22,35 @@ def _print_line(state: str, lang: str, text: str, *details: str) -> None:
         console.print(Text(" " * 10 + detail, "dim"))
 
 
-def _print_totals(counts: dict[str, int], lang: str) -> None:
-    totals = [f"{_word(state, lang)} {n}" if lang == "zh" else f"{n} {state}" for state, n in counts.items()]
-    print(("，" if lang == "zh" else ", ").join(totals))
+def _print_totals(counts: dict[str, int], say: Words) -> None:
+    totals = (say("short.count", n=n, state=say(f"short_state.{state}")) for state, n in counts.items())
+    print(say("short.comma").join(totals))
 
 
-def _named(finding: Finding, lang: str) -> str:
-    return finding.id + (f" ({_word('note', lang)})" if finding.severity == "note" else "")
+def _named(finding: Finding, say: Words) -> str:
+    return finding.id + (f" ({say('standing.note')})" if finding.severity == "note" else "")
 
 
 def print_diagnosis(subject: str, state: str, detail: str, remedy: str | None, lang: str) -> None:
-    _print_line(state, lang, f"{subject}: {detail}", *([f"{_word('remedy', lang)}: {remedy}"] if remedy else []))
+    say = Words(lang)
+    advice = [say("join.pair", name=say("short.remedy"), value=translated(remedy, say))] if remedy else []
+    _print_line(state, say, say("join.pair", name=translated(subject, say), value=translated(detail, say)), *advice)
 
 
 def print_replay(replayed: Sequence[Replayed], lang: str) -> None:
+    say = Words(lang)
     if not replayed:
-        print(_word("There is no fault to replay.", lang))
+        print(say("short.no_replay"))
         return
     for one in replayed:
-        _print_line(one.state, lang, _named(one.finding, lang), one.detail)
-    _print_totals({s: sum(one.state == s for one in replayed) for s in ("fixed", "present", "unknown")}, lang)
+        _print_line(one.state, say, _named(one.finding, say), translated(one.detail, say))
+    _print_totals({s: sum(one.state == s for one in replayed) for s in ("fixed", "present", "unknown")}, say)
 
 
 def print_comparison(comparison: Comparison, lang: str) -> None:
+    say = Words(lang)
     groups = {state: getattr(comparison, state) for state in ("new", "fixed", "unchanged", "unchecked")}
     for state, findings in groups.items():
         for finding in findings:
-            _print_line(state, lang, _named(finding, lang))
-    _print_totals({state: len(findings) for state, findings in groups.items()}, lang)
+            _print_line(state, say, _named(finding, say))
+    _print_totals({state: len(findings) for state, findings in groups.items()}, say)

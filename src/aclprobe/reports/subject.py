@@ -8,6 +8,7 @@ from aclprobe.contract.model import Contract
 from aclprobe.contract.trial import Mismatch, Observation, Symptom
 from aclprobe.errors import InputError
 from aclprobe.reports.privacy import Scrubber
+from aclprobe.reports.translation import translated
 from aclprobe.reports.wording import Words
 
 CPU_REFERENCE = "CPU reference"
@@ -44,6 +45,11 @@ class Context:
             raise InputError(f"the result lacks the contract of {api}")
         return self.result.contracts[api]
 
+    @cached_property
+    def notices(self) -> list[str]:
+        """For a file that may be shared. Scrubbing comes first, since it finds a path by the space before it."""
+        return [translated(self.scrub.names(notice), self.say) for notice in self.result.notices]
+
     @property
     def is_audit(self) -> bool:
         return self.result.environment.target == "source"
@@ -77,6 +83,12 @@ class Subject:
     @property
     def contract(self) -> Contract:
         return self.context.contract(self.finding.api)
+
+    @property
+    def comparison(self) -> dict[str, str]:
+        """What the page says and what the code does, where there is no measured call to tell it by."""
+        facts = {"page_says": self.finding.expected, "code_does": self.finding.observed}
+        return {name: translated(self.context.scrub.paths(text), self.say) for name, text in facts.items()}
 
     @property
     def is_fault(self) -> bool:

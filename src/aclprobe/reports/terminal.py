@@ -14,6 +14,7 @@ from aclprobe.reports.environment import target_name
 from aclprobe.reports.outcomes import title
 from aclprobe.reports.privacy import printable
 from aclprobe.reports.subject import Context, Subject
+from aclprobe.reports.translation import translated
 from aclprobe.reports.wording import default_language
 
 MAX_APIS = 20
@@ -116,7 +117,8 @@ class _Summary:
             rows.append((Text("-"), Text("\n").join([_text(head), _text(say.some(gap.apis, 3), "dim")])))
         self._section("gaps", rows, len(gaps))
         notices = self.result.notices
-        self._section("notices", [(Text("-"), _text(notice)) for notice in notices[:MAX_LINES]], len(notices))
+        rows = [(Text("-"), _text(translated(notice, say))) for notice in notices[:MAX_LINES]]
+        self._section("notices", rows, len(notices))
 
     def closing(self, out: Path | None) -> None:
         context, say = self.context, self.say

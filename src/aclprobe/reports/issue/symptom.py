@@ -44,16 +44,14 @@ def symptom(subject: Subject) -> str:
 
 
 def _claim(subject: Subject) -> str:
-    finding, say, scrub = subject.finding, subject.say, subject.context.scrub
+    finding, say = subject.finding, subject.say
     params = say.some(map(md.code, finding.params), 8) or say("title.arguments")
     claim = say(f"claim.{finding.kind}", params=params) if say.knows(f"claim.{finding.kind}") else ""
-    facts = {"page_says": finding.expected, "code_does": finding.observed, "socs": say.listed(finding.socs)}
+    facts = {**subject.comparison, "socs": say.listed(finding.socs)}
     return md.blocks(
         claim and say("symptom.claim", api=md.code(finding.api), claim=claim),
         md.bullets(
-            say("join.pair", name=say(f"symptom.{name}"), value=md.prose(scrub.paths(text)))
-            for name, text in facts.items()
-            if text
+            say("join.pair", name=say(f"symptom.{name}"), value=md.prose(text)) for name, text in facts.items() if text
         ),
         md.blocks(say("symptom.witness"), md.fenced(call_text(finding.call, subject.contract)))
         if finding.call and not subject.first
