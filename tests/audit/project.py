@@ -1,6 +1,8 @@
 """A small project around an invented operator, whose page and source agree until a test edits one of them."""
 
 from aclprobe.audit import audit
+from aclprobe.reports.translation import translated
+from aclprobe.reports.wording import Words
 
 PAGE = """\
 # aclnnSmudge
@@ -158,6 +160,7 @@ IMPL_OP_OPTILING(Smudge).Tiling(TileSmudge);
 PAGE_FILE = "image/smudge/docs/aclnnSmudge.md"
 SOURCE_FILE = "image/smudge/op_api/aclnn_smudge.cpp"
 HEADER_FILE = "common/inc/op_api/limits.h"
+SHAPE_CHECK = "OP_CHECK_SHAPE_NOT_EQUAL(first, result, return ACLNN_ERR_PARAM_INVALID);"
 
 
 class Project:
@@ -193,7 +196,11 @@ class Project:
         self.write(f"{folder}/op_api/aclnn_{name.lower()}.cpp", source.replace("Smudge", name))
 
     def audit(self, *apis, **options):
-        return audit(self.root, apis, **options)
+        """Each audit also shows that its sentences still fit the phrases that put them into Chinese."""
+        result = audit(self.root, apis, **options)
+        for sentence in (text for finding in result.findings for text in (finding.expected, finding.observed)):
+            assert translated(sentence, Words("zh")) != sentence
+        return result
 
     def fault(self):
         [fault] = [finding for finding in self.audit().findings if finding.severity == "fault"]

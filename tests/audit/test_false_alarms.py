@@ -2,9 +2,7 @@
 
 import pytest
 
-from tests.audit.project import PAGE_FILE
-
-SHAPE_CHECK = "OP_CHECK_SHAPE_NOT_EQUAL(first, result, return ACLNN_ERR_PARAM_INVALID);"
+from tests.audit.project import PAGE_FILE, SHAPE_CHECK
 
 
 def found(project):

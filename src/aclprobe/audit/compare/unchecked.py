@@ -4,6 +4,7 @@ import re
 
 from aclprobe.acl.statuses import INNER_TILING_ERROR, PARAM_INVALID, PARAM_NULLPTR
 from aclprobe.audit.compare.claims import Claim, Kind
+from aclprobe.audit.compare.launches import checks_in_tiling, launches_reached, left_to_tiling
 from aclprobe.audit.compare.outcomes import holds
 from aclprobe.audit.compare.probes import COMMON_DTYPES
 from aclprobe.audit.compare.promises import (
@@ -97,17 +98,26 @@ def _unchecked(setting: Setting, probe: Probe, rule: Rule) -> None:
         return
     if INNER_TILING_ERROR in promised and not setting.program.generated:
         return  # the check would be in tiling that was not followed
-    fault = probe.sound and _is_fault(setting, probe, rule, dtype)
+    launches = launches_reached(setting, probe, rule)
+    suspects = [] if dtype else checks_in_tiling(setting, probe, rule, launches)
+    if refusing := [check for check in suspects if holds(check, probe.outcome.evaluation) is True]:
+        left_to_tiling(setting, probe, rule, refusing[0])
+        return
+    fault = probe.sound and not suspects and _is_fault(setting, probe, rule, dtype)
     if (rule, fault, dtype) in setting.seen:
         return
     setting.seen.add((rule, fault, dtype))
     # Kernels can only fail with an internal status: that cannot keep a promise, but does where none was made.
-    if probe.sound and (promised or not doubts):
+    if probe.sound and (promised or not (doubts or suspects)):
         setting.settled.add(rule)
     observed = "phase 1 has no check that refuses it"
-    if doubts:
+    if suspects:
+        observed = "phase 1 leaves it to the kernel's tiling, which may refuse it with an internal status"
+    elif doubts:
         statuses = " or ".join(sorted({str(each.status) for each in doubts}))
         observed = f"phase 1 has no check for it, and goes on to the kernels, where a failure would be {statuses}"
+    elif launches:
+        observed = "phase 1 has no check for it, and goes on to the kernels"
     beside = nearest_check(setting.program, setting.contract, rule)
     claim = Claim(
         _KINDS[topic],
@@ -119,7 +129,7 @@ def _unchecked(setting: Setting, probe: Probe, rule: Rule) -> None:
         "" if topic in ("null", "format") or is_list else "+".join(names),
         rules=(rule,),
         page_line=page_line(rule),
-        sites=(*beside, setting.entry),
+        sites=(*beside, *(check.site for check in suspects[:1]), setting.entry),
     )
     if dtype:
         claim.change, claim.page_line = "page" if beside else "either", rule.line

@@ -11,7 +11,7 @@ from tree_sitter import Language, Node, Parser
 
 from aclprobe.audit.cpp import syntax
 from aclprobe.audit.cpp.macros import Expander, Macro, TooComplex, read_directives, words_of
-from aclprobe.audit.cpp.syntax import Syntax, Type, Variable, line_of, split_name, text_of
+from aclprobe.audit.cpp.syntax import Syntax, Type, Variable, line_of, parts_of, split_name, text_of
 from aclprobe.audit.cpp.tree import SOURCE_SUFFIXES, Tree, is_under, operator_folder
 
 TOOLKIT = "<toolkit>"
@@ -29,11 +29,16 @@ _PARSER = Parser(Language(tree_sitter_cpp.language()))
 @dataclass(eq=False)
 class Function:
     name: str
-    owner: str  # its class or namespace
+    scopes: tuple[str, ...]  # the namespaces and classes around it
     node: Node
     declarator: Node
     returns: Type
     module: "Module"
+
+    @cached_property
+    def owner(self) -> str:
+        """Its class or namespace."""
+        return "".join(self.scopes[-1:])
 
     @property
     def line(self) -> int:
@@ -63,7 +68,8 @@ class Function:
 @dataclass(eq=False)
 class Class:
     name: str
-    bases: list[str]
+    scopes: tuple[str, ...]  # those around its members, so the last is its own name
+    bases: list[Type]
     module: "Module"
     line: int
     members: list[tuple[Node, Node]] = field(default_factory=list)
@@ -135,30 +141,30 @@ class Declarations:
         self.module = module
         self.functions: dict[str, list[Function]] = {}
         self.prototypes: dict[str, list[Function]] = {}
-        self.classes: dict[str, Class] = {}
+        self.classes: dict[str, list[Class]] = {}
         self.variables: dict[str, tuple[Node, Node]] = {}
         self.enumerators: dict[str, tuple[Node | None, int]] = {}  # the last value written, and how far past it
         self.aliases: dict[str, Type] = {}
-        self._collect(root, "", None)
+        self._collect(root, (), None)
 
-    def _collect(self, parent: Node, owner: str, within: Class | None) -> None:
+    def _collect(self, parent: Node, scopes: tuple[str, ...], within: Class | None) -> None:
         for node in parent.named_children:
             kind = node.type
             if kind in _CONTAINERS or kind == "ERROR":
                 name = text_of(node.child_by_field_name("name")) if kind == "namespace_definition" else ""
-                self._collect(node, split_name(name)[1] or owner, within)
+                self._collect(node, scopes + parts_of(name), within)
             elif kind in ("function_definition", "declaration", "field_declaration"):
-                self._type(node.child_by_field_name("type"), "")
+                self._type(node.child_by_field_name("type"), "", scopes)
                 for declarator in node.children_by_field_name("declarator"):
-                    self._declare(node, declarator, owner, within)
+                    self._declare(node, declarator, scopes, within)
             elif kind in ("alias_declaration", "type_definition"):
                 name = text_of(node.child_by_field_name("name") or node.child_by_field_name("declarator"))
-                if not self._type(node.child_by_field_name("type"), name):
+                if not self._type(node.child_by_field_name("type"), name, scopes):
                     self.aliases[name] = syntax.type_named(text_of(node.child_by_field_name("type")))
             else:
-                self._type(node, "")
+                self._type(node, "", scopes)
 
-    def _type(self, node: Node | None, alias: str) -> bool:
+    def _type(self, node: Node | None, alias: str, scopes: tuple[str, ...]) -> bool:
         body = node and node.type.endswith("_specifier") and node.child_by_field_name("body")
         if not (node and body):
             return False
@@ -175,24 +181,25 @@ class Declarations:
         else:
             clauses = [child for child in node.children if child.type == "base_class_clause"]
             bases = [base for clause in clauses for base in clause.named_children if base.type != "access_specifier"]
-            self.classes[name] = Class(
-                name, [split_name(text_of(base))[1] for base in bases], self.module, line_of(node)
-            )
-            self._collect(body, name, self.classes[name])
+            types = [syntax.type_named(text_of(base)) for base in bases]
+            own = Class(name, (*scopes, name), types, self.module, line_of(node))
+            self.classes.setdefault(name, []).append(own)
+            self._collect(body, own.scopes, own)
         return True
 
-    def _declare(self, node: Node, declarator: Node, owner: str, within: Class | None) -> None:
+    def _declare(self, node: Node, declarator: Node, scopes: tuple[str, ...], within: Class | None) -> None:
         returns, inner = syntax.declared(node, declarator)
         if inner is not None and inner.type == "function_declarator":
-            scope, name, _ = split_name(text_of(inner.child_by_field_name("declarator")))
+            spelling = text_of(inner.child_by_field_name("declarator"))
+            name, scopes = split_name(spelling)[1], scopes + parts_of(spelling)[:-1]
             table = self.functions if node.child_by_field_name("body") else self.prototypes
-            table.setdefault(name, []).append(Function(name, scope or owner, node, inner, returns, self.module))
+            table.setdefault(name, []).append(Function(name, scopes, node, inner, returns, self.module))
         elif within is not None and not text_of(node).startswith(("static", "const static", "constexpr")):
             within.members.append((node, declarator))
         elif not text_of(node).startswith("extern"):
             named = re.search(r"[\w:]+", re.sub(r"^[\s*&]*const\b", "", text_of(declarator)))
             name = split_name(named[0])[1] if named else ""
-            self.variables[f"{owner}::{name}"] = self.variables[name] = node, declarator
+            self.variables[f"{''.join(scopes[-1:])}::{name}"] = self.variables[name] = node, declarator
 
 
 class Project:
@@ -218,6 +225,28 @@ class Project:
             seen = (*module.closure, self.toolkit)
             self._visible[key] = [other.declarations for other in seen if name in other.words or other is module]
         return self._visible[key]
+
+    def class_of(self, kind: Type, module: Module, scopes: tuple[str, ...]) -> Class | None:
+        """The class that a type means inside `scopes`. None where namesakes in other namespaces leave it in doubt."""
+        found = [each for seen in self.visible(kind.name, module) for each in seen.classes.get(kind.name, ())]
+        written = (*kind.scopes, kind.name)
+        if len(found) > 1:
+            enclosing = (scopes[:depth] + written for depth in range(len(scopes), -1, -1))
+            if nearest := next((each for path in enclosing for each in found if each.scopes == path), None):
+                return nearest
+            found = [each for each in found if each.scopes[-len(written) :] == written]  # by a using directive
+        return found[0] if len({each.scopes for each in found}) == 1 else None
+
+    def members(self, own: Class, name: str, module: Module) -> list[Function]:
+        """The definitions of a method or a constructor, without those of a class of the same name."""
+        found = self.functions(name, own.module) + self.functions(name, module)
+        return [each for each in found if each.scopes and own.scopes[-len(each.scopes) :] == each.scopes] or [
+            each for each in found if each.owner == own.name and not self._has_namesake(own, each.module)
+        ]
+
+    def _has_namesake(self, own: Class, module: Module) -> bool:
+        classes = (each for seen in self.visible(own.name, module) for each in seen.classes.get(own.name, ()))
+        return any(each.scopes != own.scopes for each in classes)
 
     def functions(self, name: str, module: Module) -> list[Function]:
         """Definitions in view, and those in the source files behind the prototypes in view."""

@@ -23,6 +23,7 @@ class Type(NamedTuple):
     pointer: bool = False
     reference: bool = False
     const: bool = False
+    scopes: tuple[str, ...] = ()  # those written before its name
 
 
 class Variable(NamedTuple):
@@ -49,11 +50,17 @@ def split_name(spelling: str) -> tuple[str, str, str]:
     return scopes[-1] if scopes else "", name, arguments[0][1:-1].strip() if arguments else ""
 
 
+def parts_of(spelling: str) -> tuple[str, ...]:
+    """The names in `a::scope::name<arguments>`."""
+    return tuple(filter(None, "".join(_TEMPLATE.sub("", spelling).split()).split("::")))
+
+
 @lru_cache(maxsize=1 << 12)
 def type_named(spelling: str) -> Type:
-    _, name, arguments = split_name(re.sub(r"\b(const|struct|typename|enum)\b|[*&]", "", spelling))
+    bare = re.sub(r"\b(const|struct|typename|enum)\b|[*&]", "", spelling)
+    _, name, arguments = split_name(bare)
     outer = _TEMPLATE.sub("", spelling)
-    return Type(name, arguments, "*" in outer, "&" in outer, "const" in outer)
+    return Type(name, arguments, "*" in outer, "&" in outer, "const" in outer, parts_of(bare)[:-1])
 
 
 def inner_declarator(node: Node) -> Node | None:
@@ -157,7 +164,7 @@ def _construction(node: Node) -> Syntax:
     kind = type_named(text_of(node.child_by_field_name("type")))
     if given is not None and given.type == "initializer_list":
         return ("cast", kind, expression(given))
-    return ("call", ("name", "", kind.name, kind.arguments), _each(given), line_of(node))
+    return ("call", ("name", "".join(kind.scopes[-1:]), kind.name, kind.arguments), _each(given), line_of(node))
 
 
 def _designated(node: Node) -> Syntax:

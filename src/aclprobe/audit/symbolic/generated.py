@@ -15,7 +15,7 @@ from aclprobe.audit.symbolic.machine import Machine
 from aclprobe.audit.symbolic.state import Frame
 from aclprobe.audit.symbolic.terms import Value, all_of, any_of, attribute, conjuncts, is_known, is_null, negate, opaque
 from aclprobe.audit.symbolic.tiling import Context, follow_tiling
-from aclprobe.audit.symbolic.values import Failure, Fallible, Native, Site
+from aclprobe.audit.symbolic.values import Check, Failure, Fallible, Launch, Native, Site
 from aclprobe.errors import InputError
 
 
@@ -68,7 +68,7 @@ def find_definition(project: Project, operator: str, folder: str) -> Class | Non
     snake = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", operator).lower()
     for file in (*tree.of_operator(folder), *tree.named(f"{snake}_def.cpp")):
         if "OpDef" in tree.text(file) and (found := declaring.search(tree.text(file))):
-            return project.module(file).declarations.classes.get(found[1])
+            return next(iter(project.module(file).declarations.classes.get(found[1], ())), None)
     return None
 
 
@@ -78,7 +78,7 @@ def _read(machine: Machine, own: Class) -> Definition:
     machine.natives |= {name: partial(definition.method, name) for name in (*definition.slots, "AICore")}
     with machine.entering(Frame(own.module)):
         machine.path = ()
-        machine.construct(Type(own.name), [own.name], ())
+        machine.construct(Type(own.name, scopes=own.scopes[:-1]), [own.name], ())
     machine.natives.clear()
     return definition
 
@@ -122,6 +122,26 @@ def follow_generated(machine: Machine, own: Class, api: str, args: list[Value]) 
         failures.append(Failure(check, INNER_TILING_ERROR, check.site))
     machine.path = base
     return Fallible(failures, 0)
+
+
+def follow_launch(machine: Machine, launch: Launch) -> list[Check]:
+    """The refusals in the tiling of a kernel that a written entry point launches, if it is in the same folder."""
+    own = find_definition(machine.project, launch.operator, machine.folder)
+    if own is None or own.name != launch.operator:
+        return []
+    definition = _read(machine, own)
+    if machine.chips.socs[0] not in definition.configs:
+        return []
+
+    def bound(kind: str) -> list[tuple[Value, Value]]:
+        presence = [slot.settings.get("ParamType", "REQUIRED") for slot in definition.slots[kind].values()]
+        return list(zip(launch.args.get(f"OP_{kind.upper()}", ()), presence, strict=False))
+
+    machine.changed = dict(launch.changed)
+    context = Context(bound("Input"), bound("Output"), list(launch.args.get("OP_ATTR", ())))
+    result = follow_tiling(machine, own, context)
+    failures = [*machine.fatal, *(result.failures if type(result) is Fallible else ())]
+    return [each.check for each in failures if each.value != 0 and not each.check.crash]
 
 
 def _kind(value: Value) -> str:

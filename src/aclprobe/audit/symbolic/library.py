@@ -9,6 +9,7 @@ from aclprobe.audit.symbolic import containers, platform, terms
 from aclprobe.audit.symbolic.arithmetic import binary, compare_strings, convert, signed, size
 from aclprobe.audit.symbolic.terms import Value, any_of, attribute, choose, is_op, make, opaque, reads, tensor
 from aclprobe.audit.symbolic.use import Model, Use, taking
+from aclprobe.audit.symbolic.values import Launch
 
 __all__ = ["METHODS", "Use", "fallback", "function"]
 
@@ -213,6 +214,11 @@ def _inert(use: Use) -> Value:
 
 
 def _launch(use: Use) -> Value:
+    machine = use.machine
+    if use.name.endswith("AICORE") and use.nodes and use.nodes[0][0] == "name" and not machine.loops:
+        pairs = zip(use.nodes, use.values, strict=True)
+        args = {node[1][2]: value for node, value in pairs if node[0] == "call" and type(value) is tuple}
+        machine.launches.append(Launch(use.nodes[0][2], machine.chips.socs, machine.path, args, dict(machine.changed)))
     return opaque(reads(tuple(use.values)))
 
 

@@ -71,14 +71,15 @@ class Machine(Objects):
             module.constants[key] = toolkit_constant(name)
         except KeyError:
             # In a method it may be a member of a base class that was not found, holding anything.
-            return opaque(self.everything if self.frame.this and name.endswith("_") else 0)
+            this = self.frame.this
+            return opaque(0 if this is None else self.everything if name.endswith("_") else this.hidden)
         return module.constants[key]
 
     def _global(self, module: Module, label: str) -> Value:
         if label not in module.constants:
             declarations = module.declarations
             questions = self.chips.questions
-            with self.entering(Frame(module, label.rpartition("::")[0])):
+            with self.entering(Frame(module, syntax.parts_of(label)[:-1])):
                 if label in declarations.variables:
                     variable = syntax.variable(*declarations.variables[label])
                     if variable.type.pointer or not variable.type.const:
@@ -152,7 +153,9 @@ class Machine(Objects):
 
     def through(self, node: Syntax) -> Value:
         """The value of an expression that is about to be dereferenced."""
-        value = self.value(node)
+        return self._dereferenced(self.value(node))
+
+    def _dereferenced(self, value: Value) -> Value:
         if type(value) is Fallible:
             value = value.otherwise
         if type(value) is Address:
@@ -171,7 +174,10 @@ class Machine(Objects):
         return self.value(operand) if cell is None or type(cell.value) is Instance else Address(cell)
 
     def _index(self, owner: Syntax, position: Syntax, line: int) -> Value:
-        return containers.subscript(self.through(owner), signed(self.get(position)))
+        members, at = self.value(owner), signed(self.get(position))
+        if type(members) is Fallible and type(members.otherwise) is tuple:  # a launcher's several outputs
+            return members.map(lambda each: containers.subscript(each, at))
+        return containers.subscript(self._dereferenced(members), at)
 
     def _member(self, owner: Syntax, name: str, arguments: str, line: int) -> Value:
         value = self.through(owner)
@@ -268,13 +274,18 @@ class Machine(Objects):
             result = modelled(library.Use(self, name, arguments, values, args))
             if result is not NotImplemented:
                 return result
-        kind = syntax.type_named(arguments) if name in ("make_shared", "make_unique") else Type(name, arguments)
+        is_made = name in ("make_shared", "make_unique")
+        kind = syntax.type_named(arguments) if is_made else Type(name, arguments, scopes=syntax.parts_of(scope))
         built = (
             self.undefined(name, values)
             if name.startswith("aclnn") and "Get" in name
             else self.construct(kind, values, args)
         )
-        return self.escape(values, () if scope == "l0op" else args) if built is NotImplemented else built
+        if built is not NotImplemented:
+            return built
+        # A method that was not found can read the whole object.
+        this = self.frame.this if self.frame.this and self.may_be_method(self.frame.this, scope, name) else None
+        return self.escape(values, () if scope == "l0op" else args, this)
 
     def _candidates(self, scope: str, name: str) -> list[Function]:
         this = self.frame.this

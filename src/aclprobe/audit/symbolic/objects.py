@@ -105,7 +105,7 @@ class Objects(Loops):
                 value = value[0] if value else 0
             elif kind.name == "array":
                 return containers.padded(value, self._template_size(kind))
-            elif not containers.is_sequence(kind.name) and self.class_named(kind.name):
+            elif not containers.is_sequence(kind.name) and self.class_of(kind):
                 return self.construct(kind, list(value), ())
         return self.as_type(value, kind)
 
@@ -120,9 +120,8 @@ class Objects(Loops):
         spelling = kind.arguments.rpartition(",")[2].strip()
         return int(spelling) if spelling.isdecimal() else self.value(("name", "", spelling.rpartition("::")[2], ""))
 
-    def class_named(self, name: str) -> Class | None:
-        visible = self.project.visible(name, self.frame.module)
-        return next((each.classes[name] for each in visible if name in each.classes), None)
+    def class_of(self, kind: Type) -> Class | None:
+        return self.project.class_of(kind, self.frame.module, self.frame.within)
 
     def construct(self, kind: Type, values: list[Value], nodes: Sequence[Syntax]) -> Value:
         """NotImplemented where the type is not known."""
@@ -135,39 +134,55 @@ class Objects(Loops):
             return containers.padded((), self._template_size(kind))
         if containers.is_sequence(kind.name):
             return containers.built(kind.name, values)
-        own = self.class_named(kind.name)
+        own = self.class_of(kind)
         if own is None:
             return NotImplemented
-        if len(values) == 1 and type(values[0]) is Instance and values[0].classes[0] is own:
+        if len(values) == 1 and type(values[0]) is Instance and own in values[0].classes:
             return values[0]
         instance = self.instantiate(own)
-        if not self._run_constructor(instance, own, values, nodes):
-            for cell, value in zip(instance.fields.values(), values, strict=False):
-                cell.value = self.adapt(value, cell.type)
+        if self._run_constructor(instance, own, values, nodes) or not values:
+            return instance
+        if len(values) > len(instance.fields) or own.bases or self._declares(own, own.name):
+            self._lose(instance, values)
+        else:
+            with self.entering(Frame(own.module, own.scopes)):
+                for cell, value in zip(instance.fields.values(), values, strict=False):
+                    cell.value = self.adapt(value, cell.type)
         return instance
+
+    def _lose(self, instance: Instance, values: list[Value]) -> None:
+        """After a constructor that was not found, any member may hold any of its arguments."""
+        instance.hidden |= reads(tuple(values))
+        for cell in instance.fields.values():
+            cell.value = opaque(instance.hidden)
+
+    def _declares(self, own: Class, name: str) -> bool:
+        return any(each.scopes == own.scopes for each in own.module.declarations.prototypes.get(name, ()))
+
+    def may_be_method(self, instance: Instance, scope: str, name: str) -> bool:
+        return any(self._declares(each, name) for each in instance.classes) or (bool(instance.hidden) and not scope)
 
     def instantiate(self, own: Class) -> Instance:
         instance = Instance([own])
         for each in instance.classes:
-            with self.entering(Frame(each.module, each.name)):
-                bases = [self.class_named(name) for name in each.bases]
-                instance.classes += [base for base in bases if base and base not in instance.classes]
+            bases = [self.project.class_of(base, each.module, each.scopes[:-1]) for base in each.bases]
+            instance.classes += [base for base in bases if base and base not in instance.classes]
         for each in reversed(instance.classes):
-            with self.entering(Frame(each.module, each.name, instance)):
+            with self.entering(Frame(each.module, each.scopes, instance)):
                 for variable in each.fields:
                     kind = variable.type._replace(name="auto") if variable.length else variable.type
                     instance.fields[str(variable.name)] = self.cell(self.initial(variable), kind)
         return instance
 
     def _run_constructor(self, instance: Instance, own: Class, values: list[Value], nodes: Sequence[Syntax]) -> bool:
-        constructors = [each for each in self.project.functions(own.name, own.module) if each.owner == own.name]
-        constructor = best_overload(constructors, values)
+        constructor = best_overload(self.project.members(own, own.name, self.frame.module), values)
         if constructor is not None:
             self.invoke(constructor, values, nodes, instance)
             return True
         # `using Base::Base;`
-        bases = [each for each in instance.classes if each.name in own.bases and each is not own]
-        with self.entering(Frame(own.module, own.name)):
+        names = [base.name for base in own.bases]
+        bases = [each for each in instance.classes if each.name in names and each is not own]
+        with self.entering(Frame(own.module, own.scopes)):
             return any(self._run_constructor(instance, base, values, nodes) for base in bases)
 
     def _initialize(self, instance: Instance, constructor: Function) -> None:
@@ -176,13 +191,16 @@ class Objects(Loops):
             base = next((each for each in instance.classes if each.name == name), None)
             if name in instance.fields:
                 cell = instance.fields[name]
-                single = len(values) == 1 and (cell.type.pointer or not self.class_named(cell.type.name))
+                single = len(values) == 1 and (cell.type.pointer or not self.class_of(cell.type))
                 built = values[0] if single else self.construct(cell.type, values, nodes)
                 cell.value = opaque(reads(tuple(values))) if built is NotImplemented else self.adapt(built, cell.type)
             elif base is not None:
-                self._run_constructor(instance, base, values, nodes)
+                if not self._run_constructor(instance, base, values, nodes) and values:
+                    self._lose(instance, values)
             elif values and isinstance(values[0], Native):
                 instance.fields["context_"] = self.cell(values[0])  # as the toolkit's base of tiling classes does
+            else:
+                instance.hidden |= reads(tuple(values))
 
     def has_class(self, instance: Instance, function: Function) -> bool:
         return any(each.name == function.owner for each in instance.classes)
@@ -192,10 +210,8 @@ class Objects(Loops):
         if scope and scope not in names:
             return []
         for each in instance.classes[names.index(scope) if scope else 0 :]:
-            if name in each.module.words:
-                found = self.project.functions(name, each.module) + self.project.functions(name, self.frame.module)
-                if found := [function for function in found if function.owner == each.name]:
-                    return found
+            if name in each.module.words and (found := self.project.members(each, name, self.frame.module)):
+                return found
         return []
 
     def missing_method(self, instance: Instance, name: str, values: list[Value], nodes: Sequence[Syntax]) -> Value:
@@ -227,7 +243,7 @@ class Objects(Loops):
             self.frame, self.path, self.passed, self.depth, self.complaint, self.test = saved
 
     def invoke(self, function: Function, values: list[Value], nodes: Sequence[Syntax], this: Instance | None) -> Value:
-        frame = Frame(function.module, function.owner, this, function.returns)
+        frame = Frame(function.module, function.scopes, this, function.returns)
         caller: Frame | None = self.frame
         while caller is not None:
             if caller.function is function or self.weary:
@@ -238,7 +254,7 @@ class Objects(Loops):
 
     def apply(self, closure: Closure, values: list[Value], nodes: Sequence[Syntax] = ()) -> Value:
         outer = closure.frame
-        frame = Frame(outer.module, outer.owner, outer.this, scopes=[*closure.scopes, {}])
+        frame = Frame(outer.module, outer.within, outer.this, scopes=[*closure.scopes, {}])
         return self._enter(frame, closure.params, closure.body, values, nodes)
 
     def quantify(self, name: str, members: Value, test: Value) -> Value:

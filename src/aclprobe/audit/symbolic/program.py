@@ -1,25 +1,27 @@
 """An entry point's checks on some SoCs, in order, each with the status that reaches the caller."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 
 from aclprobe.acl.statuses import INNER_NULLPTR
 from aclprobe.audit.cpp.modules import Class, Function, Project
 from aclprobe.audit.cpp.tree import operator_folder
 from aclprobe.audit.symbolic import terms
 from aclprobe.audit.symbolic.arithmetic import binary
-from aclprobe.audit.symbolic.generated import NotGenerated, find_definition, follow_generated
+from aclprobe.audit.symbolic.generated import NotGenerated, find_definition, follow_generated, follow_launch
 from aclprobe.audit.symbolic.machine import Machine
 from aclprobe.audit.symbolic.state import Exhausted
 from aclprobe.audit.symbolic.terms import Value, all_of, conjuncts, negate
-from aclprobe.audit.symbolic.values import Check, Failure, Fallible, Site
+from aclprobe.audit.symbolic.values import Check, Failure, Fallible, Launch, Site
 from aclprobe.audit.symbolic.wording import wording
 from aclprobe.contract.language import NOT_APPLICABLE
 from aclprobe.contract.model import Contract, Param, Rule
 
 _INNER = re.compile(r"aclnn(?:Inner)?(\w+)GetWorkspaceSize")
+# The code need not compile, so a model may be given anything at all.
+_LOST = (Exhausted, NotGenerated, RecursionError, *NOT_APPLICABLE)
 
 
 @dataclass(eq=False)
@@ -47,6 +49,8 @@ class Program:
     generated: bool = False
     followed: bool = True
     retypes: bool = False  # it changes the dtype of a tensor, which other pointers to it may not show here
+    launches: list[Launch] = field(default_factory=list)
+    tiling: Callable[[Launch, str], list[Check]] = lambda launch, soc: []  # on a SoC; followed when first asked for
 
     @property
     def rules(self) -> list[Rule]:
@@ -77,6 +81,7 @@ def recover(project: Project, entry: Function | Class, contract: Contract, socs:
             programs.append(program)
         else:
             twin.socs += program.socs
+            twin.launches += program.launches
     return programs
 
 
@@ -102,8 +107,7 @@ def _follow(machine: Machine, entry: Function | Class, contract: Contract) -> Pr
             result = follow_generated(machine, entry, contract.api.removeprefix("aclnn"), args)
         else:
             result = machine.invoke(entry, [*args, terms.opaque(), terms.opaque()], (), None)
-    except (Exhausted, NotGenerated, RecursionError, *NOT_APPLICABLE):
-        # The code need not compile, so a model may be given anything at all.
+    except _LOST:
         return Program(machine.chips.socs, followed=False)
     failures = list(machine.fatal)
     if type(result) is Fallible:
@@ -121,4 +125,18 @@ def _follow(machine: Machine, entry: Function | Class, contract: Contract) -> Pr
     ignored = [
         check for check in machine.checks if check not in refusing and (check.message is not None or check in first)
     ]
-    return Program(machine.chips.socs, exits, ignored, isinstance(entry, Class), retypes=retypes)
+    program = Program(machine.chips.socs, exits, ignored, isinstance(entry, Class), retypes=retypes)
+    program.launches, program.tiling = machine.launches, _tiling(machine.project, machine.folder, len(args))
+    return program
+
+
+def _tiling(project: Project, folder: str, count: int) -> Callable[[Launch, str], list[Check]]:
+    @cache
+    def refusals(launch: Launch, soc: str) -> list[Check]:
+        machine = Machine(project, [soc], folder, count)
+        try:
+            return follow_launch(machine, launch)
+        except _LOST:
+            return [machine.new_check((terms.opaque(machine.everything),))]
+
+    return refusals

@@ -10,7 +10,7 @@ from aclprobe.audit.symbolic import terms
 from aclprobe.audit.symbolic.arithmetic import convert
 from aclprobe.audit.symbolic.chip import Chips
 from aclprobe.audit.symbolic.terms import Term, Value, all_of, choose, is_op, negate
-from aclprobe.audit.symbolic.values import AUTO, Cell, Check, Failure, Fallible, Instance, Path, Site
+from aclprobe.audit.symbolic.values import AUTO, Cell, Check, Failure, Fallible, Instance, Launch, Path, Site
 
 MAX_STEPS = 1500  # past these, calls are no longer entered and loops no longer unrolled
 MAX_CRASHES = 12  # places per pointer
@@ -33,7 +33,7 @@ class Jump(NamedTuple):
 @dataclass(eq=False)
 class Frame:
     module: Module
-    owner: str = ""
+    within: tuple[str, ...] = ()  # namespaces and classes
     this: Instance | None = None
     returns: Type = AUTO
     caller: "Frame | None" = None
@@ -42,6 +42,10 @@ class Frame:
     failures: list[Failure] = field(default_factory=list)
     function: Function | None = None
     line: int = 0
+
+    @property
+    def owner(self) -> str:
+        return "".join(self.within[-1:])
 
     @property
     def site(self) -> Site:
@@ -65,6 +69,7 @@ class State:
         self.crashes: dict[Term, list[Path]] = {}
         self.natives: dict[str, Callable[[list[Value]], Value]] = {}  # toolkit classes and functions, by name
         self.undefined: Callable[[str, list[Value]], Value] = lambda name, values: NotImplemented
+        self.launches: list[Launch] = []
         self.written: list[Cell] = []
         self.globals: dict[str, Cell] = {}
         self.loops = 0

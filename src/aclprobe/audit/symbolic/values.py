@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from aclprobe.audit.cpp.modules import Class
 from aclprobe.audit.cpp.syntax import Syntax, Type, Variable
-from aclprobe.audit.symbolic.terms import Composite, Value, all_of, choose, reads
+from aclprobe.audit.symbolic.terms import Composite, Term, Value, all_of, choose, reads
 
 if TYPE_CHECKING:
     from aclprobe.audit.symbolic.state import Frame
@@ -40,6 +40,7 @@ class Address(Composite):
 class Instance(Composite):
     classes: list[Class]  # its own, then its bases
     fields: dict[str, Cell] = field(default_factory=dict)
+    hidden: int = 0  # what was handed to a constructor or a base class that was not found, and may be anywhere in it
     _visiting: bool = False
 
     def reads(self) -> int:
@@ -48,7 +49,7 @@ class Instance(Composite):
         self._visiting = True
         mask = reads(tuple([cell.value for cell in self.fields.values()]))
         self._visiting = False
-        return mask
+        return mask | self.hidden
 
 
 @dataclass(eq=False)
@@ -85,6 +86,17 @@ class Native(Composite):
 
 class Table(tuple[Value, ...]):
     """The pairs of a std::map."""
+
+
+@dataclass(eq=False)
+class Launch:
+    """A kernel that phase 1 adds to the executor, which runs the kernel's tiling at once."""
+
+    operator: str
+    socs: list[str]
+    when: Path
+    args: dict[str, tuple[Value, ...]]  # by OP_INPUT, OP_OUTPUT and OP_ATTR
+    changed: dict[tuple[Term, str], Value]  # what setters had done to tensors by then
 
 
 @dataclass(eq=False)
