@@ -7,7 +7,9 @@ import numpy as np
 
 from aclprobe.operators import CLOSE, EXACT, ROUNDED, Loose, NamedCall, Tolerance, data, elementwise, op
 from aclprobe.operators.families._curves import gelu, gelu_slope, log_softmax, sigmoid, softplus, swish, swish_slope
-from aclprobe.operators.families._layers import along, given, shaped, summed_to
+from aclprobe.operators.families._extremes import maximum
+from aclprobe.operators.families._layers import along, given, if_finite, shaped, summed_to
+from aclprobe.operators.tolerance import noise_of
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 _FAST_GELU_BETA = 1.702
@@ -23,24 +25,24 @@ def _any_rounding(call: NamedCall) -> Tolerance:
 
 
 def _elu(x: Any, alpha: Any, scale: Any, input_scale: Any) -> Any:
-    return np.where(x > 0, scale * x, alpha * scale * np.expm1(x * input_scale))
+    return if_finite(np.where(x > 0, scale * x, alpha * scale * np.expm1(x * input_scale)))
 
 
 def _elu_backward(grad: Any, alpha: Any, scale: Any, input_scale: Any, is_result: bool, x: Any) -> Any:
     below = x + alpha * scale if is_result else alpha * scale * np.exp(x * input_scale)
-    return grad * np.where(x > 0, scale, input_scale * below)
+    return if_finite(grad * np.where(x > 0, scale, input_scale * below))
 
 
 def _selu_backward(grad: Any, y: Any) -> Loose:
-    return Loose(_elu_backward(grad, _SELU_ALPHA, _SELU_SCALE, 1, True, y), y == 0)
+    return Loose(_elu_backward(grad, _SELU_ALPHA, _SELU_SCALE, 1, True, y).values, y == 0)
 
 
 def _above(x: Any, threshold: Any, kept: Any, otherwise: Any, call: NamedCall) -> Any:
     result = np.where(x > threshold, kept, otherwise)
     if "INT" not in call.self.dtype:
         return result
-    # A fractional threshold may be cast to the integer dtype first.
-    return Loose(result, np.broadcast_to((x > threshold) != (x > np.trunc(threshold)), result.shape))
+    # Fractional scalars may be cast to the integer dtype first.
+    return Loose(result, lambda: np.where(x > np.trunc(threshold), kept, np.trunc(otherwise)) - result * 1.0)
 
 
 def _shrink(x: Any, limit: Any, bias: Any) -> Any:
@@ -54,10 +56,11 @@ def _mish_slope(x: Any) -> Any:
 
 def _logit_backward(x: Any, grad: Any, eps: float) -> Any:
     low = max(eps, 0)
-    return np.where((x < low) | (x > 1 - low), np.nan if eps < 0 else 0, grad / (x * (1 - x)))
+    result = np.where((x < low) | (x > 1 - low), np.nan if eps < 0 else 0, grad / (x * (1 - x)))
+    return result if eps < 1 else Loose(result, True)  # the page's formula gives 0, and its constraints NaN
 
 
-elementwise("Relu", "self >out", lambda x: np.maximum(x, 0), tolerance=EXACT, inplace=True)
+elementwise("Relu", "self >out", lambda x: maximum(x, 0), tolerance=EXACT, inplace=True)
 elementwise("Sigmoid", "self >out", sigmoid, floating=True, inplace=True)
 _finite("SquaredRelu", "self >out", lambda x: np.square(np.maximum(x, 0)))
 _finite("AddRelu", "self other alpha:scalar >out", lambda x, y, alpha: np.maximum(x + alpha * y, 0), inplace=True)
@@ -93,6 +96,7 @@ _finite(
     "Threshold",
     "self threshold:scalar value:scalar >out",
     lambda x, threshold, value, *, call: _above(x, threshold, x, value, call),
+    data={"self": data.small_integers},  # as its page demands
     tolerance=EXACT,
     inplace=True,
 )
@@ -168,6 +172,7 @@ _finite(
     "ThresholdBackward",
     "grad self threshold:scalar >out",
     lambda grad, x, threshold, *, call: _above(x, threshold, grad, 0, call),
+    data={"grad": data.small_integers},  # it may pass through float32, as in the forward operator
     tolerance=EXACT,
 )
 _finite(
@@ -188,9 +193,14 @@ def _per_channel(weight: Any, x: Any) -> Any:
     return weight.reshape(()) if weight.size == 1 else along(weight, 1, x.ndim)
 
 
-def _prelu_backward(grad: Any, x: Any, weight: Any) -> tuple[Any, Any]:
-    slope = _per_channel(weight, x)
-    return np.where(x > 0, grad, grad * slope), summed_to(np.where(x > 0, 0, grad * x), slope.shape)
+def _prelu_backward(grad: Any, x: Any, weight: Any, *, call: NamedCall) -> tuple[Any, Loose]:
+    slope, terms = _per_channel(weight, x), np.where(x > 0, 0, grad * x)
+
+    def rounded_terms() -> Any:
+        """A device may store the terms in the tensor's dtype before it adds them. Their errors add up at random."""
+        return 2 * noise_of(ROUNDED, call.self.dtype) * np.sqrt(summed_to(terms * terms, slope.shape))
+
+    return np.where(x > 0, grad, grad * slope), Loose(summed_to(terms, slope.shape), rounded_terms)
 
 
 _ONE_SLOPE_PER_CHANNEL = "weight.numel == 1 or weight.numel == (self.shape[1] if self.rank > 1 else 1)"

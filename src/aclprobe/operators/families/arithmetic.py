@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from aclprobe.acl.arrays import Array
-from aclprobe.operators import EXACT, ROUNDED, Loose, data, elementwise, op
+from aclprobe.contract.call import Tensor
+from aclprobe.operators import EXACT, ROUNDED, Loose, NamedCall, data, elementwise, op
+from aclprobe.operators.families._extremes import maximum, minimum, unless_nan
 from aclprobe.operators.operands import INEXACT, cast
 from aclprobe.operators.tolerance import FLOAT32_NOISE
 
@@ -81,6 +83,11 @@ def remainder_by(function: Any) -> Any:
     return remainder
 
 
+def modest_divisor(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
+    """A remainder may be nearly as large as its divisor, and the pages vouch for integers up to 2**24."""
+    return (data.small_integers if draw.style == "extreme" else DIVISOR["other"])(draw, tensor, call)
+
+
 def power(x: Array, y: Array) -> Any:
     if x.dtype in INEXACT:
         return Loose(np.power(x, y), lambda: ~(np.isfinite(x) & np.isfinite(y)) | ((x == 0) & (x.dtype.kind == "c")))
@@ -92,14 +99,23 @@ def times_log(x: Array, logarithm: Array) -> Loose:
     return Loose(np.where(x == 0, 0, x * logarithm), lambda: (x == 0) & ~np.isfinite(logarithm))
 
 
+def log_add(function: Any) -> Any:
+    """The pages' formula subtracts the operands, which makes NaN of two equal infinities."""
+    return lambda x, y: Loose(function(x, y), lambda: np.isinf(x) & (x == y))
+
+
+def angle_of(y: Array, x: Array) -> Loose:
+    return Loose(np.arctan2(y, x), lambda: (y == 0) & (x == 0))  # the page's formula is 0 / 0 there
+
+
 def clamp(x: Array, low: Array | None, high: Array | None) -> Any:
     """With crossed bounds, the pages' formula gives the lower one and torch the upper one."""
     if low is None or high is None:
-        return np.maximum(x, low) if low is not None else x if high is None else np.minimum(x, high)
+        return maximum(x, low) if low is not None else x if high is None else minimum(x, high)
 
     def either_bound() -> Array:
         gap = np.where(np.abs(high * 1.0) < 6e4, np.abs(low * 1.0 - high) + np.abs(high * 2.0**-7), np.inf)
-        return np.where(low <= high, 0, gap)
+        return np.where(x != x, np.inf, np.where(low <= high, 0, gap))
 
     return Loose(np.maximum(np.minimum(x, high), low), either_bound)
 
@@ -146,8 +162,9 @@ forms(
 )
 forms("FloorDivide", "FloorDivides", lambda x, y: rounded_quotient(x, y, floor=True), **STEPPED)
 forms("FmodTensor", "FmodScalar", remainder_by(np.fmod), **STEPPED)
-forms("RemainderTensorTensor", "RemainderTensorScalar", remainder_by(np.remainder), **STEPPED)
-elementwise("RemainderScalarTensor", OF_SCALAR, remainder_by(np.remainder), tolerance=ROUNDED, data=DIVISOR)
+REMAINDERS: dict[str, Any] = {"tolerance": ROUNDED, "data": {"other": modest_divisor} | MODEST}
+forms("RemainderTensorTensor", "RemainderTensorScalar", remainder_by(np.remainder), **REMAINDERS)
+elementwise("RemainderScalarTensor", OF_SCALAR, remainder_by(np.remainder), **REMAINDERS)
 
 forms("PowTensorTensor", "PowTensorScalar", power, data={"self": data.mostly(data.POSITIVE), "other": EXPONENT})
 elementwise("PowScalarTensor", OF_SCALAR, power, data={"other": EXPONENT})
@@ -156,9 +173,9 @@ LOGGED: dict[str, Any] = {"floating": True, "data": {"other": data.mostly(data.P
 forms("XLogYTensor", "XLogYScalarOther", lambda x, y: times_log(x, np.log(y)), **LOGGED)
 elementwise("XLogYScalarSelf", OF_SCALAR, lambda x, y: times_log(x, np.log(y)), **LOGGED)
 elementwise("Xlog1py", TENSORS, lambda x, y: times_log(x, np.log1p(y)), **LOGGED)
-elementwise("LogAddExp", TENSORS, np.logaddexp, floating=True)
-elementwise("LogAddExp2", TENSORS, np.logaddexp2, floating=True)
-elementwise("Atan2", TENSORS, np.arctan2, floating=True, inplace=True, styles=data.FINITE)
+elementwise("LogAddExp", TENSORS, log_add(np.logaddexp), floating=True)
+elementwise("LogAddExp2", TENSORS, log_add(np.logaddexp2), floating=True)
+elementwise("Atan2", TENSORS, angle_of, floating=True, inplace=True, styles=data.FINITE)
 elementwise("Gcd", TENSORS, np.gcd, tolerance=EXACT, styles=data.FINITE)
 elementwise("Complex", TENSORS, lambda real, imag: real + 1j * imag, tolerance=EXACT, styles=data.FINITE)
 elementwise("Polar", TENSORS, lambda size, angle: size * np.exp(1j * angle), styles=data.TAME)
@@ -206,25 +223,24 @@ op(
 )
 
 elementwise("Heaviside", TENSORS, lambda x, y: Loose(np.where(x == 0, y, x > 0), lambda: x != x), tolerance=EXACT)
-elementwise("Maximum", TENSORS, np.maximum, tolerance=EXACT)
-elementwise("Minimum", TENSORS, np.minimum, tolerance=EXACT)
-elementwise("ClampMinTensor", TENSORS, np.maximum, tolerance=EXACT, inplace=True)
-elementwise("ClampMin", WITH_SCALAR, np.maximum, tolerance=EXACT)
-forms("ClampMaxTensor", "ClampMax", np.minimum, tolerance=EXACT)
+elementwise("Maximum", TENSORS, maximum, tolerance=EXACT)
+elementwise("Minimum", TENSORS, minimum, tolerance=EXACT)
+elementwise("ClampMinTensor", TENSORS, maximum, tolerance=EXACT, inplace=True)
+elementwise("ClampMin", WITH_SCALAR, maximum, tolerance=EXACT)
+forms("ClampMaxTensor", "ClampMax", minimum, tolerance=EXACT)
 BOUNDED: dict[str, Any] = {"tolerance": EXACT, "rules": "count(bound is None for bound in (low, high)) < 2"}
 elementwise("Clamp", "self low?:scalar high?:scalar >out", clamp, **BOUNDED)
 elementwise("ClampTensor", "self low? high? >out", clamp, **BOUNDED)
 
 for name, function, tolerance in (
-    ("AddN", np.add, ROUNDED),
-    ("Sum", np.add, ROUNDED),
-    ("MaxN", np.maximum, EXACT),
-    ("MinN", np.minimum, EXACT),
+    (("AddN", "Sum"), lambda tensors: reduce(np.add, tensors), ROUNDED),
+    ("MaxN", lambda tensors: unless_nan(reduce(np.maximum, tensors)), EXACT),
+    ("MinN", lambda tensors: unless_nan(reduce(np.minimum, tensors)), EXACT),
 ):
     op(
         name,
         "tensors:tensors >out",
-        lambda tensors, function=function: reduce(function, tensors),
+        function,
         shapes="broadcast_all([member.shape for member in tensors])",
         rules=["len(tensors) >= 1", "all_broadcastable([member.shape for member in tensors])"],
         tolerance=tolerance._replace(terms=not tolerance.exact),

@@ -32,9 +32,12 @@ def increasing(draw: data.Draw, tensor: Tensor, _: NamedCall) -> Array:
 
 def histogram(x: Array, bins: int, low: float, high: float, *, call: NamedCall) -> Any:
     x = x.astype(np.float64).reshape(-1)
+    # The bounds may be cast to an integer dtype first, and equal ones stand for the data's own.
+    unsettled = "INT" in call.self.dtype and low != high and np.trunc(low) == np.trunc(high)
     if low == high and x.size:
         low, high = x.min(), x.max()
     if low == high:
+        unsettled = x.size > 0  # the page has no bin for them; this is torch's
         low, high = low - 1, high + 1
     scale = np.float64(bins) / (high - low)
     if not 0 < scale < 1e30 or max(abs(low), abs(high)) > 1e30:
@@ -55,7 +58,7 @@ def histogram(x: Array, bins: int, low: float, high: float, *, call: NamedCall) 
         return np.cumsum(steps)[1 : bins + 1]
 
     rounding_to_whole = "INT" in call.self.dtype and (low % 1 or high % 1)
-    return Loose(counts(np.where(x == high, bins, (x - low) * scale)), near_an_edge)
+    return Loose(counts(np.where(x == high, bins, (x - low) * scale)), bool(unsettled) or near_an_edge)
 
 
 def bin_count(x: Array, weights: Array | None, _: int, *, call: NamedCall) -> Array:

@@ -76,7 +76,9 @@ def linspace(start: Any, end: Any, steps: int, *, call: NamedCall) -> Loose:
 
 def logspace(start: Any, end: Any, steps: int, base: float, *, call: NamedCall) -> Loose:
     values = np.power(base, np.linspace(start, end, steps))
-    return Loose(values, lambda: _slack(np.abs(values * np.log(abs(base))) * (abs(start) + abs(end)), call))
+    if base < 0:
+        return Loose(values, True)  # a number or NaN, as rounding leaves an exponent whole or not
+    return Loose(values, lambda: _slack(np.abs(values * np.log(base)) * (abs(start) + abs(end)), call))
 
 
 SPACED = ["steps >= 0", "out.numel == steps"]

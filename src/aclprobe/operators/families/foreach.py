@@ -7,6 +7,7 @@ import numpy as np
 from aclprobe.acl.arrays import Array
 from aclprobe.operators import CLOSE, EXACT, ROUNDED, Leading, Loose, NamedCall, data, op, torch
 from aclprobe.operators.families import arithmetic, unary
+from aclprobe.operators.families._extremes import maximum, minimum
 from aclprobe.operators.families.linear_algebra import norm
 from aclprobe.operators.margins import values_of
 from aclprobe.operators.operands import INEXACT, to_array
@@ -64,7 +65,9 @@ def rounded(x: Array, mode: Any) -> Any:
         return np.trunc(x) + np.trunc(2 * (x - np.trunc(x)))
     if int(mode) == 6:  # to odd, in a sense that the page does not spell out
         return Loose(np.where(x == np.floor(x), x, np.floor(x / 2) * 2 + 1), 1)
-    return {1: np.rint, 2: np.floor, 3: np.ceil, 5: np.trunc}.get(int(mode), np.positive)(x)
+    if rounding := {1: np.rint, 2: np.floor, 3: np.ceil, 5: np.trunc}.get(int(mode)):
+        return rounding(x)
+    return Loose(x, lambda: np.rint(x) - x)  # to even "if precision is lost", and otherwise not at all
 
 
 def unscale(grads: list[Array], found: Array, factor: Array) -> tuple[list[Array], Array]:
@@ -84,9 +87,9 @@ smooth("ForeachLog", np.log, unary.POSITIVE, inplace="ForeachLogInplace")
 smooth("ForeachLog2", np.log2, unary.POSITIVE)
 smooth("ForeachLog10", np.log10, unary.POSITIVE)
 smooth("ForeachLog1p", np.log1p, unary.POSITIVE)
-smooth("ForeachSin", np.sin, styles=unary.ANGLES)
-smooth("ForeachCos", np.cos, styles=unary.ANGLES)
-smooth("ForeachTan", np.tan, styles=unary.ANGLES)
+smooth("ForeachSin", unary.periodic(np.sin), styles=unary.ANGLES)
+smooth("ForeachCos", unary.periodic(np.cos), styles=unary.ANGLES)
+smooth("ForeachTan", unary.periodic(np.tan), styles=unary.ANGLES)
 smooth("ForeachAsin", np.arcsin, unary.WITHIN_ONE)
 smooth("ForeachAcos", np.arccos, unary.WITHIN_ONE, inplace="ForeachACosInplace")
 smooth("ForeachAtan", np.arctan)
@@ -97,7 +100,7 @@ smooth("ForeachSigmoid", lambda x: 1 / (1 + np.exp(-x)))
 smooth("ForeachErf", lambda x: torch.erf(x), uses_torch=True)
 smooth("ForeachErfc", lambda x: torch.erfc(x), uses_torch=True)
 foreach("ForeachAbs", "x:tensors", np.abs, tolerance=EXACT)
-foreach("ForeachNeg", "x:tensors", np.negative, tolerance=EXACT)
+foreach("ForeachNeg", "x:tensors", np.negative, tolerance=EXACT, promotes=False)  # the page has integers wrap
 foreach("ForeachSign", "x:tensors", unary.sign, tolerance=EXACT)
 foreach("ForeachCopy", "x:tensors", lambda x: x, tolerance=EXACT, promotes=False)
 op("ForeachZeroInplace", "!x:tensors", lambda tensors: [0] * len(tensors), tolerance=EXACT)
@@ -123,12 +126,12 @@ for names, function, options in (
     ),
     (
         ("ForeachMaximumList", "ForeachMaximumScalar", "ForeachMaximumScalarV2", "ForeachMaximumScalarList"),
-        np.maximum,
+        maximum,
         {"tolerance": EXACT},
     ),
     (
         ("ForeachMinimumList", "ForeachMinimumScalar", "ForeachMinimumScalarV2", "ForeachMinimumScalarList"),
-        np.minimum,
+        minimum,
         {"tolerance": EXACT},
     ),
 ):

@@ -51,6 +51,12 @@ def coordinates(unique: bool = False) -> data.Maker:
     return make
 
 
+def signed_coordinates(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
+    """Where the call allows it, half of them count from the end."""
+    from_the_end = (draw.rng.random(tensor.shape) < 0.5) & bool(call.negative)
+    return coordinates()(draw, tensor, call) - from_the_end * call.self.shape[: tensor.shape[-1]]
+
+
 def index_list(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Array:
     """The next member of `indices`."""
     before = call.indices[: len(draw.inputs["indices"])]
@@ -134,7 +140,7 @@ moved(
     lambda x, index, _: x[tuple(np.moveaxis(index, -1, 0))],
     "index.shape[:-1] + self.shape[index.shape[-1] :]",
     *COORDINATES,
-    data={"index": coordinates()},
+    data={"index": signed_coordinates},
 )
 moved(
     "Take",

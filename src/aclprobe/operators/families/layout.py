@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from aclprobe.acl.arrays import Array
+from aclprobe.acl.dtypes import DTYPES
 from aclprobe.contract.functions.shapes import expanded
 from aclprobe.operators import EXACT, MOVED, Loose, NamedCall, converted, op
 from aclprobe.operators.operands import cast
@@ -18,6 +19,14 @@ def moved(name: str, signature: str, function: Any, shape: str, *rules: str, **o
 def to_dtype(x: Array, dtype: str, *, call: NamedCall) -> Any:
     if call.out.dtype != dtype:
         return Loose(converted(x, dtype), True)  # the page does not say what two dtypes mean
+    source = call.self.dtype
+    if DTYPES[source].kind == "float" and DTYPES[dtype].kind == "integer":
+        x = np.where(x != x, 0, x)
+    # The casts that the page does not vouch for.
+    if dtype == "UINT8" and source in ("DOUBLE", "COMPLEX64", "COMPLEX128"):
+        return Loose(x, lambda: x.real < 0)
+    if call.soc == "310P" and {source, dtype} == {"INT64", "FLOAT"}:
+        return Loose(x, lambda: np.abs(x * 1.0) > 2147483582)
     return x
 
 

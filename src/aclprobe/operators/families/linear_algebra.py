@@ -9,6 +9,7 @@ from aclprobe.acl.arrays import Array
 from aclprobe.contract.call import Tensor
 from aclprobe.operators import ROUNDED, SUM, Loose, NamedCall, Unsigned, data, elementwise, op
 from aclprobe.operators.families.arithmetic import add, scaled
+from aclprobe.operators.tolerance import ROUNDING
 
 SQUARE = ["self.rank >= 2", "self.shape[-1] == self.shape[-2]"]
 LESSER = "min(self.shape[-2:])"
@@ -46,10 +47,11 @@ def cholesky(x: Array, upper: bool) -> Any:
     return unless_singular(lambda y: adjoint(np.linalg.cholesky(adjoint(y))) if upper else np.linalg.cholesky(y), x)
 
 
-def log_determinant(x: Array) -> Array:
+def log_determinant(x: Array) -> Any:
     sign, logarithm = np.linalg.slogdet(x)
-    result: Array = logarithm + np.log(sign)
-    return result
+    result = logarithm + np.log(sign)
+    # Rounding decides whether the logarithm of a negative number ends in pi or in -pi.
+    return Loose(result, 2 * np.pi * (np.abs(sign + 1) < 2**-10)) if x.dtype.kind == "c" else result
 
 
 def solve_triangular(right: Array, x: Array, upper: bool, transpose: bool, unit: bool) -> tuple[Any, Loose]:
@@ -103,14 +105,16 @@ def pairwise(x: Array, p: float) -> Array:
     return np.concatenate([norm(x[row] - x[row + 1 :], p) for row in range(len(x))])
 
 
-def distances_backward(grad: Array, first: Array, second: Array, lengths: Array, p: float) -> Array:
+def distances_backward(grad: Array, first: Array, second: Array, lengths: Array, p: float, *, call: NamedCall) -> Any:
     gaps, lengths = first[..., :, None, :] - second[..., None, :, :], lengths[..., None]
     if p == np.inf:
-        slopes = np.abs(gaps) == lengths
-    else:
-        slopes = np.where((gaps == 0) | (lengths == 0) | (p == 0), 0, (np.abs(gaps) / lengths) ** (p - 1))
-    result: Array = (grad[..., None] * np.sign(gaps) * slopes).sum(-2)
-    return result
+        # A device looks for the gaps that equal the length, which was rounded; it may round them too, or not.
+        sizes = np.abs(gaps)
+        unsure = (sizes != lengths) & (np.abs(sizes - lengths) <= lengths * ROUNDING.get(call.first.dtype, 2**-23))
+        result = (grad[..., None] * np.sign(gaps) * (sizes == sizes.max(-1, keepdims=True))).sum(-2)
+        return Loose(result, (np.abs(grad[..., None]) * unsure).sum(-2))
+    slopes = np.where((gaps == 0) | (lengths == 0) | (p == 0), 0, (np.abs(gaps) / lengths) ** (p - 1))
+    return (grad[..., None] * np.sign(gaps) * slopes).sum(-2)
 
 
 def add_outer(x: Array, left: Array, right: Array, beta: Any, alpha: Any) -> Array:

@@ -58,8 +58,15 @@ def almost_a_copy(draw: data.Draw, tensor: Any, _: NamedCall) -> Array:
 
 
 def pack_signs(x: Array, _: int) -> Loose:
+    """The page gives neither the order of the bits, nor their sense, nor what pads the last byte. Chips differ."""
     packed = np.packbits(x >= 0, bitorder="little")
-    return Loose(packed, np.arange(packed.size) >= x.size // 8)  # the page does not say what pads the last byte
+    return Loose(packed, (packed != np.packbits(x < 0)) | (np.arange(packed.size) >= x.size // 8))
+
+
+def mirrored_signs(draw: data.Draw, tensor: Any, call: NamedCall) -> Array:
+    """Each eight read backwards with the opposite signs, so that every chip packs them alike."""
+    values = np.resize(data.NONZERO(draw, tensor, call), (-(-tensor.numel // 8), 4))
+    return np.concatenate([values, -values[:, ::-1]], 1).reshape(-1)[: tensor.numel]
 
 
 for tensor_name, scalar_name, function in (
@@ -139,7 +146,7 @@ op(
     pack_signs,
     shapes="(size, ceil_div(self.numel, 8) // size)",
     rules=["size >= 1", "ceil_div(self.numel, 8) % size == 0"],
-    data={"self": data.NONZERO},
+    data={"self": mirrored_signs},
     tolerance=EXACT,
 )
 op(

@@ -9,6 +9,7 @@ import numpy as np
 from aclprobe.operators import EXACT, MOVED, Loose, NamedCall, converted, data, op
 from aclprobe.operators.families._layers import SCATTERED
 from aclprobe.operators.families._taps import Taps, scattered
+from aclprobe.operators.operands import cast
 
 _SHAPE = "padded(self.shape, padding)"
 _ROOM = f"all(size >= 0 for size in {_SHAPE})"
@@ -30,9 +31,10 @@ def _unpad(grad: Any, x: Any, padding: Sequence[int], mode: str) -> Any:
 def _constant(x: Any, padding: Sequence[int], value: Any, *, call: NamedCall) -> Any:
     if not padding:
         return x
-    fill = converted(value, call.self.dtype)
-    result = _pad(x, padding, constant_values=fill)
-    if x.dtype.kind in "fc" or fill == value:
+    # A float is left as it is, so that the comparison allows for its rounding and its overflow.
+    result = _pad(x, padding, constant_values=cast(np.asarray(value), x.dtype))
+    held = converted(value, call.self.dtype)
+    if np.isnan(held) == np.isnan(value) if x.dtype.kind in "fc" else held == value:
         return result
     return Loose(result, ~_pad(np.ones(x.shape, bool), padding))  # the dtype cannot hold the value
 

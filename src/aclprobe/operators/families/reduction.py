@@ -10,6 +10,7 @@ from aclprobe.acl.dtypes import DTYPES
 from aclprobe.contract.call import Tensor
 from aclprobe.operators import EXACT, SUM, Loose, NamedCall, converted, data, op
 from aclprobe.operators.families._axes import AXES, AXIS, FILLED, ONE_ELEMENT, REDUCED, axes, count
+from aclprobe.operators.families._extremes import unless_nan
 from aclprobe.operators.tolerance import STANDARD, distance, out_of_range
 
 ALONG = "self dim?:ints keepdim:bool"
@@ -100,11 +101,11 @@ def along(name: str, extra: str, function: Any, *rules: str, **options: Any) -> 
 
 
 def greatest(x: Array, dim: Any = None, *_: Any) -> Any:
-    return np.maximum.reduce(x, axes(x, dim))
+    return unless_nan(np.maximum.reduce(x, axes(x, dim)))
 
 
 def least(x: Array, dim: Any = None, *_: Any) -> Any:
-    return np.minimum.reduce(x, axes(x, dim))
+    return unless_nan(np.minimum.reduce(x, axes(x, dim)))
 
 
 def extremes(x: Array, dim: Any = None, *_: Any) -> tuple[Any, Any]:
@@ -123,7 +124,9 @@ along("MeanV2", "noop:bool", lambda x, dim, _, noop: x if noop and not dim else 
 along(
     "ReduceLogSum",
     "noop:bool",
-    lambda x, dim, _, noop: x if noop and not dim else np.log(total(x, dim)),
+    lambda x, dim, _, noop: (
+        x if noop and not dim else Loose(np.log(total(x, dim)), not x.size)
+    ),  # -inf, or 0 for nothing
     data={"self": data.POSITIVE},
 )
 along("LogSumExp", "", log_sum_exp)
@@ -189,6 +192,13 @@ op(
 )
 op("CumsumV2", "self dim:int exclusive:bool reverse:bool >out", running_sum, **RUNNING, **SUMMED)
 PRODUCTS: dict[str, Any] = {"rules": ["dim.value % 1 == 0", "is_axis(dim.value, self.rank)"], "data": {"self": factors}}
-op("Cumprod", "self dim:scalar dtype:dtype >out", running_product, shapes="self.shape", **PRODUCTS)
+op(
+    "Cumprod",
+    "self dim:scalar dtype:dtype >out",
+    running_product,
+    shapes="self.shape",
+    usual="out.dtype == (self.dtype if dtype == DT_UNDEFINED else dtype)",
+    **PRODUCTS,
+)
 op("InplaceCumprod", "!self dim:scalar", running_product, **PRODUCTS)
 op("Softmax", "self dim:int >out", softmax, **RUNNING)

@@ -7,7 +7,7 @@ import numpy as np
 
 from aclprobe.acl.arrays import Array
 from aclprobe.acl.dtypes import DTYPES, integer_range
-from aclprobe.operators import Drawn, NamedCall, data, op
+from aclprobe.operators import Drawn, Loose, NamedCall, data, op
 
 SEED = "seed:int offset:int"
 SEED_TENSORS = "seed start offset:int"
@@ -38,6 +38,14 @@ def random_op(name: str, signature: str, function: Any, *, tensor_form: str = ""
 def bernoulli(rng: Any, _: NamedCall, x: Array, p: Any) -> Drawn:
     p = np.broadcast_to(p, x.shape)
     return Drawn(rng.random(x.shape) < p, p, np.sqrt(p * (1 - p)), p >= 1, p > 0, whole=True)
+
+
+def bernoulli_each(rng: Any, call: NamedCall, x: Array, p: Array) -> Any:
+    """The page does not broadcast p: with another shape, it pairs the first elements and leaves the rest undefined."""
+    if p.shape == x.shape:
+        return bernoulli(rng, call, x, p)
+    broadcasts = call.evaluate("broadcasts_to(p.shape, self.shape)")
+    return Loose(bernoulli(rng, call, x, p if broadcasts else np.resize(p, x.shape)).values, True)
 
 
 def uniform(rng: Any, _: NamedCall, x: Array, low: float, high: float) -> Drawn:
@@ -90,7 +98,12 @@ def keep_mask(rng: Any, size: int, p: float, mask_bytes: int) -> Drawn:
 
 def masked(x: Array, mask: Array, scale: float) -> Array:
     kept = np.unpackbits(mask.reshape(-1).view(np.uint8), count=x.size, bitorder="little").reshape(x.shape)
-    return x if scale == 1 else np.where(kept, x * scale, 0)
+    return np.where(kept, x * scale, 0)
+
+
+def masked_if_scaled(x: Array, mask: Array, scale: float) -> Array:
+    """A scale of 1 means that nothing was dropped, and the mask is then not read."""
+    return x if scale == 1 else masked(x, mask, scale)
 
 
 def keep_scale(p: float) -> float:
@@ -111,9 +124,9 @@ random_op(
 random_op(
     "BernoulliTensor",
     "self p SEED >out",
-    bernoulli,
+    bernoulli_each,
     shapes="self.shape",
-    rules="broadcasts_to(p.shape, self.shape)",
+    usual="p.shape == self.shape",
     data={"p": data.UNIT},
     inplace=True,
 )
@@ -198,14 +211,9 @@ MASKED: dict[str, Any] = DROPOUT | {"data": {"mask": data.indices(256)}}
 op(
     "DropoutDoMask",
     "self mask p:float >out",
-    lambda x, m, p: masked(x, m, keep_scale(p)),
+    lambda x, m, p: masked_if_scaled(x, m, keep_scale(p)),
     rules=[CHANCE, MASK_FITS],
     **MASKED,
 )
-op(
-    ("DropoutBackward", "DropoutV3Grad"),
-    "self mask scale:float >out",
-    masked,
-    rules="mask.numel * 8 >= self.numel",
-    **MASKED,
-)
+for name, function in (("DropoutBackward", masked_if_scaled), ("DropoutV3Grad", masked)):
+    op(name, "self mask scale:float >out", function, rules="mask.numel * 8 >= self.numel", **MASKED)

@@ -25,7 +25,7 @@ from aclprobe.operators.families.gather import (
 from aclprobe.operators.families.layout import filled
 from aclprobe.operators.families.reduction import factors
 from aclprobe.operators.operands import INEXACT, cast
-from aclprobe.operators.tolerance import FLOAT32_NOISE, ROUNDING, out_of_range
+from aclprobe.operators.tolerance import FLOAT32_NOISE, ROUNDING, distance, out_of_range
 
 REDUCTIONS = (None, np.add, np.multiply, np.maximum, np.minimum, np.add)  # by `reduce`; the last is the mean
 ACCUMULATED: dict[str, Any] = {"tolerance": CLOSE, "styles": data.TAME}
@@ -48,9 +48,11 @@ def scatter(x: Array, places: Any, values: Any, combine: Any, dtype: str) -> Loo
         combine.at(result, places, values)
 
     def slack() -> Array:
+        if combine is None:  # any of them may come last, or a part of each
+            spread = np.zeros(x.size)
+            np.maximum.at(spread, places, 2 * distance(values, result[places]))
+            return spread
         hits = np.bincount(places, minlength=x.size)
-        if combine is None:
-            return hits > 1  # any of them may come last
         if x.dtype not in INEXACT or combine in (np.maximum, np.minimum):
             return np.zeros(x.size)
         terms = np.abs(x).reshape(-1) + np.bincount(places, np.abs(values), x.size) if combine is np.add else result
@@ -58,6 +60,10 @@ def scatter(x: Array, places: Any, values: Any, combine: Any, dtype: str) -> Loo
         return rounded
 
     return Loose(result.reshape(x.shape), slack)
+
+
+def averaged(sums: Loose, counts: Array) -> Loose:
+    return Loose(sums.values / counts, lambda: sums.slack().reshape(sums.values.shape) / counts)
 
 
 def scatter_along(
@@ -77,7 +83,15 @@ def scatter_along(
         if x.dtype not in INEXACT:
             overflows = out_of_range(result.values, np.zeros(()), call.self.dtype)
             return Loose(result.values // counts, np.where(overflows, np.inf, result.values % counts != 0))
-        result.values = result.values / counts
+        return averaged(result, counts)
+    return result
+
+
+def scatter_value(x: Array, dim: int, index: Array, value: Any, reduce: int, *, call: NamedCall) -> Any:
+    value = np.asarray(value)
+    result = scatter_along(x, dim, index, cast(value, x.dtype)[()], reduce, call=call)
+    if index.size and out_of_range(value, np.zeros(()), call.self.dtype):
+        result.slack = scatter_along(np.zeros(x.shape, bool), dim, index, True, 0, call=call).values
     return result
 
 
@@ -168,9 +182,7 @@ op(
 op(
     "ScatterValue",
     "self dim:int index value:scalar reduce:int >out",
-    lambda x, dim, index, value, reduce, *, call: scatter_along(
-        x, dim, index, cast(np.asarray(value), x.dtype)[()], reduce, call=call
-    ),
+    scatter_value,
     rules=[*ALONG, "reduce in (0, 1, 2)"],
     data={"index": data.indices("size_of(self.shape, dim)", unique=True, axis="dim")},
     **REDUCED,

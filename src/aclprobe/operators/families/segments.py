@@ -7,7 +7,7 @@ import numpy as np
 from aclprobe.acl.arrays import Array
 from aclprobe.contract.call import Tensor
 from aclprobe.operators import ROUNDED, SUM, Loose, NamedCall, data, op
-from aclprobe.operators.families.scatter import ACCUMULATED, places_in, scatter
+from aclprobe.operators.families.scatter import ACCUMULATED, averaged, places_in, scatter
 
 BAGS = "offsets.numel - (1 if includeLast else 0)"
 
@@ -18,7 +18,8 @@ def add_rows(count: int, targets: Array, rows: Array, dtype: str) -> Loose:
 
 
 def embedding_backward(grad: Array, index: Array, rows: int, padding: int, by_count: bool, *, call: NamedCall) -> Loose:
-    index, grad = index.astype(np.int64).reshape(-1), grad.reshape(-1, grad.shape[-1])
+    # An index may be a float, and must name the same row when the inputs are moved to measure the tolerance.
+    index, grad = (index + 2.0**-7).astype(np.int64).reshape(-1), grad.reshape(-1, grad.shape[-1])
     grad = np.where((index == padding)[:, None], 0, grad)
     if by_count:
         grad = grad / np.bincount(index)[index, None].astype(grad.dtype)
@@ -32,12 +33,15 @@ def embedding_bag(weight: Array, index: Array, offsets: Array, *options: Any, ca
     used = (index != padding) & (bags >= 0) & (bags < count)
     rows = (weight[index] if factors is None else weight[index] * factors.reshape(-1, 1))[used]
     sizes = np.bincount(bags[used], minlength=count)
+    empty = (sizes == 0)[:, None]  # the page gives such a bag no mean and no maximum
     if mode in (0, 1):
         result = add_rows(count, bags[used], rows, call.weight.dtype)
-        result.values /= np.maximum(sizes, 1)[:, None] if mode else 1
+        if mode:
+            mean = averaged(result, np.maximum(sizes, 1)[:, None])
+            result = Loose(mean.values, lambda: np.where(empty, np.inf, mean.slack()))
         best = None
     else:
-        result = Loose(np.full(call.out.shape, -np.inf), 0)
+        result = Loose(np.full(call.out.shape, -np.inf), empty)
         np.maximum.at(result.values, bags[used], rows)
         best = np.zeros(call.out.shape, np.int64)
         np.maximum.at(best, bags[used], np.where(rows == result.values[bags[used]], index[used, None], 0))

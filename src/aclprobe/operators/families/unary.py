@@ -6,14 +6,14 @@ import numpy as np
 
 from aclprobe.acl.arrays import Array
 from aclprobe.acl.dtypes import integer_range
-from aclprobe.operators import CLOSE, EXACT, ROUNDED, Loose, NamedCall, data, elementwise, op, torch
+from aclprobe.operators import CLOSE, EXACT, ROUNDED, Loose, NamedCall, Tolerance, data, elementwise, op, torch
 from aclprobe.operators.operands import INEXACT
 from aclprobe.operators.tolerance import ROUNDING
 
 ONE = "self >out"
 WITHIN_ONE = data.mostly(data.between(-0.98, 0.98))
 POSITIVE = data.mostly(data.POSITIVE)
-ANGLES = (*data.TAME, "nonfinite")  # the pages vouch for small angles only
+ANGLES = (*data.TAME, "nonfinite")
 
 
 def smooth(name: str, function: Any, values: data.Maker | None = None, inplace: bool = True, **options: Any) -> None:
@@ -21,9 +21,29 @@ def smooth(name: str, function: Any, values: data.Maker | None = None, inplace: 
     elementwise(name, ONE, function, floating=True, inplace=inplace, data=makers, **options)
 
 
+def periodic(function: Any) -> Any:
+    """The pages vouch for small angles only, and so not for inf."""
+    return lambda x: Loose(function(x), lambda: np.abs(x) > 65504)
+
+
+def with_cuts(function: Any) -> Any:
+    """Libraries differ on the side to which a complex number on a branch cut belongs, and no page takes one."""
+
+    def across(x: Array) -> Array:
+        return np.where(x.imag == 0, x.conj(), np.where(x.real == 0, -x.conj(), x))
+
+    return lambda x: (
+        Loose(function(x), lambda: function(across(x)) - function(x)) if x.dtype.kind == "c" else function(x)
+    )
+
+
 def whole(rounding: Any) -> Any:
     """NumPy would turn integers into floats."""
     return lambda x: rounding(x) if x.dtype in INEXACT else x
+
+
+def exact_unless_complex(call: NamedCall) -> Tolerance:
+    return CLOSE if call.evaluate("is_complex(self)") else EXACT
 
 
 def sign(x: Array) -> Any:
@@ -32,11 +52,14 @@ def sign(x: Array) -> Any:
     return Loose(np.sign(x), lambda: x != x)  # the page leaves NaN open
 
 
+def round_integers(x: Array, step: float) -> Loose:
+    """The page rounds halves up, and torch to even."""
+    return Loose(np.rint(x / step) * step, lambda: np.where(abs(x) > 2**18, np.inf, step * (x % step == step / 2)))
+
+
 def round_decimals(x: Array, decimals: int) -> Any:
     if x.dtype not in INEXACT:
-        return (
-            x if decimals >= 0 else Loose(np.round(x.astype(np.float64), max(decimals, -300)), lambda: abs(x) > 2**18)
-        )
+        return x if decimals >= 0 else round_integers(x.astype(np.float64), 10.0 ** min(-decimals, 300))
     scale = np.power(x.dtype.type(10), float(abs(decimals)))
     rounded = np.rint(x * scale) / scale if decimals >= 0 else np.rint(x / scale) * scale
     return Loose(rounded, lambda: (np.abs(x) > 347000) | (scale > 1e30))  # the page's bound
@@ -69,9 +92,10 @@ def bitwise_not(x: Array, *, call: NamedCall) -> Any:
     return ~x if least else x ^ x.dtype.type(greatest)
 
 
-def gamma_function(values: Any, x: Any) -> Loose:
-    """Left of zero, the poles are too close together for a float to keep its digits."""
-    return Loose(values, (x <= 0) & ((x == x.round()) | (x < -1000)))
+def gamma_function(function: Any, x: Any) -> Loose:
+    """The pages take the function of |x|, and torch of x. Far left, a float cannot tell the poles apart."""
+    values, at_a_pole = function(x), (x <= 0) & ((x == x.round()) | (x < -1000))
+    return Loose(values, lambda: (function(x.abs()) - values).masked_fill(at_a_pole, np.inf))
 
 
 smooth("Sqrt", np.sqrt, POSITIVE)
@@ -84,30 +108,30 @@ smooth("Log", np.log, POSITIVE)
 smooth("Log2", np.log2, POSITIVE)
 smooth("Log10", np.log10, POSITIVE)
 smooth("Log1p", np.log1p, POSITIVE)
-smooth("Sin", np.sin, styles=ANGLES)
-smooth("Cos", np.cos, styles=ANGLES)
-smooth("Tan", np.tan, styles=ANGLES)
+smooth("Sin", periodic(np.sin), styles=ANGLES)
+smooth("Cos", periodic(np.cos), styles=ANGLES)
+smooth("Tan", periodic(np.tan), styles=ANGLES)
 smooth("Sinc", np.sinc, styles=ANGLES)
-smooth("Asin", np.arcsin, WITHIN_ONE)
-smooth("Acos", np.arccos, WITHIN_ONE)
-smooth("Atan", np.arctan)
+smooth("Asin", with_cuts(np.arcsin), WITHIN_ONE)
+smooth("Acos", with_cuts(np.arccos), WITHIN_ONE)
+smooth("Atan", with_cuts(np.arctan))
 smooth("Sinh", np.sinh)
 smooth("Cosh", np.cosh)
 smooth("Tanh", np.tanh)
-smooth("Asinh", np.arcsinh)
-smooth("Acosh", np.arccosh, data.mostly(data.between(1, 20)))
-smooth("Atanh", np.arctanh, WITHIN_ONE)
+smooth("Asinh", with_cuts(np.arcsinh))
+smooth("Acosh", with_cuts(np.arccosh), data.mostly(data.between(1, 20)))
+smooth("Atanh", with_cuts(np.arctanh), WITHIN_ONE)
 smooth("Erf", lambda x: torch.erf(x), uses_torch=True)
 smooth("Erfc", lambda x: torch.erfc(x), uses_torch=True)
 smooth("Erfinv", lambda x: torch.erfinv(x), WITHIN_ONE, uses_torch=True)
-smooth("Lgamma", lambda x: gamma_function(torch.lgamma(x), x), inplace=False, uses_torch=True, styles=data.FINITE)
-smooth("Digamma", lambda x: gamma_function(torch.digamma(x), x), inplace=False, uses_torch=True, styles=data.FINITE)
+smooth("Lgamma", lambda x: gamma_function(torch.lgamma, x), inplace=False, uses_torch=True, styles=data.FINITE)
+smooth("Digamma", lambda x: gamma_function(torch.digamma, x), inplace=False, uses_torch=True, styles=data.FINITE)
 smooth("AngleV2", np.angle, inplace=False, styles=data.FINITE)
 
-elementwise("Abs", ONE, np.abs, tolerance=EXACT)
+elementwise("Abs", ONE, np.abs, tolerance=exact_unless_complex)
 elementwise("Neg", ONE, np.negative, tolerance=EXACT, inplace=True)
 elementwise("Square", ONE, np.square)
-elementwise("Sign", ONE, sign, tolerance=lambda call: CLOSE if call.evaluate("is_complex(self)") else EXACT)
+elementwise("Sign", ONE, sign, tolerance=exact_unless_complex)
 elementwise("Real", ONE, np.real, tolerance=EXACT)
 elementwise("Floor", ONE, whole(np.floor), tolerance=EXACT, inplace=True)
 elementwise("Ceil", ONE, whole(np.ceil), tolerance=EXACT, inplace=True)
