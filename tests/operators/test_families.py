@@ -69,6 +69,8 @@ def for_torch(argument, values, kind):
 
 
 def as_output(result, argument):
+    if result is None:
+        return None
     if isinstance(argument, tuple):
         return [as_output(*pair) for pair in zip(result, argument, strict=True)]
     result = torch.as_tensor(result).resolve_conj()

@@ -4,6 +4,9 @@ Each takes the arguments that are not outputs. The in-place forms are found thro
 """
 
 import torch
+from torch.nn import functional
+
+from tests.operators import torch_curves
 
 MODES = (None, "trunc", "floor")
 REDUCTIONS = (None, "sum", "prod", "amax", "amin", "mean")
@@ -29,12 +32,62 @@ def spread(function):
     return lambda x, dims, correction, keep: function(x, dims or None, correction=int(correction), keepdim=keep)
 
 
+def padder(mode):
+    def pad(x, padding):
+        axes = len(padding) // 2
+        padded = functional.pad(x.reshape(1, -1, *x.shape[-axes:]), padding, mode)
+        return padded.reshape(*x.shape[:-axes], *padded.shape[2:])
+
+    return pad
+
+
+def unpadder(mode):
+    return lambda grad, x, padding: torch_curves.gradient(lambda y: padder(mode)(y, padding), grad, x)
+
+
+def by_rows(reduce):
+    def device(x, index, updates, _):
+        return x.index_reduce(0, index.long().reshape(-1), updates.reshape(-1, *x.shape[1:]), reduce)
+
+    return device
+
+
+def embedding_bag(weight, index, offsets, _, mode, __, factors, include_last, padding):
+    mode, padding = mode if mode in (0, 1) else 2, padding if 0 <= padding < len(weight) else None
+    index, offsets = index.long().reshape(-1), offsets.long().reshape(-1)
+    out = torch.embedding_bag(weight, index, offsets, False, mode, False, factors, include_last, padding)[0]
+    return out, None, None, None
+
+
+def exp_segment_sums(x):
+    square = torch.ones(x.shape[-1], x.shape[-1], dtype=torch.bool)
+    sums = x[..., None].masked_fill(~square.tril(-1), 0).cumsum(-2)
+    return sums.masked_fill(~square.tril(), -torch.inf).exp()
+
+
+def adamw(weight, m, v, peak, grad, step, rate, beta1, beta2, decay, eps, amsgrad, maximize):
+    states = [tensor if tensor is None else tensor.float().clone() for tensor in (weight, m, v, peak)]
+    weights, ms, vs, peaks = ([] if state is None else [state] for state in states)
+    settings = {"lr": rate, "beta1": beta1, "beta2": beta2, "weight_decay": decay, "eps": eps}
+    lists = weights, [grad.float()], ms, vs, peaks * amsgrad, [step.float().reshape(())]
+    torch._fused_adamw_(*lists, amsgrad=amsgrad, maximize=maximize, **settings)
+    return states
+
+
+def each(function):
+    return lambda *arguments: [function(*arguments)]
+
+
+def each_with_number(function):
+    return lambda x, number: [function([member.to(number.dtype) for member in x], number.reshape(-1)[0].item())]
+
+
 NAMED_ALIKE = """
 Abs Neg Sqrt Rsqrt Reciprocal Exp Exp2 Expm1 Log Log2 Log10 Log1p Sin Cos Tan Sinc Asin Acos Atan Sinh Cosh Tanh Asinh
 Acosh Atanh Square Floor Ceil Trunc Round Frac IsFinite IsInf IsPosInf IsNegInf Signbit Mul Div Atan2 Gcd LogAddExp
 LogAddExp2 Maximum Minimum Lerp Clamp Heaviside Polar Complex Equal Max Min Median NanMedian Trace Tril Triu Diag
 DiagFlat Permute Flip Cat Stack Dot Ger Inverse Logdet Slogdet Eye Cummax Cummin Softmax Pdist ArgMax ArgMin Kthvalue
-Topk IsClose Histc Linspace
+Topk IsClose Linspace Erf Erfc Erfinv Lgamma Digamma Real LogSpace
 """
 DEVICES = {name: getattr(torch, name.lower()) for name in NAMED_ALIKE.split()} | {
     "Sign": torch.sgn,
@@ -123,8 +176,44 @@ DEVICES = {name: getattr(torch, name.lower()) for name in NAMED_ALIKE.split()} |
     "TriangularSolve": torch.triangular_solve,
     "Cdist": lambda x, y, p, _: torch.cdist(x, y, p, "donot_use_mm_for_euclid_dist"),
     "CdistBackward": lambda grad, x, y, lengths, p: torch.ops.aten._cdist_backward(grad, x, y, p, lengths),
-    "ForeachExp": lambda x: [torch._foreach_exp(x)],
-    "ForeachMulScalarList": lambda x, scalars: [torch._foreach_mul(x, scalars)],
+    "Histc": torch_curves.widened(torch.histc),
+    "ForeachSubListV2": lambda x, y, alpha: [torch._foreach_sub(x, y, alpha=alpha)],
+    "ForeachLerpScalar": each(torch._foreach_lerp),
+    "ForeachPowScalarAndTensor": each(torch._foreach_pow),
+    "ForeachAddcmulScalarV2": each(torch._foreach_addcmul),
+    "ForeachAddcdivScalarV2": each(torch._foreach_addcdiv),
+    "ForeachAddcmulList": lambda x, y, z, each: [torch._foreach_addcmul(x, y, z, each.reshape(-1).tolist())],
+    "PdistForward": torch.pdist,
+    "Xlog1py": torch.special.xlog1py,
+    "AddN": sum,
+    "Sum": sum,
+    "MaxN": lambda tensors: torch.stack(torch.broadcast_tensors(*tensors)).amax(0),
+    "MinN": lambda tensors: torch.stack(torch.broadcast_tensors(*tensors)).amin(0),
+    "ClampMinTensor": torch.clamp_min,
+    "ClampMaxTensor": torch.clamp_max,
+    "LeftShifts": torch.bitwise_left_shift,
+    "IsInTensorScalar": lambda x, y, _, invert: torch.isin(x, y, invert=invert),
+    "IsInScalarTensor": lambda x, y, _, invert: torch.isin(x, y, invert=invert),
+    "InplaceMaskedFillTensor": lambda x, mask, value: x.masked_fill(mask.bool(), value.reshape(())),
+    "InplaceFillScalar": torch.fill,
+    "InplaceCopy": torch.Tensor.copy_,
+    "Cast": torch.Tensor.to,
+    "AminmaxAll": torch.aminmax,
+    "AminmaxDim": lambda x, dim, keep: torch.aminmax(x, dim=dim, keepdim=keep),
+    "SearchSorteds": lambda row, x, _, right, sorter: torch.searchsorted(row, x, right=right, sorter=sorter),
+    "ConstantPadNd": torch.constant_pad_nd,
+    "GatherNd": lambda x, index, _: x[index.long().unbind(-1)],
+    "IndexAddV2": lambda x, dim, index, source, alpha, _: x.index_add(dim, index, source, alpha=alpha),
+    "IndexFillTensor": lambda x, dim, index, value: x.index_fill(dim, torch.tensor(index, dtype=torch.long), value),
+    "IndexPutImpl": lambda x, indices, values, accumulate, _: x.index_put(indices, values, accumulate),
+    "ScatterNd": lambda x, index, updates: x.index_put(index.long().unbind(-1), updates),
+    "ScatterMax": by_rows("amax"),
+    "ScatterMin": by_rows("amin"),
+    "ScatterMul": by_rows("prod"),
+    "RepeatInterleaveTensor": lambda repeats, _: torch.repeat_interleave(repeats),
+    "EmbeddingBag": embedding_bag,
+    "ExpSegsum": torch_curves.widened(exp_segment_sums),
+    "ApplyAdamWV2": adamw,
     "ForeachLerpList": lambda *lists: [torch._foreach_lerp(*lists)],
     "ForeachAddListV2": lambda x, y, alpha: [torch._foreach_add(x, y, alpha=alpha)],
     "ForeachAddcdivScalarList": lambda x, y, z, each: [torch._foreach_addcdiv(x, y, z, each.reshape(-1).tolist())],
@@ -147,3 +236,23 @@ for names, function in {
     },
 }.items():
     DEVICES |= dict.fromkeys(names.split(), function)
+
+for word, mode, ranks in (
+    ("Reflection", "reflect", "123"),
+    ("Replication", "replicate", "123"),
+    ("Circular", "circular", "23"),
+):
+    for rank in ranks:
+        DEVICES |= {f"{word}Pad{rank}d": padder(mode), f"{word}Pad{rank}dBackward": unpadder(mode)}
+
+FOREACH_ALIKE = """
+Sqrt Reciprocal Exp Expm1 Log Log2 Log10 Log1p Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Sigmoid Erf Erfc Abs Neg Sign
+"""
+for name in FOREACH_ALIKE.split():
+    DEVICES[f"Foreach{name}"] = each(getattr(torch, f"_foreach_{name.lower()}"))
+for name in ("Add", "Sub", "Mul", "Div", "Pow", "Maximum", "Minimum"):
+    function = getattr(torch, f"_foreach_{name.lower()}")
+    forms = ("ScalarV2", "ScalarList") if name in ("Add", "Sub") else ("ScalarV2", "ScalarList", "List")
+    DEVICES |= {f"Foreach{name}{form}": each(function) for form in forms}
+    DEVICES[f"Foreach{name}Scalar"] = each_with_number(function)
+DEVICES |= torch_curves.DEVICES
