@@ -148,12 +148,11 @@ def test_deviations_may_be_taken_from_a_rounded_mean(catalog, api):
 
 
 def test_the_terms_of_a_slopes_gradient_may_be_rounded_before_they_are_added(catalog):
-    for seed in range(5):
-        operands = [tensor(64, 300, dtype="BF16")] * 2 + [tensor(300, dtype="BF16")]
-        run = Run(catalog, "PreluBackward", *operands, *operands[1:], seed=seed)
-        grad, x, _ = run.inputs[:3]
-        sums = np.where(x > 0, 0, (grad * x).astype(np.float32)).sum(0)
-        assert not run.mismatch(sums)
+    operands = [tensor(64, 300, dtype="BF16")] * 2 + [tensor(300, dtype="BF16")]
+    run = Run(catalog, "PreluBackward", *operands, *operands[1:], seed=58)  # a sum in which the errors do not cancel
+    grad, x, _ = run.inputs[:3]
+    terms = np.where(x > 0, 0, (grad * x).astype(np.float32))
+    accepts_only(run, [terms.sum(0)], [terms[1:].sum(0)])
 
 
 def test_a_place_written_twice_holds_one_of_its_values(catalog):
