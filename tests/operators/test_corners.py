@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from aclprobe.cases import CaseSource
+from aclprobe.contract.call import Call
 from aclprobe.operators import torch_available
 from tests.operators.calls import Run, holding, scalar, tensor
 
@@ -208,3 +209,9 @@ def test_the_largest_gap_may_be_found_before_or_after_rounding(catalog):
 def test_a_running_product_is_asked_for_in_the_outputs_dtype(catalog):
     calls = [call for call, _ in inputs_of_legal_calls(catalog, "aclnnCumprod", count=40)]
     assert {call.args[2] in ("DT_UNDEFINED", call.args[3].dtype) for call in calls} == {True}
+
+
+@pytest.mark.parametrize(("width", "affordable"), [(4, True), (1000, False)])
+def test_distances_cost_the_product_of_three_sizes(catalog, width, affordable):
+    call = Call("aclnnCdist", "A2", (tensor(500, width), tensor(500, width), 2.0, 2, tensor(500, 500)), 0)
+    assert catalog.definition(call.api).is_affordable(call) == affordable

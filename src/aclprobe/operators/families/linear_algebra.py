@@ -243,6 +243,7 @@ op(
     shapes=PAIRS,
     rules=POINTS,
     usual="0 <= mode <= 2",
+    work="out.numel * first.shape[-1]",
     styles=data.TAME,
 )
 op(
@@ -251,6 +252,7 @@ op(
     distances_backward,
     shapes="broadcast(first.shape[:-2], second.shape[:-2]) + first.shape[-2:]",
     rules=[*POINTS, f"grad.shape == {PAIRS}", "lengths.shape == grad.shape"],
+    work="grad.numel * first.shape[-1]",
     data={"lengths": true_lengths},
     tolerance=ROUNDED,
     styles=["ties", "plain"],
@@ -262,5 +264,6 @@ for name, signature, p in (("Pdist", "self p:float >out", "p"), ("PdistForward",
         pairwise,
         shapes="(self.shape[0] * (self.shape[0] - 1) // 2,)",
         rules=["self.rank == 2", f"{p} >= 0"],
+        work="out.numel * self.shape[1]",
         styles=data.TAME,
     )

@@ -206,6 +206,7 @@ for name, tensor_form, extra in (
         tensor_form=tensor_form,
         rules=[CHANCE, "all(size >= 0 for size in shape)", "out.numel * bits(out) >= prod(shape)"],
         usual=["out.shape == (align(prod(shape), 128) // 8,)"],
+        work="out.numel * 8",
     )
 MASKED: dict[str, Any] = DROPOUT | {"data": {"mask": data.indices(256)}}
 op(

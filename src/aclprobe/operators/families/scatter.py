@@ -250,6 +250,7 @@ op(
     ),
     rules=[*INDEX_LIST, f"not {NO_MASKS} or broadcasts_to(values.shape, indexed(self.shape, indices))"],
     usual=["usually_indexable(self.shape, indices)", "broadcasts_to(values.shape, indexed(self.shape, indices))"],
+    work="prod(indexed(self.shape, indices))",
     data={"indices": index_list},
     tolerance=by_accumulate,
     styles=data.TAME,

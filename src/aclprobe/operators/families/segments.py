@@ -101,6 +101,7 @@ op(
         "bags.shape == (index.numel,)",
         "not includeLast or index.numel < 128 or bits(offsets) > 8",
     ],
+    work="index.numel * weight.shape[-1]",
     data={"index": data.indices("weight.shape[0]"), "offsets": bag_starts},
     **ACCUMULATED,
 )
