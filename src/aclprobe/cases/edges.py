@@ -14,6 +14,8 @@ class Edge(NamedTuple):
     on: str  # true of a call that has the last value
     within: str  # true of one that stops a step short of it
     values: tuple[float, ...] = ()  # those two, where the bound is a constant
+    alias: str | None = None  # true of one that has the last value in its other spelling, as an axis can
+    bare: str = ""  # `on`, without the condition under which the bound applies
 
 
 def edges_of(clause: Clause) -> Iterator[Edge]:
@@ -23,14 +25,15 @@ def edges_of(clause: Clause) -> Iterator[Edge]:
     premise = f"not ({clause.escape.text}) and " if clause.escape else ""
     for edge in _edges(fact):
         on, within = (f"{before}{text}{after}" for text in edge[:2])
-        yield Edge(premise + on, f"{premise}{within} and not ({on})", edge.values)
+        alias = edge.alias and f"{premise}{before}{edge.alias}{after} and not ({on})"
+        yield Edge(premise + on, f"{premise}{within} and not ({on})", edge.values, alias, on)
 
 
 def _edges(fact: Term) -> Iterator[Edge]:
     if fact.op == "call" and fact.name == "is_axis":
         axis, rank = (f"({part.text})" for part in fact.parts)
-        yield Edge(f"{axis} == -max({rank}, 1)", f"{axis} == 1 - {rank}")
-        yield Edge(f"{axis} == max({rank}, 1) - 1", f"{axis} == {rank} - 2")
+        yield Edge(f"{axis} == -max({rank}, 1)", f"{axis} == 1 - {rank}", alias=f"{axis} == 0")
+        yield Edge(f"{axis} == max({rank}, 1) - 1", f"{axis} == {rank} - 2", alias=f"{axis} == -1")
     elif fact.op == "compare" and fact.name in _INWARD:
         (subject, bound), relation = fact.parts, fact.name
         if not subject.slots:

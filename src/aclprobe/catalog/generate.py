@@ -9,11 +9,10 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from aclprobe.acl.dtypes import dtypes_in
 from aclprobe.catalog.bundle import GENERATED, BundleHeader
 from aclprobe.catalog.headers import header_of
-from aclprobe.contract.model import Contract, Unread
-from aclprobe.contract.unread import limits_in, numbers_in
+from aclprobe.contract.model import Contract
+from aclprobe.contract.unread import summarized
 from aclprobe.errors import AclprobeError
 from aclprobe.forking import forked_map
 from aclprobe.pages import Pages
@@ -39,13 +38,8 @@ def _facts_of(contract: Contract) -> Contract:
         contract,
         rules=tuple(replace(rule, text=None, status_text=None) for rule in contract.rules),
         promises=tuple(replace(promise, text=None) for promise in contract.promises),
-        unread=tuple(map(_facts_of_unread, contract.unread)),
+        unread=tuple(replace(summarized(sentence), text=None) for sentence in contract.unread),
     )
-
-
-def _facts_of_unread(sentence: Unread) -> Unread:
-    text = sentence.text or ""
-    return replace(sentence, text=None, dtypes=dtypes_in(text), limits=limits_in(text), numbers=numbers_in(text))
 
 
 def _sources(paths: Sequence[Path]) -> dict[str, str]:

@@ -67,7 +67,8 @@ class Unread(Data, frozen=True):
     text: str | None = None
     dtypes: tuple[str, ...] | None = None  # those that it names; kept in the bundle, which has no text
     limits: tuple[Topic, ...] | None = None  # what it may set a limit on; likewise
-    numbers: tuple[int, ...] = ()  # and where
+    numbers: tuple[int | float, ...] = ()  # and where
+    ranks: tuple[int | float, ...] | None = None  # where, if the limit is on a rank; None leaves that to `numbers`
 
 
 class Contradiction(Data, frozen=True):

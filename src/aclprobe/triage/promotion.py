@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -14,10 +15,10 @@ from aclprobe.contract.judge import ALWAYS
 from aclprobe.contract.language import parse, topic_of
 from aclprobe.contract.model import Unread
 from aclprobe.contract.trial import Symptom
-from aclprobe.contract.unread import LARGE, limits_in, numbers_in
+from aclprobe.contract.unread import may_divide, summarized
 from aclprobe.triage.bench import Bench, Budget, passed
-from aclprobe.triage.expressions import all_of, is_guard, parts_of
-from aclprobe.triage.quarry import Quarry
+from aclprobe.triage.expressions import all_of, is_guard, negated, parts_of
+from aclprobe.triage.quarry import Outcome, Quarry
 
 _LEAST_INSIDE = 3  # fresh calls, all refused
 _ON_AN_EDGE = 12
@@ -70,42 +71,56 @@ def _is_off_by_one(bench: Bench, finding: Finding, edge: Edge) -> bool:
     call = finding.rows[0].call
     if not bench.holds(edge.on, call) or bench.catalog.definition(call.api) is None:
         return False
-    named = set(bench.params_in(edge.on))
-    if any(_may_narrow(sentence, edge, named) for sentence in _unread(bench)):
+    is_doubted = any(_may_narrow(bench, sentence, edge) for sentence in _unread(bench))
+    if is_doubted and edge.alias is None:
         return False
-    if any(named & set(clash.params) for clash in bench.contract.contradictions):
+    quarry, budget = Quarry(bench, finding.symptoms[0]), Budget(10 * _ON_AN_EDGE, 1)
+
+    def tried(*calls: Iterator[Call]) -> list[Outcome]:
+        return list(quarry.outcomes(chain(*calls), budget))
+
+    fresh = tried(quarry.solve("edge", _ON_AN_EDGE, [edge.on]))
+    if len(fresh) < _LEAST_INSIDE or not all(failed for _, failed in fresh):
         return False
-    quarry, budget = Quarry(bench, finding.symptoms[0]), Budget(6 * _ON_AN_EDGE, 1)
-    fresh = [failed for _, failed in quarry.outcomes(quarry.solve("edge", _ON_AN_EDGE, [edge.on]), budget)]
-    if len(fresh) < _LEAST_INSIDE or not all(fresh):
+    inner = tried(quarry.solve("near", 2, [edge.within], call), quarry.solve("within", _ON_AN_EDGE, [edge.within]))
+    if not any(passed(trial) for trial, _ in inner):
         return False
-    inner = [*quarry.solve("near", 2, [edge.within], call), *quarry.solve("within", _ON_AN_EDGE, [edge.within])]
-    return any(passed(trial) for trial, _ in quarry.outcomes(inner, budget))
+    if not is_doubted:
+        return True
+    # No sentence forbids an axis in one spelling alone, and allows every other axis in both.
+    respelt = tried(quarry.solve("alias", _ON_AN_EDGE, [str(edge.alias)]))
+    others = tried(quarry.solve("elsewhere", 3 * _ON_AN_EDGE, [negated(edge.on)]))
+    return bool(respelt) and not any(failed for _, failed in (*inner, *respelt, *others))
 
 
 def _unread(bench: Bench) -> list[Unread]:
-    return [sentence for sentence in bench.contract.unread if not sentence.socs or bench.soc in sentence.socs]
+    return [summarized(each) for each in bench.contract.unread if not each.socs or bench.soc in each.socs]
 
 
-def _may_narrow(sentence: Unread, edge: Edge, params: set[str]) -> bool:
-    """To take back just the last value of a bound, a sentence must set a limit of its own, at that very number."""
-    if sentence.params and not params & set(sentence.params):
+def _may_narrow(bench: Bench, sentence: Unread, edge: Edge) -> bool:
+    """To take back just the last value of a bound, a sentence must set a limit of its own, at that very place."""
+    bounded = set(bench.params_in(edge.bare))
+    # In the table of parameters, a sentence limits that of its own row.
+    subjects = sentence.params[:1] if sentence.section == "parameters" else sentence.params
+    if subjects and not bounded & set(subjects):
         return False
-    text = sentence.text
-    limits, numbers = (sentence.limits, sentence.numbers) if text is None else (limits_in(text), numbers_in(text))
-    if limits is None:
+    if sentence.limits is None:
         return True
-    topic = "shape" if topic_of(edge.on) in ("rank", "shape") else "value"
-    return topic in limits and (not edge.values or any(int(min(abs(n), LARGE)) in numbers for n in edge.values))
+    topic = topic_of(edge.bare)
+    if ("shape" if topic in ("rank", "shape") else "value") not in sentence.limits:
+        return False
+    if not edge.values:  # the bound is another argument
+        return edge.alias is not None or not sentence.params or bounded <= set(sentence.params)
+    lines = sentence.ranks if topic == "rank" and sentence.ranks is not None else sentence.numbers
+    return may_divide(lines, edge.values)
 
 
 def _may_explain(sentence: Unread, parts: list[str], params: set[str]) -> bool:
     """To take a dtype off its list for every call, a sentence must name it, or narrow the list for some products."""
     concerns = not sentence.params or bool(params & set(sentence.params))
-    dtypes = sentence.dtypes if sentence.text is None else dtypes_in(sentence.text)
-    if len(parts) > 1 or ".dtype" not in parts[0] or dtypes is None:
+    if len(parts) > 1 or ".dtype" not in parts[0] or sentence.dtypes is None:
         return concerns
-    return bool({*dtypes} & {*dtypes_in(parts[0])}) or (concerns and bool(sentence.socs))
+    return bool({*sentence.dtypes} & {*dtypes_in(parts[0])}) or (concerns and bool(sentence.socs))
 
 
 def _differs_harmlessly(call: Call, control: Call) -> bool:
