@@ -171,3 +171,17 @@ def test_a_mean_in_an_integer_dtype_is_whole_in_any_output(catalog, dtype):
     assert run.out.tolist() == [1, 3]
     assert not run.mismatch([2, 3])
     assert run.mismatch([1, 4])
+
+
+def test_an_integer_tensor_with_a_narrow_float_scalar_may_be_computed_in_that_dtype(catalog):
+    run = Run(catalog, "Adds", holding([97], "INT32"), scalar(0.125, "BF16"), scalar(1, "INT64"), tensor(1))
+    assert not run.mismatch([97])
+    assert not run.mismatch([97.125])
+    assert run.mismatch([90])
+
+
+def test_a_64_bit_integer_that_overflows_may_wrap_or_saturate(catalog):
+    run = Run(catalog, "Mul", holding([2**62, 2**60], "INT64"), holding([3, 3], "INT64"), tensor(2, dtype="INT64"))
+    assert not run.mismatch([2**63 - 1, 3 * 2**60])
+    assert not run.mismatch([-(2**62), 3 * 2**60])
+    assert run.mismatch([-(2**62), 3 * 2**60 + 1])

@@ -26,6 +26,8 @@ from aclprobe.operators.tolerance import (
     widened,
 )
 
+_WIDEST_INTEGERS = (NUMPY_DTYPES["INT64"], NUMPY_DTYPES["UINT64"])
+
 
 def values_of(result: Any) -> Array:
     values: Array = result.values if isinstance(result, Answer) else result
@@ -155,6 +157,8 @@ class Margins:
             movements = [[np.where(moved > 0, np.inf, 0) for moved in movements[0]]]
         if spec.promotes and self.working_dtype in ("FLOAT16", "BF16") and not spec.uses_torch:
             movements.append(self._moved("narrow", factor=2))
+        if any(result is not None and values_of(result).dtype in _WIDEST_INTEGERS for result in self.results):
+            movements.append(self._wrapped())
         if noise and tolerance.terms:
             movements.append(self._size_of_terms(noise))
         elif noise and self.working_dtype:
@@ -175,6 +179,11 @@ class Margins:
 
     def _moved(self, precision: Precision, disturb: Disturbance | None = None, factor: int = 1) -> list[Any]:
         return [factor * distance(*pair) if pair else 0 for pair in self._evaluated(precision, disturb)]
+
+    def _wrapped(self) -> list[Any]:
+        """Golden integers have only 64 bits themselves, so it takes floats to see that they overflowed."""
+        pairs = self._evaluated("golden", lambda _, values: widened(values) if values.dtype.kind in "iu" else values)
+        return [np.where(distance(*pair) >= 2.0**62, np.inf, 0) if pair else 0 for pair in pairs]
 
     def _size_of_terms(self, noise: float) -> list[Any]:
         def absolute(_: int, values: Array) -> Array:

@@ -66,6 +66,9 @@ def common_dtype(tensors: tuple[str, ...], scalars: tuple[str, ...], floating: b
     for dtype in tensors[1:]:
         result = promote_tensors(result, dtype) or _wider(result, dtype)
     for dtype in scalars:
+        if dtype in ("FLOAT16", "BF16") and DTYPES[result].kind in ("bool", "integer"):
+            result = dtype  # the narrowest that any chip takes
+            continue
         result = promote_with_scalar(result, dtype) or _wider(result, dtype)
     if floating and DTYPES[result].kind in ("bool", "integer"):
         return "FLOAT"
