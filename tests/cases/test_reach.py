@@ -64,3 +64,9 @@ def test_the_last_value_inside_a_bound_and_the_one_before_it(rule, on, within):
     for expression, expected in ((edge.on, on), (edge.within, within)):
         holds = compile_expression(expression, params)
         assert [k for k in range(-12, 12) if holds(Tensor((2, 3), "FLOAT", "ND"), k)] == [expected]
+
+
+def test_a_large_bound_on_a_size_is_met_from_inside_but_seldom():
+    wide = contract("aclnnWide", "x:tensor out:tensor>", "x.rank == 2", "x.shape[1] <= 4000000", "out.shape == x.shape")
+    source = CaseSource(Catalog(Sources(saved=(wide,))), wide.api, "A2", 0)
+    assert sum(source.legal(index).args[0].shape[1] == 4000000 for index in range(300)) == 1

@@ -83,6 +83,18 @@ def test_no_values_are_made_for_a_vast_call_that_was_refused(toy, switch):
     assert (trial.observed.phase1, trial.case.call.args[0].data) == (161002, None)
 
 
+def test_a_generated_call_whose_golden_values_are_too_much_work_is_not_launched(toy, switch, tmp_path):
+    switch()
+    (tmp_path / "mine.py").write_text(
+        "from aclprobe.operators import op\n"
+        'op("ToyCopy", "self >out", lambda x: x, shapes="self.shape", work="self.numel * 1048576")'
+    )
+    cases = [toy.case(4), toy.case(5), replace(toy.case(5), line="given")]
+    with open_runner(Catalog(Sources.of(None, toy.contracts, tmp_path / "mine.py")), toy.root) as runner:
+        seen = [(trial.observed.phase1, trial.observed.compared) for trial in runner.run(cases)]
+    assert seen == [(0, True), (0, False), (0, True)]
+
+
 def test_a_batch_of_given_calls_carries_only_its_own(toy):
     cases = [toy.case(length) for length in range(5)]
     assert Batch(COPY, "A2", 0, (), cases).part([1, 3]).cases == {1: cases[1], 3: cases[3]}

@@ -29,6 +29,7 @@ _CORNER_ROUNDS = 2  # until each corner has had these, every fourth call is at o
 _OPAQUE_SHARE = 0.04  # of the calls whose result cannot be checked, after the first of each kind
 _SAMPLE = 16  # calls
 _AT_A_BOUNDARY = range(1 << 18)  # elements
+_AT_A_FAR_BOUNDARY = range(1 << 26)  # only in a corner's first turn, as such calls are slow
 
 
 class LegalCalls:
@@ -62,9 +63,10 @@ class LegalCalls:
         corners = self._corners if number < 4 * early else self._rare_corners
         period = 4 if number < 4 * early else 24 if len(corners) > 3 else 64
         if number % period == 3 and corners:
-            args = self._at_corner(chance, corners[number // period % len(corners)])
+            corner, is_first = corners[number // period % len(corners)], number < 4 * len(self._corners)
+            args = self._at_corner(chance, corner) or (self._at_far_corner(chance, corner) if is_first else None)
             if args:
-                return args, number < 4 * len(self._corners)
+                return args, is_first
         budget = _budget(chance, number)
         turn = number - min(number // 4, early)
         empty = number % self._empty_every == 13
@@ -126,13 +128,18 @@ class LegalCalls:
             self._reachable[corner] = any(self._reach(steady, corner) for _ in range(2))
         return self._reach(chance, corner) if self._reachable[corner] else None
 
-    def _reach(self, chance: Chance, corner: Term) -> Args | None:
+    def _at_far_corner(self, chance: Chance, corner: Term) -> Args | None:
+        """One that was missed by chance, or that bounds a size by a large number."""
+        attempts = (self._reach(chance, corner, _AT_A_FAR_BOUNDARY) for _ in range(_REDRAWS))
+        return next(filter(None, attempts), None)
+
+    def _reach(self, chance: Chance, corner: Term, sizes: range = _AT_A_BOUNDARY) -> Args | None:
         solver = self.solver
         start = solver.legal(Draft(chance, SMALL, present=corner.slots))
         if start is None:
             return None
         goals = Goals((), [corner], solver.plan.requirements)
-        outcome = solver.edit(chance, start, goals, solver.effort // 2, (), _AT_A_BOUNDARY)
+        outcome = solver.edit(chance, start, goals, solver.effort // 2, (), sizes)
         return outcome.args if outcome and not outcome.failing else None
 
 

@@ -31,6 +31,7 @@ class Spec:
     rules: Sequence[str] = ()
     usual: Sequence[str] = ()
     computes: str | Callable[[NamedCall], Any] | None = None
+    work: str | None = None
     data: Mapping[str, Maker] = field(default_factory=dict)
     styles: Sequence[str] = ()
     tolerance: Tolerance | Callable[[NamedCall], Tolerance] = CLOSE
@@ -120,6 +121,7 @@ def _checked(spec: Spec) -> Spec:
         "usual": spec.usual,
         "shapes": spec.shapes.values(),
         "siblings": spec.siblings.values(),
+        "work": [] if spec.work is None else [spec.work],
     }
     for option, members in expressions.items():
         if not all(isinstance(member, str) for member in members):

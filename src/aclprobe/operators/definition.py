@@ -8,7 +8,7 @@ import numpy as np
 
 from aclprobe.acl.arrays import NUMPY_DTYPES
 from aclprobe.acl.formats import PRIVATE_FORMATS
-from aclprobe.contract.call import Call, Scalar, Tensor
+from aclprobe.contract.call import Call, Scalar, Tensor, tensors_of
 from aclprobe.contract.model import Contract
 from aclprobe.contract.trial import Mismatch
 from aclprobe.operators.answers import Drawn, Indices, Unordered, Unsigned
@@ -23,6 +23,7 @@ from aclprobe.operators.ties import ExpectedIndices, ExpectedUnordered, Expected
 from aclprobe.operators.tolerance import MOVED
 from aclprobe.operators.twins import compare_twins
 
+_MOST_ELEMENTS = 1 << 22
 _EXPECTED: dict[type, Callable[..., Expected]] = {
     Indices: ExpectedIndices,
     Unordered: ExpectedUnordered,
@@ -55,6 +56,12 @@ class Definition:
                 elif (kind is Scalar and member.dtype not in NUMPY_DTYPES) or (member is None and required):
                     return False
         return self._spec.computes is None or bool(self.evaluator.named(call).evaluate(self._spec.computes))
+
+    def is_affordable(self, call: Call) -> bool:
+        """Whether golden values come in about a second. They take many times a tensor's own memory, too."""
+        if any(tensor.numel > _MOST_ELEMENTS for argument in call.args for tensor in tensors_of(argument)):
+            return False
+        return self._spec.work is None or (self.evaluator.named(call).evaluate(self._spec.work) or 0) <= _MOST_ELEMENTS
 
     def make_inputs(self, call: Call, *, legal: bool = False) -> Values:
         """The contents of each input tensor. A dtype that NumPy cannot hold gets flat zero bytes.

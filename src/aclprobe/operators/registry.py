@@ -100,7 +100,7 @@ def _user_specs(path: Path) -> dict[str, Spec]:
     for spec in specs.values():
         expressions_of(spec)
         try:
-            for expression in (spec.computes, *spec.siblings.values()):
+            for expression in (spec.computes, spec.work, *spec.siblings.values()):
                 if isinstance(expression, str) and not spec.aliases:
                     python_source(expression, spec.params)
         except InputError as error:
