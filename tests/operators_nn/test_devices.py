@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from aclprobe.contract.call import Call
+from aclprobe.contract.call import Call, Scalar, Tensor
 from tests.operators_nn.harness import CATALOG, OUT, F, agree, aten, check_each, f32, t, torch
 
 HALVES = ("FLOAT16", "BF16")
@@ -18,11 +18,17 @@ def rotary_backward(grad, cos, sin, x, _):
     return grad * cos - turned(grad * sin), *((grad * y).sum(2, keepdim=True) for y in (x, turned(x)))
 
 
+def rms_backward(grad, x, rstd, gamma):
+    normed, scaled = (x * rstd).to(x.dtype).float(), (grad * gamma).float()
+    return (scaled - normed * (scaled * normed).mean(1, keepdim=True)) * rstd, (grad * normed).sum(0)
+
+
 # Among so many elements, some have terms that cancel.
 test_each_step_may_be_rounded_to_the_dtype = check_each(
     [
         ("RotaryPositionEmbedding", [HEADS, ANGLES, ANGLES, 0, OUT], lambda x, c, s, _: x * c + turned(x) * s, HALVES),
         ("RotaryPositionEmbeddingGrad", [HEADS, ANGLES, ANGLES, HEADS, 0, OUT, OUT, OUT], rotary_backward, HALVES * 2),
+        ("RmsNormGrad", [t(31, 4001), t(31, 4001), f32(31, 1), t(4001), OUT, f32()], rms_backward, HALVES * 2),
         ("Modulate", [MANY, t(31, 1, 101), t(31, 1, 101), OUT], lambda x, a, b: x * (1 + a) + b, HALVES * 4),
         (
             "KlDivTargetBackward",
@@ -139,3 +145,34 @@ def test_bicubic_points_stay_inside_the_image():
 def test_angles_broadcast_only_as_the_page_lists(angles, mode, verdict):
     x, cos = f32(2, 3, 5, 8), f32(*angles, 8)
     assert CATALOG.judge(Call("aclnnRotaryPositionEmbedding", "A2", (x, cos, cos, mode, x))).verdict == verdict
+
+
+@pytest.mark.parametrize(("dtype", "large", "wrapped"), [("INT8", 16, 0), ("BOOL", 1, 1)])
+def test_an_integer_product_may_wrap_before_it_reaches_a_wider_output(dtype, large, wrapped):
+    matrix = Tensor((2, 2), dtype, "ND", data=(large, large, 1, 0))
+    vector, one = Tensor((2,), dtype, "ND", data=(large, large)), Scalar(1, "INT64")
+    call = Call("aclnnAddmv", "A2", (Tensor((2,), "FLOAT", "ND", data=(0, 0)), matrix, vector, one, one, f32(2), 0))
+    definition = CATALOG.definition(call.api)
+    golden = definition.expect(call, definition.make_inputs(call))
+    assert golden.compare([None] * 5 + [np.float32([wrapped, large]), None]) is None
+    assert golden.compare([None] * 5 + [np.float32([wrapped, 0]), None]) is not None
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("RmsNormGrad", (f32(0, 8), f32(0, 8), f32(0, 1), ROW, f32(0, 8), ROW)),
+        ("GroupedBiasAddGrad", (f32(2, 0, 8), None, f32(2, 8))),
+        ("SoftmaxCrossEntropyWithLogits", (f32(8, 0), f32(8, 0), ROW, f32(8, 0))),
+        (
+            "GridSampler2DBackward",
+            (f32(1, 1, 0, 2), f32(1, 1, 2, 2), f32(1, 0, 2, 2), 0, 0, False, (True, False), f32(1, 1, 2, 2), None),
+        ),
+    ],
+)
+def test_a_sum_over_an_empty_input_may_be_anything(name, arguments):
+    call = Call(f"aclnn{name}", "A2", arguments)
+    definition = CATALOG.definition(call.api)
+    (output,) = definition.expect(call, definition.make_inputs(call)).outputs
+    assert not output.values.any()
+    assert output.compare(np.full(output.values.shape, np.nan, np.float32)) is None

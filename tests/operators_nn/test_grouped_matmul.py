@@ -134,3 +134,14 @@ def test_a_mode_that_is_not_modelled_is_never_illegal(api, changes, verdict):
     options = {"groupListOptional": ENDS, "splitItem": 3, "groupType": 0, "groupListType": 0, "actType": 0}
     arguments = tuple(map((operands | options | changes).get, catalog.contract(api).names))
     assert catalog.judge(Call(api, "A2", arguments)).verdict == verdict
+
+
+def test_scaled_float8_is_not_computed_as_if_it_had_no_scale():
+    with pytest.raises(AssertionError, match="can_compute"):
+        run(
+            x=tensors("FLOAT8_E4M3FN", (5, 8)),
+            weight=tensors("FLOAT8_E4M3FN", (3, 8, 4)),
+            scale=tensors("FLOAT", (3, 4)),
+            groups=ENDS,
+            out=tensors("BF16", (5, 4)),
+        )

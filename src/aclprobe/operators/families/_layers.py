@@ -59,6 +59,11 @@ def each_if_finite(*results: Any) -> list[Any]:
     return [if_finite(result) for result in results]
 
 
+def of_nothing() -> Loose:
+    """A sum over an empty input, where the page does not say what it is. Devices leave it unwritten, or write NaN."""
+    return Loose(0.0, True)
+
+
 def masked(mask: Sequence[bool], results: Sequence[Any]) -> list[Any]:
     return [result if wanted else None for wanted, result in zip(mask, results, strict=True)]
 

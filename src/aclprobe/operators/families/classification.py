@@ -8,7 +8,7 @@ import numpy as np
 from aclprobe.contract.call import Tensor
 from aclprobe.operators import ROUNDED, NamedCall, data, op, torch, torch_op
 from aclprobe.operators.families._curves import log_softmax
-from aclprobe.operators.families._layers import given, if_finite, shaped
+from aclprobe.operators.families._layers import given, if_finite, of_nothing, shaped
 
 _NONE, _MEAN = 0, 1
 _REDUCTIONS = ("none", "mean", "sum")
@@ -92,6 +92,11 @@ def _cross_entropy(
     return _reduced(each, weights, _REDUCTIONS.index(reduction or "mean")), scores, None, None
 
 
+def _with_soft_labels(x: Any, labels: Any) -> tuple[Any, Any]:
+    scores = log_softmax(x, 1)
+    return -(labels * scores).sum(1) if x.size else of_nothing(), np.exp(scores) - labels
+
+
 _loss(
     "CrossEntropyLoss",
     "self target weight? reduction?:str ignored:int smoothing:float zScale:float withZ:bool >out >scores >z? >lse?",
@@ -111,7 +116,7 @@ _loss(
 _loss(
     "SoftmaxCrossEntropyWithLogits",
     "self labels >out >grad",
-    lambda x, labels: (-(labels * log_softmax(x, 1)).sum(1), np.exp(log_softmax(x, 1)) - labels),
+    _with_soft_labels,
     rules=["self.rank == 2", *shaped("self.shape", "labels")],
     shapes={"out": "self.shape[:1]", "grad": "self.shape"},
     data={"labels": data.UNIT},

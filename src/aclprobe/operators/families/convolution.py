@@ -7,7 +7,7 @@ from typing import Any
 from aclprobe.contract.functions.windows import padding_pairs, per_axis
 from aclprobe.operators import MOVED, ROUNDED, F, Loose, NamedCall, data, torch, torch_op
 from aclprobe.operators.families._cube import cube_tolerance
-from aclprobe.operators.families._layers import SCATTERED, along, mask_rules, masked
+from aclprobe.operators.families._layers import SCATTERED, along, mask_rules, masked, of_nothing
 from aclprobe.operators.tolerance import noise_of
 
 _convolution = partial(torch_op, tolerance=cube_tolerance, styles=data.TAME)
@@ -55,7 +55,7 @@ def _convolve(
 
 def _biased(linear: Callable[[Any, Any], Any], x: Any, weight: Any, bias: Any, axis: int, call: NamedCall) -> Any:
     if not x.numel() or not weight.numel():
-        return Loose(0.0, True)  # the pages do not say whether the bias is added to a sum of nothing
+        return of_nothing()
     result = linear(x, weight)
     if bias is None:
         return result

@@ -6,13 +6,14 @@ import numpy as np
 
 from aclprobe.contract.call import Tensor
 from aclprobe.operators import MOVED, SUM, Leading, Loose, NamedCall, data, op
-from aclprobe.operators.families._layers import numbered_by_column
+from aclprobe.operators.families._layers import numbered_by_column, of_nothing
 from aclprobe.operators.families._quantizing import THROUGH_FLOAT16, dynamically
 
 _COUNTS, _PAIRS = 1, 2
 _UNQUANTIZED, _DYNAMIC = -1, 1
 _RUNNING_SUMS = 1  # in the second version, where 2 means counts
 _MOST_EXPERTS = 5120
+_SOME_TOKENS = ["x.numel > 0", "chosen.numel > 0"]
 
 
 def _head(answer: Any, shape: tuple[int, ...]) -> Loose:
@@ -70,6 +71,7 @@ op(
         f"quantMode != {_DYNAMIC} or x.dtype != INT8",
     ],
     usual=[
+        *_SOME_TOKENS,
         "activeRows == chosen.numel",
         "offset is None",
         "counted",
@@ -101,7 +103,6 @@ def _route_by_rows(x: Any, rows: Any, chosen: Any, _: int) -> tuple[Any, ...]:
 
 
 _TOKENS = ["x.rank == 2", "chosen.shape[0] == x.shape[0]"]
-_SOME_TOKENS = ["x.numel > 0", "chosen.numel > 0"]
 op(
     "MoeInitRouting",
     "x rows chosen activeRows:int >out >places >sorted",
@@ -174,6 +175,8 @@ op(
 
 
 def _group_sums(grad: Any, groups: Any, are_sizes: bool = False) -> Any:
+    if not grad.size:
+        return of_nothing()
     if groups is None:
         return grad.sum(1)
     ends = np.cumsum(groups) if are_sizes else groups

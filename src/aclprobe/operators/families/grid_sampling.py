@@ -8,7 +8,7 @@ import numpy as np
 from aclprobe.contract.call import Tensor
 from aclprobe.contract.functions.layers import channels_last
 from aclprobe.operators import ROUNDED, F, Loose, NamedCall, data, op, torch, torch_op
-from aclprobe.operators.families._layers import mask_rules, masked
+from aclprobe.operators.families._layers import mask_rules, masked, of_nothing
 from aclprobe.operators.tolerance import noise_of
 
 _INTERPOLATIONS, _PADDINGS = ("bilinear", "nearest", "bicubic"), ("zeros", "border", "reflection")
@@ -19,8 +19,6 @@ def _sample(x: Any, grid: Any, interpolation: int, padding: int, aligned: bool) 
 
 
 def _sample_gradients(grad: Any, x: Any, grid: Any, *options: Any) -> Any:
-    if not grad.numel():
-        return torch.zeros_like(x), torch.zeros_like(grid)
     leaves = [x.detach().requires_grad_(), grid.detach().requires_grad_()]
     return torch.autograd.grad(_sample(*leaves, *options), leaves, grad.to(x.dtype))
 
@@ -47,6 +45,8 @@ def _forward(x: Any, grid: Any, *options: Any, call: NamedCall) -> Loose:
 
 
 def _backward(grad: Any, x: Any, grid: Any, *options: Any, call: NamedCall) -> list[Any]:
+    if not grad.numel():
+        return masked(options[-1], [of_nothing(), of_nothing()])
     place = _channel_axis(call.x)
 
     def gradients(points: Any) -> list[Any]:

@@ -23,13 +23,17 @@ _ACTIVATIONS: dict[int, Callable[[Any], Any]] = {
 _STEEPEST = 1.13  # of those curves
 
 
+def _slack_of(result: Loose) -> Any:
+    return result.slack() if callable(result.slack) else result.slack
+
+
 def _product(x: Any, weight: Any, bias: Any, *scales: Any, call: NamedCall) -> Loose:
     scale, weight_scale, weight_zero, per_row = scales
     if x.dtype.kind == "i":
         sums = x.astype(np.float64) @ weight.astype(np.float64)
         result = dequantized(sums, given(scale, np.ones(1)), None, per_row, bias, call.out[0].dtype)
         if call.activation:
-            return Loose(_ACTIVATIONS[call.activation](result.values), result.slack * _STEEPEST)
+            return Loose(_ACTIVATIONS[call.activation](result.values), lambda: _slack_of(result) * _STEEPEST)
         return result
     noise = FLOAT32_NOISE
     if weight_scale is not None:
@@ -44,7 +48,7 @@ def _joined(parts: list[Loose], shape: tuple[int, ...]) -> Loose:
     spare = (0, int(np.prod(shape)) - values.size)
 
     def slack() -> Any:
-        each = [np.broadcast_to(p.slack() if callable(p.slack) else p.slack, p.values.shape) for p in parts]
+        each = [np.broadcast_to(_slack_of(part), part.values.shape) for part in parts]
         return np.pad(np.concatenate([part.reshape(-1) for part in each]) * 1.0, spare, constant_values=np.inf)
 
     return Loose(np.pad(values, spare), slack)
@@ -114,6 +118,8 @@ _MODELLED = [
     "activation == 0 or (x[0].dtype == INT8 and out[0].dtype in (FLOAT16, BF16))",
     "areSizes in (0, 1)",
     "weight[0].dtype != INT32",
+    "not scale or x[0].dtype == INT8",
+    "not perRow or x[0].dtype == INT8",
     f"groupType == {_UNSPLIT} or len(out) == 1",
     *(
         f"{name} is None or all(t.shape == w.shape[:-2] + w.shape[-1:] for w, t in zip(weight, {name}))"

@@ -5,7 +5,7 @@ from math import prod
 from typing import Any
 
 from aclprobe.operators import CLOSE, ROUNDED, Loose, NamedCall, Tolerance, data, op
-from aclprobe.operators.families._layers import given, mask_rules, masked, rounding_of, shaped
+from aclprobe.operators.families._layers import given, mask_rules, masked, of_nothing, rounding_of, shaped
 from aclprobe.operators.families._norms import (
     ROW,
     affine,
@@ -42,7 +42,7 @@ def _layer_norm(x: Any, length: int, weight: Any, bias: Any, eps: float, error: 
 def _gradients(grad: Any, x: Any, length: int, mean: Any, rstd: Any, weight: Any) -> list[Any]:
     """Of the input, the weight and the bias."""
     if not x.size:
-        return [None, 0.0, 0.0]
+        return [None, of_nothing(), of_nothing()]
     grad, rstd = rows(grad, length), rows(rstd, 1)
     normed = (rows(x, length) - rows(mean, 1)) * rstd
     scaled = affine(grad, rows(weight, length), None)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from aclprobe.acl.dtypes import DTYPES, integer_range
 from aclprobe.operators import ROUNDED, SUM, Loose, NamedCall, data, op
 from aclprobe.operators.families._cube import FLOAT16_LARGEST, cube_tolerance, dtypes_in
 from aclprobe.operators.families._curves import gelu
@@ -79,10 +80,31 @@ for _name, _rules, _shape, _batch in (
         shapes=_shape,
         inplace=True,
     )
+
+
+def _addmv(c: Any, a: Any, b: Any, alpha: Any, beta: Any, _: int, *, call: NamedCall) -> Loose:
+    """Integers are multiplied and added in their own promoted dtype, however wide the output."""
+    result = _scaled_sum(c, a, b, beta, alpha, call)
+
+    def overflows(values: Any, operands: str) -> Any:
+        dtype = call.evaluate(f"promote({operands})")
+        if DTYPES[dtype].kind not in ("integer", "bool"):
+            return False
+        least, greatest = integer_range(dtype)
+        return (values < least) | (values > greatest)
+
+    def slack() -> Any:
+        own, product = result.slack(), a.astype(np.float64) @ b.astype(np.float64)
+        is_open = overflows(product, "a, b") | overflows(result.values, "self, a, b") | (own is True)
+        return np.where(is_open, np.inf, own)
+
+    return Loose(result.values, slack)
+
+
 _product(
     "Addmv",
     "self a b alpha:scalar beta:scalar >out cubeMathType:int",
-    lambda c, a, b, alpha, beta, _, *, call: _scaled_sum(c, a, b, beta, alpha, call),
+    _addmv,
     rules=[*_MATRIX_AND_VECTOR, "broadcasts_to(self.shape, (a.shape[0],))"],
     usual="is_float(out) or out.dtype == promote(self, a, b)",
     shapes="(a.shape[0],)",

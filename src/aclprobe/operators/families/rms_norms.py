@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from aclprobe.operators import ROUNDED, NamedCall, data, op
-from aclprobe.operators.families._layers import each_if_finite, given, mean_over, shaped
+from aclprobe.operators import ROUNDED, Loose, NamedCall, data, op
+from aclprobe.operators.families._layers import each_if_finite, given, mean_over, of_nothing, rounding_of, shaped
 from aclprobe.operators.families._norms import ROW, composed_norm, one_per_row, rows, saves_statistics, trailing
 from aclprobe.operators.families._quantizing import (
     THROUGH_FLOAT16,
@@ -53,12 +53,17 @@ def _add_rms_norm_by_chip(*arguments: Any, call: NamedCall) -> list[Any]:
     return [out, rstd if saves_statistics(call) else None, total]
 
 
-def _backward(grad: Any, x: Any, rstd: Any, gamma: Any) -> tuple[Any, Any]:
+def _backward(grad: Any, x: Any, rstd: Any, gamma: Any, *, call: NamedCall) -> tuple[Any, Any]:
+    """A device may round the normalized input and the scaled gradient to the dtype."""
     if not x.size:
-        return None, 0.0
+        return None, of_nothing()
     grad, rstd = rows(grad, gamma.size), rows(rstd, 1)
     normed, scaled = rows(x, gamma.size) * rstd, grad * gamma.reshape(-1)
-    return (scaled - normed * mean_over(scaled * normed, ROW)) * rstd, (grad * normed).sum(0)
+    removed, terms = normed * mean_over(scaled * normed, ROW), grad * normed
+    return (
+        Loose((scaled - removed) * rstd, lambda: rounding_of(scaled**2 + removed**2, call.x.dtype) * rstd),
+        Loose(terms.sum(0), lambda: rounding_of((terms**2).sum(0), call.x.dtype)),
+    )
 
 
 _plain = partial(op, rules=_RULES, usual=_PER_ROW, shapes={"out": "x.shape"})
