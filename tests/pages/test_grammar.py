@@ -255,3 +255,13 @@ def test_min_and_max_name_the_parameters_that_end_so():
     contract = contract_of(page(errors=[(161001, "x是空指针，或者min、max全为空指针。")], params=params))
     assert [param.optional for param in contract.params] == [False, True, True, False]
     assert "edgeMin is not None or edgeMax is not None" in [rule.holds for rule in contract.rules]
+
+
+@pytest.mark.parametrize(
+    ("row", "kind"), [("{}中的值大于等于x的维度。", "const aclIntArray*"), ("{}超过x的维度。", "int64_t")]
+)
+def test_the_dimension_of_a_tensor_is_its_rank_only_beside_an_axis(row, kind):
+    params = {"x": "const aclTensor*", "axes": kind, "margins": kind}
+    assert "x.rank" in holds(contract_of(page(errors=[row.format("axes")], params=params)))[0]
+    contract = contract_of(page(errors=[row.format("margins")], params=params))
+    assert (contract.rules, len(contract.unread)) == ((), 1)

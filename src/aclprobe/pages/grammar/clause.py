@@ -13,6 +13,7 @@ from aclprobe.pages.grammar.tokens import Tokens
 from aclprobe.pages.grammar.values import expression, split
 
 _ARITHMETIC = frozenset({"PLUS", "MINUS", "TIMES", "MODULO", "DOT", "BRACKETS", "SYMBOL", "FUNCTION", "NUMBER"})
+_AXIS_NAME = re.compile("dim|axis|axes|rank|perm", re.I)
 
 
 class Clause(Struct):
@@ -50,6 +51,12 @@ class Clause(Struct):
         return [negation(formula) if self.negated else formula for formula in formulas]
 
 
+def _is_an_amount(value: Term) -> bool:
+    """Whether it is an argument's value that is neither an axis nor a count of axes."""
+    is_value = value.sort == "number" and not re.search(r"\b(len|count)\(|\.rank\b", value.text)
+    return is_value and bool(value.params) and not any(map(_AXIS_NAME.search, value.params))
+
+
 def compared(left: Term, op: str, right: Term) -> Fact:
     if left.text.endswith(".numel") and (
         ".rank" in right.text or (right.text.startswith("len(") and " " in right.text)
@@ -58,6 +65,8 @@ def compared(left: Term, op: str, right: Term) -> Fact:
     is_axis_number = re.search(r"(?i)(dim|axis)$", left.text) and re.search(r"\.shape\[-?\d\]$", right.text)
     if is_axis_number or (right.vague and not left.vague and left.sort != "size"):
         raise Misread  # "axis为最后一维" gives its number, not its size
+    if right.sort == "dims" and _is_an_amount(left):
+        raise Misread  # beside an amount such as a padding, "x的维度" is the size of an axis
     left, right, loop = paired(left, right)
     topic = "shape" if right.sort == "size" and left.sort == "number" and right.params else left.topic
     return Fact(left.text, op, right.text, topic, left.params + right.params, loop, whole=left.whole)
