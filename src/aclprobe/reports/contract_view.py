@@ -29,7 +29,7 @@ class ContractView:
         facts = [say("contract.counts", rules=len(contract.rules), unread=len(contract.unread))]
         facts += [say("contract.runnable" if runnable else "contract.not_runnable")]
         facts += [say("contract.golden" if golden else "contract.no_golden")]
-        self._print(Text.assemble((contract.api, "bold"), "  ", "; ".join(facts)))
+        self._print(Text.assemble((contract.api, "bold"), "  ", say.clauses(facts)))
 
     def details(self, contract: Contract) -> None:
         say = self._say
@@ -76,7 +76,7 @@ class ContractView:
         if rule.line and not rule.text:
             facts.append(say("contract.line", line=rule.line))
         if facts:
-            yield "; ".join(facts)
+            yield say.clauses(facts)
         for line, text in dict.fromkeys([(rule.line, rule.text), (rule.status_line, rule.status_text)]):
             if text:
                 yield self._quoted(line, text) if line else text
