@@ -176,3 +176,15 @@ def test_a_sum_over_an_empty_input_may_be_anything(name, arguments):
     (output,) = definition.expect(call, definition.make_inputs(call)).outputs
     assert not output.values.any()
     assert output.compare(np.full(output.values.shape, np.nan, np.float32)) is None
+
+
+@pytest.mark.parametrize(("size", "affordable"), [(64, True), (8192, False)])
+def test_work_that_no_tensor_shows_is_stated(size, affordable):
+    window = (1,), (0,), (1,), False, (0,), 1
+    calls = {
+        "Convolution": (f32(1, 1, 2 * size - 1), f32(1, 1, size), None, *window, f32(1, 1, size), 0),
+        "AdaptiveMaxPool2d": (f32(1, size, 1), (1, size), f32(1, 1, size), t(1, 1, size, dtype="INT64")),
+        "MultilabelMarginLoss": (f32(9, size), t(9, size, dtype="INT32"), 0, f32(9), f32(9, size)),
+    }
+    for name, arguments in calls.items():
+        assert CATALOG.definition(f"aclnn{name}").is_affordable(Call(f"aclnn{name}", "A2", arguments)) == affordable

@@ -148,6 +148,7 @@ torch_op(
         *_per_sample("out"),
     ],
     shapes={"isTarget": "self.shape"},
+    work="self.numel * self.shape[-1] // 64",  # torch takes each pair of classes, but makes no array of them
     data={"target": _label_lists},
     tolerance=ROUNDED,
     styles=data.TAME,

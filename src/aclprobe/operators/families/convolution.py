@@ -35,6 +35,12 @@ _RULES = [
 ]
 
 
+def _work(wide: str, narrow: str) -> str:
+    """The padded tensor, and the columns that torch unfolds from it: they are brief, and count for a quarter."""
+    padded = f"prod({wide}.shape[:2]) * prod(size + 2 * max(padding) for size in {wide}.shape[2:])"
+    return f"max({padded}, x.shape[0] * prod({narrow}.shape[2:]) * prod(weight.shape[1:]) // 4)"
+
+
 def _convolve(
     x: Any, weight: Any, stride: Any, padding: Any, dilation: Any, transposed: bool, extra: Any, groups: int
 ) -> Any:
@@ -91,6 +97,7 @@ _convolution(
     rules=[*_RULES, _NEEDS_OUTPUT_PADDING, f"bias.numel == {_OUT_CHANNELS}"],
     usual="all(p >= 0 for p in outputPadding)",
     shapes=_OUT_SHAPE,
+    work=f"{_work('out', 'x')} if transposed else {_work('x', 'out')}",
     computes=_PADDING_FITS,
 )
 _convolution(
@@ -103,6 +110,7 @@ _convolution(
         f"grad.shape == {_OUT_SHAPE}",
         *mask_rules(gradInput="x.shape", gradWeight="weight.shape", gradBias=f"({_OUT_CHANNELS},)"),
     ],
+    work=f"{_work('grad', 'x')} if transposed else {_work('x', 'grad')}",
     computes=_PADDING_FITS,
 )
 _convolution(
@@ -124,6 +132,7 @@ _convolution(
         f"x.numel == 0 or min(slid({_WINDOW})) >= 1",
     ],
     shapes=f"(x.shape[0], weight.shape[0]) + slid({_WINDOW})",
+    work=_work("x", "out"),
     computes=_PADDING_FITS,
 )
 
@@ -139,6 +148,7 @@ def _time_first(pad: int) -> Callable[[Any, Any], Any]:
 
 
 _TIME_FIRST_SHAPE = "(x.shape[0] + 2 * pad - weight.shape[0] + 1, x.shape[1], weight.shape[2])"
+_TIME_FIRST_WORK = "(x.shape[0] + 2 * pad) * x.shape[1] * prod(weight.shape[:2]) // 4"
 _TIME_FIRST_RULES = [
     "x.rank == 3",
     "weight.rank == 3",
@@ -153,6 +163,7 @@ _convolution(
     lambda x, weight, bias, pad, _, *, call: _biased(_time_first(pad), x, weight, bias, 2, call),
     rules=_TIME_FIRST_RULES,
     shapes=_TIME_FIRST_SHAPE,
+    work=_TIME_FIRST_WORK,
 )
 _convolution(
     "ConvTbcBackward",
@@ -160,6 +171,7 @@ _convolution(
     lambda grad, x, weight, _bias, pad, _: _gradients(_time_first(pad), grad, x, weight, 2),
     rules=[*_TIME_FIRST_RULES, f"grad.shape == {_TIME_FIRST_SHAPE}"],
     shapes={"gradInput": "x.shape", "gradWeight": "weight.shape", "gradBias": "bias.shape"},
+    work=_TIME_FIRST_WORK,
 )
 
 

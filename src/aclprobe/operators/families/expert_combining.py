@@ -88,6 +88,7 @@ op(
     ],
     usual=[*_SOME_ROWS, "bias.shape[0] >= scales.shape[1]", "rows.rank != 3 or rows.shape[0] >= scales.shape[1]"],
     shapes=_COMBINED,
+    work="places.numel * rows.shape[-1]",
     data=_DATA,
     styles=data.TAME,
 )

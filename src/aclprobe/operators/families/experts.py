@@ -96,10 +96,10 @@ def _chosen(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
     return data.indices(min(getattr(call, "experts", 0), _MOST_EXPERTS) or 8)(draw, tensor, call)
 
 
-def _route_by_rows(x: Any, rows: Any, chosen: Any, _: int) -> tuple[Any, ...]:
+def _route_by_rows(x: Any, rows: Any, chosen: Any, _: int, *, call: NamedCall) -> tuple[Any, ...]:
     order = np.argsort(chosen, None, kind="stable")
     sources = rows.reshape(-1)[order]
-    return Leading(x[sources % len(x)]), np.argsort(sources), chosen.reshape(-1)[order]
+    return x[sources[: call.out.shape[0]] % len(x)], np.argsort(sources), chosen.reshape(-1)[order]
 
 
 _TOKENS = ["x.rank == 2", "chosen.shape[0] == x.shape[0]"]
@@ -126,7 +126,7 @@ def _route_with_capacity(x: Any, chosen: Any, *_: Any, call: NamedCall) -> tuple
     counts = np.bincount(flat, minlength=call.experts) if call.dropPad or call.countType else None
     if counts is None or not call.dropPad:
         totals = np.cumsum(counts) if counts is not None and call.countType == _RUNNING_SUMS else counts
-        return Leading(x[order // per_token]), places, totals, None
+        return x[order[: call.out.shape[0]] // per_token], places, totals, None
     in_queue = places - (np.cumsum(counts) - counts)[flat]
     places = np.where(in_queue < call.capacity, flat * call.capacity + in_queue, -1)
     kept = np.flatnonzero(places >= 0)

@@ -41,6 +41,11 @@ def _adaptive(call: NamedCall, axes: int) -> list[Taps]:
     return adaptive_windows(spatial(call.self, axes), call.size if hasattr(call, "size") else spatial(call.grad, axes))
 
 
+def _work(pooled: str) -> str:
+    """Maxima are taken axis by axis, so one axis may grow before another shrinks."""
+    return f"prod(max(before, after) for before, after in zip(self.shape, {pooled}.shape))"
+
+
 def _with_indices(windows: Windows, axes: int) -> Any:
     def pool(x: Any, *_: Any, call: NamedCall) -> tuple[Any, Loose]:
         search = partial(maxima, x, spatial_axes(call.self, axes), windows(call, axes))
@@ -81,6 +86,7 @@ def _define_backward(
         rules=[*rules, "indices.shape == grad.shape"],
         usual=usual,
         shapes="self.shape",
+        work=_work("grad"),
         data={"indices": saved_indices},
         tolerance=SCATTERED,
         styles=data.TAME,
@@ -115,6 +121,7 @@ for _forward, _backward, _axes in (
         rules=adaptive_rules(_axes),
         usual=SOME_OUTPUT,
         shapes="resized(self, size)",
+        work=_work("out"),
     )
     _define_backward(_backward, "", _adaptive, _axes, adaptive_gradient_rules(_axes))
 
