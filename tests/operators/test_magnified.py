@@ -28,7 +28,15 @@ def test_nothing_is_asked_of_a_device_that_may_compute_in_float16(catalog):
     assert np.abs(product(catalog, dtype="FLOAT16").inputs[0]).max() <= 5
 
 
-def test_nothing_is_asked_of_an_output_that_is_not_linear(catalog):
+def test_a_quadratic_operator_must_not_either(catalog):
     run = Run(catalog, "MseLoss", tensor(16, style="large"), tensor(16), 0, tensor(16))
+    left, right = run.inputs[:2]
+    assert run.mismatch((left - right) ** 2) is None
+    assert run.mismatch((in_half_range(left) - right) ** 2)
+
+
+def test_nothing_is_asked_of_an_output_that_an_exponential_may_spoil(catalog):
+    logits, labels = tensor(16, style="large"), tensor(16)
+    run = Run(catalog, "BinaryCrossEntropyWithLogits", logits, labels, None, None, 0, tensor(16))
     assert np.abs(run.inputs[0]).max() > 65504
     assert run.mismatch(np.full(16, np.nan)) is None

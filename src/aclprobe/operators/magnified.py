@@ -1,7 +1,7 @@
 """Large values for an operator that otherwise gets only tame ones, to find an intermediate with FLOAT16's range.
 
-One input is multiplied by a power of two. That changes no rounding, so an output that is linear in this input, or
-indifferent to its scale, can be asked of any device that gets the tame call right. Nothing is asked of the others.
+One input is multiplied by a power of two. That changes no rounding, so an output that is linear or quadratic in this
+input, or indifferent to its scale, can be asked of any device that gets the tame call right. Others are left free.
 """
 
 import numpy as np
@@ -33,8 +33,14 @@ def is_magnified(inputs: Values, position: int) -> bool:
     return any(np.abs(widened(member)).max(initial=0) > _BEYOND_TAME for member in wide)
 
 
-def scales_simply(magnified: Array, tame: Array, doubled: Array) -> bool:
-    """From one output's golden values with the input as it is, at its tame size, and at twice that."""
-    magnified, tame, doubled = map(widened, (magnified, tame, doubled))
-    is_linear = np.allclose(magnified, tame + (FACTOR - 1) * (doubled - tame), rtol=1e-6, atol=1e-6)
-    return bool(is_linear or np.allclose(magnified, tame, rtol=1e-2, atol=1e-3))
+def degree_of(magnified: Array, once: Array, twice: Array, thrice: Array) -> int | None:
+    """1 for an output that is linear in the input's scale or indifferent to it, 2 for a quadratic one, or None.
+
+    From its golden values with the input as it is, and at multiples of its tame size.
+    """
+    magnified, once, twice, thrice = map(widened, (magnified, once, twice, thrice))
+    line = once + (FACTOR - 1) * (twice - once)
+    if np.allclose(magnified, line, rtol=1e-6, atol=1e-6) or np.allclose(magnified, once, rtol=1e-2, atol=1e-3):
+        return 1
+    parabola = line + (FACTOR - 1) * (FACTOR - 2) / 2 * (thrice - 2 * twice + once)
+    return 2 if np.allclose(magnified, parabola, rtol=1e-6, atol=1e-6 * FACTOR) else None

@@ -12,7 +12,7 @@ from aclprobe.acl.socs import SATURATING_SOCS
 from aclprobe.contract.call import Call, tensors_of
 from aclprobe.operators.answers import Answer, Loose
 from aclprobe.operators.evaluation import DefinitionError, Disturbance, Evaluator
-from aclprobe.operators.magnified import FACTOR, is_magnified, magnified_position, scales_simply
+from aclprobe.operators.magnified import FACTOR, degree_of, is_magnified, magnified_position
 from aclprobe.operators.operands import INEXACT, Precision, Values, cast, to_array
 from aclprobe.operators.pools import take, uniform_pool
 from aclprobe.operators.tolerance import (
@@ -26,6 +26,7 @@ from aclprobe.operators.tolerance import (
     widened,
 )
 
+_JITTERS = (0, 4001, 977, 2503, 5701, 7213)  # places in the pool of random steps
 _WIDEST_INTEGERS = (NUMPY_DTYPES["INT64"], NUMPY_DTYPES["UINT64"])
 
 
@@ -101,16 +102,18 @@ class Margins:
         may_narrow = precision == "FLOAT16" or (tolerance.noise or 0) > FLOAT32_NOISE
         if may_narrow or self.call.soc in SATURATING_SOCS or precision is None or NUMPY_DTYPES[dtype] not in INEXACT:
             return np.inf
-        tame, doubled = (pairs[number] for pairs in self._at_tame_sizes)
-        if tame is None or doubled is None or not scales_simply(*tame, doubled[1]):
+        pairs = [pairs[number] for pairs in self._at_tame_sizes]
+        tame = [pair[1] for pair in pairs if pair]
+        degree = degree_of(values_of(self.results[number]), *tame) if len(tame) == len(pairs) else None
+        if degree is None:
             return np.inf
-        return FACTOR * (STANDARD[precision][1] * tolerance.scale + tolerance.atol)
+        return float(FACTOR**degree * (STANDARD[precision][1] * tolerance.scale + tolerance.atol))
 
     @cached_property
     def _at_tame_sizes(self) -> list[list[tuple[Array, Array] | None]]:
         assert self.magnified is not None
         operand = self.evaluator.taken.index(self.magnified)
-        return [list(self._evaluated("golden", _scaling(operand, times / FACTOR))) for times in (1, 2)]
+        return [list(self._evaluated("golden", _scaling(operand, times / FACTOR))) for times in (1, 2, 3)]
 
     def _overflows_on_the_way(self, values: Array, margin: Array) -> Array:
         """Unless it is told another dtype, a device may compute in its inputs' and cast the result."""
@@ -203,12 +206,15 @@ class Margins:
         """Moves the inputs both ways: each operand by itself if they meet element by element, else all at random."""
         if self.evaluator.spec.promotes:
             moving = [at for at, promoted in enumerate(self.evaluator.promoted) if promoted]
-            pairs = [[_scaling(at, 1 + sign * noise) for sign in (1, -1)] for at in moving]
-        else:
-            pairs = [[_jitter(start, sign * noise) for sign in (1, -1)] for start in (0, 4001)]
-        for pair in pairs:
-            up, down = (self._moved("golden", disturb) for disturb in pair)
-            yield [np.maximum(*both) for both in zip(up, down, strict=True)]
+            yield from (self._moved_either_way(_scaling(at, 1 + noise), _scaling(at, 1 - noise)) for at in moving)
+            return
+        # A few random moves may all cancel in some element. FLOAT32_NOISE is generous enough to allow for that.
+        starts = _JITTERS if noise > FLOAT32_NOISE else _JITTERS[:2]
+        samples = [self._moved_either_way(_jitter(start, noise), _jitter(start, -noise)) for start in starts]
+        yield [2 * np.sqrt(sum(move**2 for move in moves) / len(starts)) for moves in zip(*samples, strict=True)]
+
+    def _moved_either_way(self, up: Disturbance, down: Disturbance) -> list[Any]:
+        return list(map(np.maximum, self._moved("golden", up), self._moved("golden", down)))
 
 
 def _scaling(operand: int, factor: float) -> Disturbance:
