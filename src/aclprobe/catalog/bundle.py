@@ -11,6 +11,7 @@ from aclprobe.contract.overlay import Overlay, apply_overlay, read_contract_file
 GENERATED = Path(__file__).parent / "generated" / "contracts.jsonl"
 WRITTEN = Path(__file__).parent / "written"  # whole contracts, for APIs whose pages give none
 OVERLAYS = Path(__file__).parent / "overlays"
+_decode = msgspec.json.Decoder(Contract).decode
 
 
 class BundleHeader(msgspec.Struct):
@@ -31,8 +32,8 @@ class Bundle:
         return msgspec.json.decode(self._lines[0], type=BundleHeader)
 
     @cached_property
-    def apis(self) -> dict[str, bytes]:
-        written = {path.stem: msgspec.json.encode(read_contract_file(path)) for path in WRITTEN.glob("*.toml")}
+    def apis(self) -> dict[str, bytes | Path]:
+        written: dict[str, bytes | Path] = {path.stem: path for path in WRITTEN.glob("*.toml")}
         return written | {line.split(b'"', 4)[3].decode(): line for line in self._lines[1:]}
 
     @cached_property
@@ -45,7 +46,9 @@ class Bundle:
         return [overlay for file in files if isinstance(file, tuple) for overlay in file if api in overlay.apis]
 
     def contract(self, api: str) -> Contract:
-        contract = msgspec.json.decode(self.apis[api], type=Contract)
+        stored = self.apis[api]
+        contract = read_contract_file(stored) if isinstance(stored, Path) else _decode(stored)
+        assert isinstance(contract, Contract)
         for overlay in self.overlays(api):
             contract = apply_overlay(contract, overlay, "overlay")
         return contract
