@@ -70,3 +70,10 @@ def test_a_large_bound_on_a_size_is_met_from_inside_but_seldom():
     wide = contract("aclnnWide", "x:tensor out:tensor>", "x.rank == 2", "x.shape[1] <= 4000000", "out.shape == x.shape")
     source = CaseSource(Catalog(Sources(saved=(wide,))), wide.api, "A2", 0)
     assert sum(source.legal(index).args[0].shape[1] == 4000000 for index in range(300)) == 1
+
+
+def test_a_rank_that_mending_would_always_take_away_is_met():
+    rules = "4 <= x.rank <= 5", "3 <= out.rank <= 4", "x.shape[-1] == x.shape[-2]", "out.shape == x.shape[:-1]"
+    square = contract("aclnnSquare", "x:tensor out:tensor>", *rules)
+    source = CaseSource(Catalog(Sources(saved=(square,))), square.api, "A2", 0)
+    assert {len(source.legal(index).args[0].shape) for index in range(300)} == {4, 5}

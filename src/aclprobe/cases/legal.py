@@ -1,7 +1,7 @@
 """The legal line: every dtype, rank and option, edge sizes, views, and each boundary from inside."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
 from itertools import chain
 from random import Random
 
@@ -27,9 +27,10 @@ _REDRAWS = 6
 _BY_TURNS = 24  # the first calls take each atom's values in turn
 _CORNER_ROUNDS = 2  # until each corner has had these, every fourth call is at one
 _OPAQUE_SHARE = 0.04  # of the calls whose result cannot be checked, after the first of each kind
-_SAMPLE = 16  # calls
+_SAMPLE = 24  # calls
 _AT_A_BOUNDARY = range(1 << 18)  # elements
 _AT_A_FAR_BOUNDARY = range(1 << 26)  # only in a corner's first turn, as such calls are slow
+_Way = Callable[[Chance], Args | None]  # to a corner
 
 
 class LegalCalls:
@@ -38,7 +39,7 @@ class LegalCalls:
         params = solver.params
         self._strided = [at for at, param in enumerate(params) if param.strided and param.kind in TENSOR_KINDS]
         self._empty_every = 17 if any(param.empty for param in params) else 47
-        self._reachable: dict[Term, bool] = {}
+        self._ways: dict[Term, tuple[_Way | None, bool]] = {}
         rules = [rule for rule in solver.judge.rules if rule.origin != "implied"]
         self._layout_matters = any(
             word in rule.holds for rule in rules for word in (".contiguous", ".strides", ".offset", ".storage")
@@ -64,8 +65,7 @@ class LegalCalls:
         period = 4 if number < 4 * early else 24 if len(corners) > 3 else 64
         if number % period == 3 and corners:
             corner, is_first = corners[number // period % len(corners)], number < 4 * len(self._corners)
-            args = self._at_corner(chance, corner) or (self._at_far_corner(chance, corner) if is_first else None)
-            if args:
+            if args := self._at_corner(chance, corner, is_first):
                 return args, is_first
         budget = _budget(chance, number)
         turn = number - min(number // 4, early)
@@ -105,10 +105,10 @@ class LegalCalls:
     def _corners(self) -> list[Term]:
         """Conditions that chance alone might never meet."""
         plan = self.solver.plan
-        open_clauses = [
-            clause for clause in plan.clauses if clause not in plan.domains.settled or "len(" in clause.fact.text
-        ]
-        texts = [text for clause in open_clauses for text in _corners_of(clause)]
+        return self._corners_in(c for c in plan.clauses if c not in plan.domains.settled or "len(" in c.fact.text)
+
+    def _corners_in(self, clauses: Iterable[Clause]) -> list[Term]:
+        texts = [text for clause in clauses for text in _corners_of(clause)]
         return [self.solver.scope.term(text) for text in dict.fromkeys(texts)]
 
     @cached_property
@@ -117,21 +117,40 @@ class LegalCalls:
 
     @cached_property
     def _rare_corners(self) -> list[Term]:
-        """Those that still need turns of their own once each has had a few."""
+        """Those that still need turns of their own once each has had a few.
+
+        So does a rank or a value that is drawn often enough, but that the mending of other rules always takes away.
+        """
         chance = Random(0).random
-        sample = [self.solver.legal(Draft(chance, SMALL), 1) for _ in range(_SAMPLE if self._corners else 0)]
-        return [corner for corner in self._corners if sum(bool(args and corner.truth(args)) for args in sample) < 2]
+        drafts = (Draft(chance, SMALL, turn if turn < _BY_TURNS // 2 else -1) for turn in range(_SAMPLE))
+        sample = list(filter(None, (self.solver.legal(draft, 1) for draft in drafts)))
+        rare = [corner for corner in self._corners if sum(bool(corner.truth(args)) for args in sample) < 3]
+        settled = [corner for corner in self._corners_in(self.solver.plan.clauses) if corner not in self._corners]
+        return rare + [corner for corner in settled if not any(map(corner.truth, sample))]
 
-    def _at_corner(self, chance: Chance, corner: Term) -> Args | None:
-        if corner not in self._reachable:
-            steady = Random(corner.text).random
-            self._reachable[corner] = any(self._reach(steady, corner) for _ in range(2))
-        return self._reach(chance, corner) if self._reachable[corner] else None
+    def _at_corner(self, chance: Chance, corner: Term, is_first: bool) -> Args | None:
+        if corner not in self._ways:
+            self._ways[corner] = self._way_to(corner)
+        way, is_far = self._ways[corner]
+        if way is None or (is_far and not is_first):
+            return None
+        return next(filter(None, (way(chance) for _ in range(_REDRAWS if is_first else 1))), None)
 
-    def _at_far_corner(self, chance: Chance, corner: Term) -> Args | None:
-        """One that was missed by chance, or that bounds a size by a large number."""
-        attempts = (self._reach(chance, corner, _AT_A_FAR_BOUNDARY) for _ in range(_REDRAWS))
-        return next(filter(None, attempts), None)
+    def _way_to(self, corner: Term) -> tuple[_Way | None, bool]:
+        """The cheapest that works, and whether its calls are large."""
+        steady = Random(corner.text).random
+        for sizes in (_AT_A_BOUNDARY, _AT_A_FAR_BOUNDARY):
+            edited = partial(self._reach, corner=corner, sizes=sizes)
+            if any(edited(steady) for _ in range(2)):
+                return edited, sizes != _AT_A_BOUNDARY
+        solver = self.solver.constrained(corner.text)
+
+        def drawn(chance: Chance) -> Args | None:
+            args = solver.legal(Draft(chance, SMALL, present=corner.slots), 3)
+            return args if args and corner.truth(args) and solver.size(args)[0] in _AT_A_FAR_BOUNDARY else None
+
+        example = drawn(steady)
+        return (drawn, solver.size(example)[0] not in _AT_A_BOUNDARY) if example else (None, False)
 
     def _reach(self, chance: Chance, corner: Term, sizes: range = _AT_A_BOUNDARY) -> Args | None:
         solver = self.solver

@@ -6,6 +6,8 @@ from math import prod
 from random import Random
 from types import MappingProxyType
 
+from msgspec.structs import replace
+
 from aclprobe.cases.distance import distance
 from aclprobe.cases.draft import Chance, Draft
 from aclprobe.cases.editor import Editor
@@ -101,6 +103,11 @@ class Solver:
             goals = Goals({*map(self.judge.rules.index, broken)}, [self.breaking(broken[0])])
         outcome = self.edit(chance, call.args, goals, len(call.args) + 1, pinned)
         return self.call(outcome.args, call.seed) if outcome else None
+
+    def constrained(self, condition: str) -> "Solver":
+        """One with this rule too. Its plan costs as much as a hundred calls, and draws what no few edits reach."""
+        contract = replace(self.judge.contract, rules=(*self.judge.contract.rules, Rule(condition)))
+        return Solver(Judge(contract, self.judge.soc), self.defined)
 
     def call(self, args: Args, seed: int) -> Call:
         return Call(self.judge.contract.api, self.judge.soc, args, seed)

@@ -42,7 +42,9 @@ class _Way:
         self.clause = clause
         breaking = solver.breaking(solver.judge.rules[number])
         demands = [breaking] if alone else [solver.scope.term(f"not ({clause.term.text})"), breaking]
-        self.goals = Goals({number}, demands, patience=_PATIENCE)
+        # A page and a definition may state one rule twice, with different exceptions.
+        self.own = {at for at, rule in enumerate(solver.judge.rules) if rule.holds == solver.judge.rules[number].holds}
+        self.goals = Goals(self.own, demands, patience=_PATIENCE)
 
     def routes(self, patience: int) -> Iterator[Route]:
         """Each from another control, and with more freedom in sizes. The same whatever the seed."""
@@ -55,7 +57,7 @@ class _Way:
             if control is None or outcome is None:
                 continue
             if spoken or not any(is_unspoken_null(rules[number]) for number in outcome.failing):
-                yield Route(control, outcome, self.goals._replace(ignored={self.number, *outcome.failing}), sizes)
+                yield Route(control, outcome, self.goals._replace(ignored={*self.own, *outcome.failing}), sizes)
 
     @cached_property
     def route(self) -> Route | None:
@@ -87,7 +89,7 @@ class _Way:
             for number, rule in enumerate(rules)
             if len(rule.slots) == 1 and any(atom.aspect in aspects for atom in rule.reads)
         }
-        goals = self.goals._replace(ignored=kin | {self.number})
+        goals = self.goals._replace(ignored=kin | self.own)
         outcome = solver.edit(Random(self.number).random, route.control, goals, solver.effort // 2, (), route.sizes)
         return Route(route.control, outcome, goals, route.sizes) if outcome and not outcome.failing else None
 
@@ -102,7 +104,7 @@ class _Way:
             return None
         rules = enumerate(solver.judge.rules)
         unchecked = {number for number, rule in rules if rule.origin == "implied" and not is_unspoken_null(rule)}
-        goals = self.goals._replace(ignored=unchecked | {self.number}, patience=solver.effort // 2)
+        goals = self.goals._replace(ignored=unchecked | self.own, patience=solver.effort // 2)
         chance = Random(self.number).random
         for _ in range(_LONGER_SEARCHES):
             control = self.control(chance, False)
