@@ -51,6 +51,11 @@ _OF_RANKS = re.compile(
 )
 _AN_AXIS = re.compile(rf"(?:[第前后间]\s*{_NUMERAL}+\s*个?|对应的?|指定的?|其[他余]|[每该]一?个?)维度?")
 _CLAUSES = re.compile(r"[，；。;]|且")
+_PREMISE = re.compile(
+    r"^\W*(?:其中|且|仅)?\W*(?:(?:当|若|如果|在|[有无])[^。]*?(?:时|情况下|场景下?|则))|^\s*(?:(?:when|if)\b[^,]*),",
+    re.IGNORECASE,
+)
+_PRODUCT = re.compile(r"atlas|ascend|cann|产品|昇腾", re.IGNORECASE)  # a condition that all calls of a run may meet
 _TUPLE = re.compile(r"[(（\[]([^()（）\[\]]*)[)）\]]")
 
 
@@ -59,9 +64,16 @@ def summarized(sentence: Unread) -> Unread:
     text = sentence.text
     if text is None:
         return sentence
+    general = _of_every_call(text)
     return replace(
-        sentence, dtypes=dtypes_in(text), limits=limits_in(text), numbers=numbers_in(text), ranks=ranks_in(text)
+        sentence, dtypes=dtypes_in(text), limits=limits_in(text), numbers=numbers_in(general), ranks=ranks_in(general)
     )
+
+
+def _of_every_call(text: str) -> str:
+    """What follows a condition draws no line through all calls. The condition may, by asking more of one side."""
+    premise = _PREMISE.match(text)
+    return premise[0] if premise and _NAMES.search(premise[0]) and not _PRODUCT.search(premise[0]) else text
 
 
 def limits_in(text: str) -> tuple[Topic, ...]:
