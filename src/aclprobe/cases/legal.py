@@ -29,7 +29,7 @@ _CORNER_ROUNDS = 2  # until each corner has had these, every fourth call is at o
 _OPAQUE_SHARE = 0.04  # of the calls whose result cannot be checked, after the first of each kind
 _SAMPLE = 24  # calls
 _AT_A_BOUNDARY = range(1 << 18)  # elements
-_AT_A_FAR_BOUNDARY = range(1 << 26)  # only in a corner's first turn, as such calls are slow
+_AT_A_FAR_BOUNDARY = range(1 << 33)  # only in a corner's first turn, as such calls are slow
 _Way = Callable[[Chance], Args | None]  # to a corner
 
 
