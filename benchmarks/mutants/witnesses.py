@@ -11,6 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from aclprobe.acl.arrays import Array
+from aclprobe.acl.statuses import PARAM_INVALID, is_internal
 from aclprobe.cases import Solver
 from aclprobe.cases.tensors import viewed
 from aclprobe.contract.call import Call, tensors_of
@@ -66,6 +67,9 @@ def _phase1_differs(mutant: Mutant, reference: Reference, call: Call) -> bool:
         # Where a call breaks several rules, the status of any of them keeps the promise.
         rules = (*judgement.broken, *judgement.doubts)
         is_promised = bool(judgement.broken) and all(rule.status for rule in judgement.broken)
+        # A parameter error where the page promises an internal one is an improvement, and no fault.
+        if is_promised and refusal.status == PARAM_INVALID and all(map(is_internal, judgement.statuses)):
+            return False
         return is_promised and all(refusal.status not in (rule.status, *rule.also) for rule in rules)
     return judgement.verdict == "illegal"
 
