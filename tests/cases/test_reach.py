@@ -77,3 +77,17 @@ def test_a_rank_that_mending_would_always_take_away_is_met():
     square = contract("aclnnSquare", "x:tensor out:tensor>", *rules)
     source = CaseSource(Catalog(Sources(saved=(square,))), square.api, "A2", 0)
     assert {len(source.legal(index).args[0].shape) for index in range(300)} == {4, 5}
+
+
+@pytest.mark.parametrize(
+    ("rules", "step"),
+    [
+        (("x.shape[1] <= 4096", "x.rank == 2", "x.shape[0] == x.shape[1]", "y.shape == x.shape"), "x.shape[1] == 4097"),
+        (("out.rank <= 8", "x.rank <= 8", "y.rank <= 8", "out.shape == x.shape + y.shape"), "out.rank == 9"),
+    ],
+)
+def test_a_bound_is_passed_by_one_step_and_no_other_rule_falls(rules, step):
+    invented = contract("aclnnPair", "x:tensor y:tensor out:tensor>", *rules)
+    is_one_past = compile_expression(step, invented.params)
+    cases = violations_of(invented, rules[0])
+    assert any(is_one_past(*case.call.args) and len(case.judgement.broken) == 1 for case in cases)

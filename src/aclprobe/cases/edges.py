@@ -16,6 +16,7 @@ class Edge(NamedTuple):
     values: tuple[float, ...] = ()  # those two, where the bound is a constant
     alias: str | None = None  # true of one that has the last value in its other spelling, as an axis can
     bare: str = ""  # `on`, without the condition under which the bound applies
+    outside: str | None = None  # true of a call that goes one step too far
 
 
 def edges_of(clause: Clause) -> Iterator[Edge]:
@@ -26,14 +27,16 @@ def edges_of(clause: Clause) -> Iterator[Edge]:
     for edge in _edges(fact):
         on, within = (f"{before}{text}{after}" for text in edge[:2])
         alias = edge.alias and f"{premise}{before}{edge.alias}{after} and not ({on})"
-        yield Edge(premise + on, f"{premise}{within} and not ({on})", edge.values, alias, on)
+        outside = edge.outside and f"{premise}{before}{edge.outside}{after}"
+        yield Edge(premise + on, f"{premise}{within} and not ({on})", edge.values, alias, on, outside)
 
 
 def _edges(fact: Term) -> Iterator[Edge]:
     if fact.op == "call" and fact.name == "is_axis":
         axis, rank = (f"({part.text})" for part in fact.parts)
-        yield Edge(f"{axis} == -max({rank}, 1)", f"{axis} == 1 - {rank}", alias=f"{axis} == 0")
-        yield Edge(f"{axis} == max({rank}, 1) - 1", f"{axis} == {rank} - 2", alias=f"{axis} == -1")
+        first, last = f"{axis} == -max({rank}, 1)", f"{axis} == max({rank}, 1) - 1"
+        yield Edge(first, f"{axis} == 1 - {rank}", alias=f"{axis} == 0", outside=f"{first} - 1")
+        yield Edge(last, f"{axis} == {rank} - 2", alias=f"{axis} == -1", outside=f"{last} + 1")
     elif fact.op == "compare" and fact.name in _INWARD:
         (subject, bound), relation = fact.parts, fact.name
         if not subject.slots:
@@ -45,4 +48,7 @@ def _edges(fact: Term) -> Iterator[Edge]:
         values = () if bound.slots else tuple([bound.value(()) + step for step in steps])
         texts = values or [f"({bound.text}) {step:+}" if step else f"({bound.text})" for step in steps]
         within = f"{relation[0]} {texts[0]}" if is_real else f"== {texts[1]}"
-        yield Edge(f"({subject.text}) == {texts[0]}", f"({subject.text}) {within}", values)
+        on = f"({subject.text}) == {texts[0]}"
+        yield Edge(
+            on, f"({subject.text}) {within}", values, outside=None if is_real else f"{on} {-_INWARD[relation]:+}"
+        )

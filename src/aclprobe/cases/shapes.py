@@ -35,7 +35,7 @@ def draw_shape(chance: Chance, rank: int, budget: int) -> list[int]:
     if rank == 0:
         return []
     sizes = _free_shape(chance, rank, budget)
-    return _one_off_a_block(chance, sizes) if budget > 16 and chance() < 0.14 else sizes
+    return _one_off_a_block(chance, sizes) if budget > 16 and chance() < 0.2 else sizes
 
 
 def _one_off_a_block(chance: Chance, sizes: list[int]) -> list[int]:

@@ -104,10 +104,11 @@ class Solver:
         outcome = self.edit(chance, call.args, goals, len(call.args) + 1, pinned)
         return self.call(outcome.args, call.seed) if outcome else None
 
-    def constrained(self, condition: str) -> "Solver":
+    def constrained(self, condition: str, in_place_of: str | None = None) -> "Solver":
         """One with this rule too. Its plan costs as much as a hundred calls, and draws what no few edits reach."""
-        contract = replace(self.judge.contract, rules=(*self.judge.contract.rules, Rule(condition)))
-        return Solver(Judge(contract, self.judge.soc), self.defined)
+        contract = self.judge.contract
+        rules = (*[rule for rule in contract.rules if rule.holds != in_place_of], Rule(condition))
+        return Solver(Judge(replace(contract, rules=rules), self.judge.soc), self.defined)
 
     def call(self, args: Args, seed: int) -> Call:
         return Call(self.judge.contract.api, self.judge.soc, args, seed)

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from aclprobe.cases.clauses import Clause, clauses_of
 from aclprobe.cases.draft import Chance, Draft
+from aclprobe.cases.edges import edges_of
 from aclprobe.cases.search import Goals, Outcome
 from aclprobe.cases.solver import SMALL, Solver
 from aclprobe.cases.tensors import is_empty
-from aclprobe.cases.terms import Args
+from aclprobe.cases.terms import Args, Term
 from aclprobe.contract.judge import ALWAYS
 from aclprobe.contract.language import topic_of
 from aclprobe.contract.model import Rule
@@ -21,7 +22,8 @@ _HARMLESS = range(1, 1 << 18)
 _OR_EMPTY = range(_HARMLESS.stop)
 _PATIENCE = 5
 _LONGER_SEARCHES = 3
-_SIZES_BY_ATTEMPT = (_HARMLESS, _HARMLESS, _OR_EMPTY, range(1, 1 << 44), range(1, 1 << 44))
+_ANY_BUT_EMPTY = range(1, 1 << 44)
+_SIZES_BY_ATTEMPT = (_HARMLESS, _HARMLESS, _OR_EMPTY, _ANY_BUT_EMPTY, _ANY_BUT_EMPTY)
 
 
 class Route(NamedTuple):
@@ -115,6 +117,36 @@ class _Way:
                 return Route(control, outcome, goals, _OR_EMPTY)
         return None
 
+    @cached_property
+    def narrow_routes(self) -> list[Route]:
+        """For each bound that the first route overshoots, or passes only with other rules: one step past it, alone."""
+        usual = self.route.outcome.args if self.route and not self.route.outcome.failing else None
+        steps = [self.solver.scope.term(edge.outside) for edge in edges_of(self.clause) if edge.outside]
+        return list(filter(None, (self._route_to(step) for step in steps if not (usual and step.truth(usual)))))
+
+    def _route_to(self, step: Term) -> Route | None:
+        solver, chance = self.solver, Random(self.number).random
+        goals = self.goals._replace(demands=[step, *self.goals.demands])
+
+        def starts() -> Iterator[Args | None]:
+            yield from (self.control(chance, attempt == 0) for attempt in range(_LONGER_SEARCHES))
+            drawing = solver.constrained(step.text, in_place_of=solver.judge.rules[self.number].holds)
+            yield drawing.legal(Draft(chance, SMALL, present=step.slots), 3)
+
+        for start in filter(None, starts()):
+            outcome = solver.edit(chance, start, goals, solver.effort // 2, (), _ANY_BUT_EMPTY)
+            if outcome and not outcome.failing and not self._has_empty_input(outcome.args):
+                control = solver.example if solver.judge.failed(start) else start
+                return Route(control, outcome, goals, _ANY_BUT_EMPTY) if control else None
+        return None
+
+    def route_for(self, turn: int) -> Route | None:
+        """The kinds of route take turns."""
+        if turn % 4 == 2 and self.narrow_routes:
+            return self.narrow_routes[turn // 4 % len(self.narrow_routes)]
+        alone = self.lone_route if turn % 2 else None
+        return alone or (self.consistent_route if turn % 4 != 3 else None) or self.route
+
     def _has_empty_input(self, args: Args) -> bool:
         params = self.solver.params
         return any(is_empty(one) for param, one in zip(params, args, strict=True) if param.direction != "out")
@@ -156,11 +188,11 @@ class Violations:
         """
         solver, chance = self.solver, rng.random
         turn, first = divmod(turn, len(self._ways))
-        way = next((way for way in (*self._ways[first:], *self._ways[:first]) if way.route), None)
-        if way is None or way.route is None:
+        routes = ((way, way.route_for(turn)) for way in (*self._ways[first:], *self._ways[:first]))
+        found = next(((way, route) for way, route in routes if route), None)
+        if found is None:
             return None
-        route = (way.lone_route if turn % 2 else None) or (way.consistent_route if turn % 4 != 3 else None)
-        control, (args, _, effort), goals, sizes = route or way.route
+        way, (control, (args, _, effort), goals, sizes) = found
         for attempt in range(2):
             start = way.control(chance, turn + attempt == 0, None if attempt else base)
             outcome = None if start is None else solver.edit(chance, start, goals, 6 + 2 * effort, (), sizes, turn)
