@@ -14,8 +14,8 @@ from aclprobe.operators.operands import INEXACT, to_array
 from aclprobe.operators.signature import parse_signature
 
 
-def matching(name: str, test: str = "a.shape == b.shape") -> list[str]:
-    return [f"len({name}) == len(x)", f"all({test} for a, b in zip({name}, x))"]
+def matching(name: str, test: str = "t.shape == u.shape") -> list[str]:
+    return [f"len({name}) == len(x)", f"all({test} for t, u in zip({name}, x))"]
 
 
 def foreach(name: str | tuple[str, ...], operands: str, function: Any, *, inplace: str = "", **options: Any) -> None:
@@ -50,7 +50,7 @@ def foreach(name: str | tuple[str, ...], operands: str, function: Any, *, inplac
         name,
         f"{operands} >out:tensors",
         apply,
-        rules=[*rules, *matching("out", "a.numel >= b.numel")],
+        rules=[*rules, *matching("out", "t.numel >= u.numel")],
         usual=[*counts, matching("out")[1]],
         **options,
     )
@@ -163,7 +163,7 @@ op(
     "ForeachNorm",
     "x:tensors p:scalar >out:tensors",
     lambda tensors, p: [Leading(norm(x.reshape(-1), p)) for x in tensors],
-    rules=matching("out", "a.numel >= 1"),
+    rules=matching("out", "t.numel >= 1"),
     usual=["all(member.numel == 1 for member in out)", "p.value in (1, 2)"],  # chips differ on the other orders
     styles=data.TAME,
 )
