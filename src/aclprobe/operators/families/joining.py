@@ -12,6 +12,7 @@ from aclprobe.operators.families.layout import moved
 
 SHAPES = "[member.shape for member in tensors]"
 MASKS = "(beginMask, endMask, ellipsisMask, newAxisMask, shrinkMask)"
+FEW_PIECES = "self.shape[dim] <= size * 4096"  # the most that a rule can list; the page has no such limit
 
 
 def concatenate(tensors: list[Array], dim: int) -> Array:
@@ -40,10 +41,10 @@ def assign_slice(x: Array, values: Array, starts: Any, ends: Any, steps: Any, ax
     return x
 
 
-def define_split(name: str, argument: str, sizes: str, function: Any, *rules: str) -> None:
+def define_split(name: str, argument: str, sizes: str, function: Any, rule: str, **options: Any) -> None:
     shapes = f"all(member.shape == with_size(self.shape, dim, size) for member, size in zip(out, {sizes}))"
-    rules = ("self.rank >= 1", AXIS, *rules, f"len(out) == len({sizes})", shapes)
-    op(name, f"self {argument} dim:int >out:tensors", function, rules=rules, tolerance=MOVED)
+    rules = ("self.rank >= 1", AXIS, rule, f"len(out) == len({sizes})", shapes)
+    op(name, f"self {argument} dim:int >out:tensors", function, rules=rules, tolerance=MOVED, **options)
 
 
 op(
@@ -87,10 +88,16 @@ define_split(
     "pieces(self.shape[dim], size)",
     lambda x, size, dim: split(x, pieces(x.shape[dim], size), dim),
     "size >= 1 or self.shape[dim] == 0",
-    "self.shape[dim] <= size * 4096",
+    usual=FEW_PIECES,
+    computes=FEW_PIECES,
 )
 define_split(
-    "SplitWithSize", "sizes:ints", "sizes", split, "all(size >= 0 for size in sizes)", "sum(sizes) == self.shape[dim]"
+    "SplitWithSize",
+    "sizes:ints",
+    "sizes",
+    split,
+    "sum(sizes) == self.shape[dim]",
+    usual="all(size >= 0 for size in sizes)",
 )
 
 moved(

@@ -140,7 +140,7 @@ moved(
     shuffled,
     "self.shape",
     "self.rank >= 2",
-    "groups >= 1",
+    "groups > 0",
     "self.shape[1] % groups == 0",
 )
 for name, lower in (("Tril", True), ("Triu", False)):

@@ -175,7 +175,7 @@ op(
     "ScatterReduce",
     "self dim:int index source reduce:int includeSelf:bool >out",
     scatter_along,
-    rules=[*ALONG, *FROM_SOURCE, "0 <= reduce <= 5"],
+    rules=[*ALONG, *FROM_SOURCE, "reduce in (0, 1, 2, 3, 4, 5)"],
     data=SOURCES,
     **REDUCED,
 )
@@ -229,7 +229,8 @@ op(
     "IndexFillTensor",
     "self dim:int index:ints value:scalar >out",
     index_fill,
-    rules=[AXIS, "all(-size_of(self.shape, dim) <= place < size_of(self.shape, dim) for place in index)"],
+    rules=[AXIS, "all(place < size_of(self.shape, dim) for place in index)"],
+    usual="all(place >= -size_of(self.shape, dim) for place in index)",  # the page has no lower bound
     **FILLED,
 )
 

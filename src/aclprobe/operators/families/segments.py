@@ -113,7 +113,7 @@ op(
     rules=[
         "len(shape) >= 1",
         "is_axis(dim, len(shape))",
-        "step >= 1",
+        "step > 0",
         "1 <= size <= shape[dim]",
         "grad.shape == with_size(shape, dim, (shape[dim] - size) // step + 1) + (size,)",
     ],
