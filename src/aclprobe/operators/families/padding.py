@@ -62,8 +62,9 @@ for _forward, _backward, _axes, _mode in (
     _usual = []
     for _axis in range(_axes):
         _size = f"self.shape[{~_axis}]"
-        _rules += [f"{_size} >= 1", f"padding[{2 * _axis}] + padding[{2 * _axis + 1}] + {_size} >= 1"]
-        # The pages do not say what one side repeats once the other has cropped it away.
+        _rules += [f"{_size} >= 1"]
+        # The pages do not say whether a whole axis may be cropped away, nor what one side then repeats.
+        _usual += [f"padding[{2 * _axis}] + padding[{2 * _axis + 1}] + {_size} >= 1"]
         _usual += [f"padding[{2 * _axis + side}] > -{1 if _mode == 'wrap' else _size}" for side in (0, 1)]
         if _mode != "edge":
             _bound = "<" if _mode == "reflect" else "<="
