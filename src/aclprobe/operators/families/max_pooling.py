@@ -155,13 +155,16 @@ _pooling(
         "len(pads) in (0, 1, 2, 4)",
         "all(k >= 1 for k in kernel)",
         "all(s >= 1 for s in stride)",
-        "all(p >= 0 for p in pads)",
-        "all(p < k for p, k in zip(pads + pads, kernel + kernel + kernel + kernel))",
         "all(d == 1 for d in dilation)",
         "autoPad == 0",
         f"min(slid({_ONNX_WINDOW})) >= 1",
     ],
-    usual="ceilMode in (0, 1)",
+    # The page bounds only the sum of an axis's pads, which allows a crop, or a window of nothing but padding.
+    usual=[
+        "ceilMode in (0, 1)",
+        "all(p >= 0 for p in pads)",
+        "all(p < k for p, k in zip(pads + pads, kernel + kernel + kernel + kernel))",
+    ],
     shapes=f"resized(self, slid({_ONNX_WINDOW}))",
 )
 _pooling(
@@ -199,16 +202,16 @@ for _forward, _backward, _axes, _unused in (
     _rules = [
         f"self.rank in ({_axes + 1}, {_axes + 2})",
         f"len(size) == {_axes}",
-        "all(s >= 1 for s in size)",
         *shaped("self.shape", "indices"),
     ]
     _usual = ["all(p >= 0 for p in padding)"] if _unused else []
-    _unpooling = partial(op, usual=_usual, tolerance=MOVED, data={"indices": _distinct_places})
+    _unpooling = partial(op, tolerance=MOVED, data={"indices": _distinct_places})
     _unpooling(
         _forward,
         f"self indices size:ints {_unused} >out",
         _unpool,
-        rules=[*_rules, f"prod(size) >= prod(self.shape[-{_axes}:])"],
+        rules=[*_rules, SOME_OUTPUT, f"prod(size) >= prod(self.shape[-{_axes}:])"],
+        usual=_usual,
         shapes=_shape,
     )
     _unpooling(
@@ -216,5 +219,6 @@ for _forward, _backward, _axes, _unused in (
         f"grad self indices size:ints {_unused} >out",
         _unpool_backward,
         rules=[*_rules, f"grad.shape == {_shape}"],
+        usual=[*_usual, SOME_OUTPUT],
         shapes="self.shape",
     )
