@@ -68,7 +68,7 @@ def _define(
             *rules,
             f"len(inputSize) == {count + 2}",
             f"size == spatial(self, {count})",
-            "inputSize[0] == self.shape[0]",
+            "self.shape[0] == inputSize[0]",
             "channels_last(self) or inputSize[1] == self.shape[1]",
             f"not channels_last(self) or inputSize[{1 if channels_second else -1}] == self.shape[-1]",
             "all(s >= 0 for s in inputSize)",
