@@ -91,11 +91,13 @@ def _with_logits(x: Any, y: Any, weight: Any, positive: Any) -> Any:
 
 
 def _with_logits_slope(x: Any, y: Any, weight: Any, positive: Any) -> Any:
-    return given(weight, 1) * ((1 - y) * sigmoid(x) - given(positive, 1) * y * sigmoid(-x))
+    weight, favoured = given(weight, 1), given(positive, 1) * y
+    return weight * (favoured + 1 - y) * sigmoid(x), -weight * favoured
 
 
 def _with_logits_target_slope(x: Any, y: Any, weight: Any, positive: Any) -> Any:
-    return given(weight, 1) * (given(positive, 1) * softplus(-x) - softplus(x)) + np.zeros_like(y)
+    weight = given(weight, 1) * np.ones_like(y)
+    return weight * given(positive, 1) * softplus(-x), -weight * softplus(x)
 
 
 def _divergence(x: Any, y: Any, is_log: bool) -> Any:
@@ -162,21 +164,23 @@ _gradient(
     *_fits("grad"),
     data=_PROBABILITIES,
 )
-for _define, _name, _formula, _more in (
-    (_loss, "BinaryCrossEntropyWithLogits", _with_logits, ""),
-    (_gradient, "BinaryCrossEntropyWithLogitsBackward", _with_logits_slope, "grad"),
-    (_gradient, "BinaryCrossEntropyWithLogitsTargetBackward", _with_logits_target_slope, "grad"),
+_ON_LOGITS = f"weight? positive? {_REDUCED}"
+_LOGIT_LABELS = _LABELS | {"positive": _WEIGHTS}
+_loss(
+    "BinaryCrossEntropyWithLogits",
+    _ON_LOGITS,
+    _with_logits,
+    *_WEIGHTED,
+    *_fits("positive"),
+    data=_LOGIT_LABELS,
+    # The usual stable form of this loss subtracts terms as large as the logit.
+    tolerance=ROUNDED._replace(scale=4),
+)
+for _name, _terms in (
+    ("BinaryCrossEntropyWithLogitsBackward", _with_logits_slope),
+    ("BinaryCrossEntropyWithLogitsTargetBackward", _with_logits_target_slope),
 ):
-    _define(
-        _name,
-        f"weight? positive? {_REDUCED}",
-        _formula,
-        *_WEIGHTED,
-        *_fits(f"positive {_more}"),
-        data=_LABELS | {"positive": _WEIGHTS},
-        # The usual stable form of this loss subtracts terms as large as the logit.
-        tolerance=ROUNDED._replace(scale=4),
-    )
+    _gradient(_name, _ON_LOGITS, _terms, *_WEIGHTED, *_fits("positive grad"), data=_LOGIT_LABELS)
 
 
 def _over_first_axis(x: Any, y: Any, reduction: int) -> Any:
