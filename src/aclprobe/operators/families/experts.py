@@ -60,13 +60,15 @@ op(
         "x.rank == 2",
         "chosen.rank == 2",
         "chosen.shape[0] == x.shape[0]",
-        "experts >= 1",
         "dropPad == 0",
         f"countType in ({_COUNTS}, {_PAIRS})",
         f"quantMode in ({_UNQUANTIZED}, {_DYNAMIC})",
         "scatter in (0, 1)",
         "len(active) in (0, 2)",
-        "0 <= active[0] < active[1] <= experts",
+        "active[0] <= active[1]",
+        "all(v >= 0 for v in active)",
+        "active[1] <= experts",
+        "experts >= 0",
         f"scale.shape == (({_ACTIVE}, x.shape[1]) if quantMode == {_DYNAMIC} else x.shape[:1])",
         f"quantMode != {_DYNAMIC} or x.dtype != INT8",
     ],
@@ -79,6 +81,9 @@ op(
         f"experts <= {_MOST_EXPERTS}",
         "active is not None",
         "len(active) == 2",
+        # The page allows a range without experts, which upstream's tiling refuses.
+        "experts >= 1",
+        "active[0] < active[1]",
     ],
     shapes={
         "out": "(chosen.numel, x.shape[1])",
@@ -86,7 +91,7 @@ op(
         "counts": f"(experts, 2) if countType == {_PAIRS} else ({_ACTIVE},)",
         "outScale": "(chosen.numel,)",
     },
-    data={"chosen": data.indices("experts"), "scale": data.POSITIVE},
+    data={"chosen": data.indices("max(experts, 1)"), "scale": data.POSITIVE},
     styles=data.TAME,
 )
 
