@@ -13,7 +13,6 @@ from aclprobe.operators.families._layers import given, if_finite, of_nothing, sh
 _NONE, _MEAN = 0, 1
 _REDUCTIONS = ("none", "mean", "sum")
 _CLASSES = "self.shape[1 if self.rank > 1 else 0]"
-_SAMPLES = "(self.shape[:1] + self.shape[2:] if self.rank > 1 else ())"
 _LABELS = {"target": data.indices(_CLASSES), "weight": data.POSITIVE}
 _loss = partial(op, tolerance=ROUNDED, styles=data.TAME, data=_LABELS)
 
@@ -44,38 +43,37 @@ def _nll_backward(grad: Any, x: Any, target: Any, weight: Any, reduction: int, i
     return result
 
 
-def _per_sample(name: str) -> list[str]:
+def _per_sample(name: str, samples: str) -> list[str]:
     """The rules of a tensor with one element for each sample, or one in all where they are reduced."""
     each = "reduction == 0 and self.rank > 1"
-    return [f"not ({each}) or {name}.shape == {_SAMPLES}", f"({each}) or {name}.numel == 1"]
+    return [f"not ({each}) or {name}.shape == {samples}", f"({each}) or {name}.numel == 1"]
 
 
-for _forward, _backward, _ranks in (
-    ("NLLLoss", "NLLLossBackward", "self.rank in (1, 2)"),
-    ("NLLLoss2d", "NLLLoss2dBackward", "self.rank == 4"),
+for _forward, _backward, _ranks, _classes, _samples in (
+    ("NLLLoss", "NLLLossBackward", "self.rank in (1, 2)", "self.shape[-1]", "self.shape[:-1]"),
+    ("NLLLoss2d", "NLLLoss2dBackward", "self.rank == 4", "self.shape[1]", "self.shape[:1] + self.shape[2:]"),
 ):
     _rules = [
         _ranks,
-        f"{_CLASSES} >= 1",
-        f"self.rank == 1 or target.shape == {_SAMPLES}",
-        "self.rank > 1 or target.numel == 1",
-        f"weight.numel == {_CLASSES}",
+        f"{_classes} >= 1",
+        f"target.shape == {_samples}",
+        f"weight.numel == {_classes}",
         "reduction in (0, 1, 2)",
         "reduction == 0 or total.numel == 1",
     ]
-    _usual = [f"weight.shape == ({_CLASSES},)", f"target.shape == {_SAMPLES}", "total.numel == 1"]
+    _usual = [f"weight.shape == ({_classes},)", "total.numel == 1"]
     _loss(
         _forward,
         "self target weight? reduction:int ignored:int >out >total",
         _nll,
-        rules=[*_rules, *_per_sample("out")],
+        rules=[*_rules, *_per_sample("out", _samples)],
         usual=_usual,
     )
     _loss(
         _backward,
         "grad self target weight? reduction:int ignored:int total >out",
         _nll_backward,
-        rules=[*_rules, *_per_sample("grad")],
+        rules=[*_rules, *_per_sample("grad", _samples)],
         usual=_usual,
         shapes="self.shape",
         data=_LABELS | {"total": data.POSITIVE},
@@ -107,7 +105,7 @@ _loss(
         "target.shape == self.shape[:1]",
         "weight.shape == self.shape[1:]",
         f"reduction is None or reduction in {_REDUCTIONS}",
-        "0 <= smoothing <= 1",
+        "0.0 <= smoothing <= 1.0",
         "reduction != 'none' or out.shape == self.shape[:1]",
         "reduction == 'none' or out.numel == 1",
     ],
@@ -145,7 +143,7 @@ torch_op(
         "self.shape[-1] >= 1",
         "target.shape == self.shape",
         "reduction in (0, 1, 2)",
-        *_per_sample("out"),
+        *_per_sample("out", "self.shape[:-1]"),
     ],
     shapes={"isTarget": "self.shape"},
     work="self.numel * self.shape[-1] // 64",  # torch takes each pair of classes, but makes no array of them

@@ -97,7 +97,8 @@ _fused(
     "InplaceAddRmsNorm",
     "!x !other gamma eps:float >rstd",
     lambda *arguments, call: [_add_rms_norm_by_chip(*arguments, call=call)[at] for at in (0, 2, 1)],
-    usual=_PER_ROW,
+    # Its page lists the dtypes one by one, where that of the form with outputs makes them agree.
+    usual=[*_PER_ROW, "other.dtype == x.dtype", "gamma.dtype == x.dtype"],
 )
 _fused(
     "AddRmsNormCast",
