@@ -91,3 +91,9 @@ def test_a_bound_is_passed_by_one_step_and_no_other_rule_falls(rules, step):
     is_one_past = compile_expression(step, invented.params)
     cases = violations_of(invented, rules[0])
     assert any(is_one_past(*case.call.args) and len(case.judgement.broken) == 1 for case in cases)
+
+
+def test_even_a_few_rounds_break_a_rule_beside_aligned_long_and_single_rows(stream):
+    rows = [case.call.args[0].shape[-1:] for case in stream(FOLD, "violation") if case.aim == "out is not None"]
+    rows = [row[0] for row in rows[:13] if row]
+    assert 1 in rows and any(row % 8 == 0 for row in rows) and max(rows) > 32

@@ -34,8 +34,17 @@ def draw_size(chance: Chance, budget: int) -> int:
 def draw_shape(chance: Chance, rank: int, budget: int) -> list[int]:
     if rank == 0:
         return []
-    sizes = _free_shape(chance, rank, budget)
-    return _one_off_a_block(chance, sizes) if budget > 16 and chance() < 0.2 else sizes
+    sizes, roll = _free_shape(chance, rank, budget), chance() if budget > 16 else 1
+    if roll < 0.2:
+        return _one_off_a_block(chance, sizes)
+    return _with_aligned_rows(chance, sizes) if roll < 0.34 else sizes
+
+
+def _with_aligned_rows(chance: Chance, sizes: list[int]) -> list[int]:
+    """Kernels have a path of their own for rows that are whole blocks. The longest axis becomes such a row."""
+    axis, block = sizes.index(max(sizes)), pick(chance, (8, 8, 16))
+    sizes[axis], sizes[-1] = sizes[-1], sizes[axis] // block * block or 8
+    return sizes
 
 
 def _one_off_a_block(chance: Chance, sizes: list[int]) -> list[int]:

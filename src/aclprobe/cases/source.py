@@ -4,11 +4,10 @@ from functools import cached_property, lru_cache
 from random import Random
 from zlib import crc32
 
-from aclprobe.cases.draft import Draft
+from aclprobe.cases.bases import BASES, varied_bases
 from aclprobe.cases.legal import LegalCalls
 from aclprobe.cases.open_ends import open_ends
-from aclprobe.cases.shapes import LARGE
-from aclprobe.cases.solver import SMALL, Solver
+from aclprobe.cases.solver import Solver
 from aclprobe.cases.tensors import contiguous_copy
 from aclprobe.cases.terms import Args
 from aclprobe.cases.violations import Violations, is_hard, is_unspoken_null
@@ -23,7 +22,6 @@ _OPENING_TURNS = 3
 _STEADY = "LVLLRLVLLV"
 _SOFT_EVERY = 12  # of the violations after the first round
 _STREAMS = "LVROB"  # of random numbers: the lines, open ends and bases
-_BASE_BUDGETS = (SMALL, SMALL, LARGE + 4, 70, 530)
 _BLOCK = 8  # legal calls that share one seeding, which costs as much as a quarter of a call
 
 
@@ -37,7 +35,7 @@ class CaseSource:
         self._legal = LegalCalls(self.solver)
         self._key = seed << 32 | crc32(judge.contract.api.encode())
         self._rng = Random(0)
-        self._base = lru_cache(maxsize=1)(self._draw_base)
+        self._bases = lru_cache(maxsize=1)(self._draw_bases)
         self._block = lru_cache(maxsize=1)(self._draw_block)
         violations = [Violations(self.solver, number) for number in range(len(judge.rules))]
         self.violations = [one for one in violations if is_hard(one.rule)]
@@ -83,7 +81,7 @@ class CaseSource:
 
     def _violation(self, number: int) -> Case | None:
         first_round = len(self.violations)
-        base = self._base(self._round_of(number)) if number >= first_round else None
+        base = self._base(self._round_of(number) - 1) if number >= first_round else None
         rng = self._seeded("V", number)
         if number >= first_round and self._soft:
             softs, place = divmod(number - first_round, _SOFT_EVERY)
@@ -102,10 +100,11 @@ class CaseSource:
         softs = (number - first_round) // _SOFT_EVERY + 1 if self._soft else 0
         return (number - softs) // first_round if first_round else number
 
-    def _draw_base(self, turn: int) -> Args | None:
-        """Each round takes the next dtype and rank, since a check may be missing on one path only."""
-        budget = _BASE_BUDGETS[turn % len(_BASE_BUDGETS)]
-        return self.solver.legal(Draft(self._seeded("B", turn).random, budget, turn), 3)
+    def _base(self, turn: int) -> Args | None:
+        return self._bases(turn // BASES)[turn % BASES]
+
+    def _draw_bases(self, number: int) -> list[Args | None]:
+        return list(varied_bases(self.solver, self._seeded("B", number).random))
 
     def _relation(self, number: int) -> Case | None:
         if not self.solver.defined:
