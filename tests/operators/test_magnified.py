@@ -40,3 +40,21 @@ def test_nothing_is_asked_of_an_output_that_an_exponential_may_spoil(catalog):
     run = Run(catalog, "BinaryCrossEntropyWithLogits", logits, labels, None, None, 0, tensor(16))
     assert np.abs(run.inputs[0]).max() > 65504
     assert run.mismatch(np.full(16, np.nan)) is None
+
+
+def test_a_sine_is_checked_on_large_angles_where_its_page_vouches_for_them(catalog):
+    runs = {soc: Run(catalog, "Sin", tensor(64, style="large"), tensor(64), soc=soc) for soc in ("A2", "A5")}
+    with np.errstate(all="ignore"):
+        narrow = np.sin(in_half_range(runs["A2"].inputs[0]))
+    assert runs["A2"].mismatch(narrow) and not runs["A2"].mismatch(np.sin(runs["A2"].inputs[0]))
+    assert not runs["A5"].mismatch(narrow)
+
+
+def test_a_large_gradient_sometimes_meets_an_input_that_lets_it_through(catalog):
+    runs = (Run(catalog, "HardsigmoidBackward", tensor(64), tensor(64), tensor(64), seed=seed) for seed in range(60))
+    assert any(np.abs(run.out).max() > 65504 for run in runs)
+
+
+def test_every_nibble_of_packed_integers_varies(catalog):
+    run = Run(catalog, "AscendAntiQuant", tensor(64, 1, dtype="INT32"), tensor(1), None, 1, False, tensor(64, 8))
+    assert all(len(set((run.inputs[0].reshape(-1) >> shift & 15).tolist())) > 8 for shift in range(0, 32, 4))

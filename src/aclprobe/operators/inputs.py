@@ -39,7 +39,7 @@ class InputMaker:
         self._magnified = magnified_position(spec)
         self._allowed = frozenset(spec.styles if self._magnified is None else (*spec.styles, "large"))
         # Siblings that allow the same style pick it for the same seed, so that they get the same inputs.
-        fallback = "plain" if "plain" in spec.styles else spec.styles[0]
+        self._fallback = fallback = "plain" if "plain" in spec.styles else spec.styles[0]
         self._wheel = [s if s in self._allowed else fallback for s, weight in _WEIGHTS.items() for _ in range(weight)]
 
     def style(self, seed: int, soc: str, wanted: str | None = None) -> str:
@@ -54,6 +54,9 @@ class InputMaker:
         for number, (position, name, maker) in enumerate(self._inputs):
             argument = call.args[position]
             seed = call.seed + 7919 * (number + 1)
+            # Where all are large, a selection by range or a sum may hide what became of the first.
+            if number and style == "large" and call.seed & 1:
+                style = self._fallback
             if type(argument) is Tensor:
                 values[position] = self._tensor(position, argument, call, seed, style, maker, named, made, legal)
             elif argument is not None:

@@ -7,7 +7,8 @@ import numpy as np
 
 from aclprobe.acl.arrays import NUMPY_DTYPES
 from aclprobe.acl.dtypes import DTYPES, integer_range
-from aclprobe.operators import Loose
+from aclprobe.contract.call import Tensor
+from aclprobe.operators import Loose, NamedCall, data
 
 ROUNDINGS = {"round": np.rint, "ceil": np.ceil, "floor": np.floor, "trunc": np.trunc}
 THROUGH_FLOAT16 = 2.0**-10  # the cast to an 8-bit integer may go by way of FLOAT16
@@ -27,6 +28,13 @@ def value_range(dtype: str) -> tuple[float, float]:
         return integer_range(dtype)
     largest = float(ml_dtypes.finfo(NUMPY_DTYPES[dtype]).max)
     return -largest, largest
+
+
+def any_nibbles(draw: data.Draw, tensor: Tensor, _: NamedCall) -> Any:
+    """Small numbers would leave most of the eight INT4 values in an INT32 at 0 or -1."""
+    if tensor.dtype != "INT32":
+        return draw.values(tensor)
+    return (draw.fractions(tensor.shape) * 2.0**32 - 2.0**31).astype(np.int32)
 
 
 def unpacked(words: Any) -> Any:

@@ -12,6 +12,7 @@ from aclprobe.operators.families._layers import along, given, shaped
 from aclprobe.operators.families._quantizing import (
     ROUNDINGS,
     THROUGH_FLOAT16,
+    any_nibbles,
     dynamically,
     held_as,
     packed_shape,
@@ -21,7 +22,8 @@ from aclprobe.operators.families._quantizing import (
 )
 from aclprobe.operators.tolerance import noise_of
 
-_static = partial(op, data={"scale": data.between(0.1, 8), "zero": data.between(-8, 8)}, styles=data.TAME)
+_SCALES = {"scale": data.between(0.1, 8), "zero": data.between(-8, 8)}
+_static = partial(op, data=_SCALES, styles=data.TAME)
 
 
 def _names_the_dtype(code: str, *codes: int) -> list[str]:
@@ -100,6 +102,7 @@ _static(
     ],
     usual=f"scale.shape in ((1,), {_UNPACKED}[-1:])",
     shapes=_UNPACKED,
+    data=_SCALES | {"x": any_nibbles},
     tolerance=ROUNDED,
 )
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from aclprobe.operators import EXACT, ROUNDED, Loose, data, op
 from aclprobe.operators.families._layers import given
-from aclprobe.operators.families._quantizing import THROUGH_FLOAT16, unpacked
+from aclprobe.operators.families._quantizing import THROUGH_FLOAT16, any_nibbles, unpacked
 from aclprobe.operators.families._scales import (
     OFFSET,
     dequantized,
@@ -59,7 +59,8 @@ _SCALE_RULES = [*_PRODUCT_RULES, *_SCALES]
 _PER_ROW = "perRow.shape == (out.shape[-2],)"
 _PLAIN = "not private(b)"  # the rules above say nothing of a blocked weight
 _UNGROUPED = ["groupSize == 0", "scale.rank == 1", "outScale is None", "outOffset is None", "a.dtype == b.dtype"]
-_DATA = {"scale": product_scales, "offset": data.constant(OFFSET), "perRow": data.between(0.5, 2)}
+_DATA = {"a": any_nibbles, "b": any_nibbles, "scale": product_scales, "offset": data.constant(OFFSET)}
+_DATA["perRow"] = data.between(0.5, 2)
 _product(
     "QuantMatmulV4",
     "a b scale offset? perRow? bias? flipA:bool flipB:bool >out",
@@ -74,7 +75,7 @@ _product(
     lambda a, b, scale, offset, *rest, call: _quant_matmul(a, b, scale, offset, None, *rest, call=call),
     rules=_SCALE_RULES,
     usual=_PLAIN,
-    data={name: _DATA[name] for name in ("scale", "offset")},
+    data={name: _DATA[name] for name in ("a", "b", "scale", "offset")},
     siblings={"QuantMatmulV4": "a, b, scale, offset, None, bias, flipA, flipB, out"},
 )
 _product(

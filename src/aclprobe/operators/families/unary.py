@@ -21,9 +21,13 @@ def smooth(name: str, function: Any, values: data.Maker | None = None, inplace: 
     elementwise(name, ONE, function, floating=True, inplace=inplace, data=makers, **options)
 
 
-def periodic(function: Any) -> Any:
-    """The pages vouch for small angles only, and so not for inf."""
-    return lambda x: Loose(function(x), lambda: np.abs(x) > 65504)
+def periodic(function: Any, limit: float = 65504) -> Any:
+    """The pages vouch for angles up to a limit only, and so not for inf."""
+    return lambda x: Loose(function(x), lambda: np.abs(x) > limit)
+
+
+def widely_periodic(function: Any, *socs: str) -> Any:
+    return lambda x, *, call: (periodic(function, 1e7) if call.soc in socs else periodic(function))(x)
 
 
 def with_cuts(function: Any) -> Any:
@@ -108,8 +112,8 @@ smooth("Log", np.log, POSITIVE)
 smooth("Log2", np.log2, POSITIVE)
 smooth("Log10", np.log10, POSITIVE)
 smooth("Log1p", np.log1p, POSITIVE)
-smooth("Sin", periodic(np.sin), styles=ANGLES)
-smooth("Cos", periodic(np.cos), styles=ANGLES)
+smooth("Sin", widely_periodic(np.sin, "A2", "A3"), styles=(*ANGLES, "large"))
+smooth("Cos", widely_periodic(np.cos, "A2", "A3", "910"), styles=(*ANGLES, "large"))
 smooth("Tan", periodic(np.tan), styles=ANGLES)
 smooth("Sinc", np.sinc, styles=ANGLES)
 smooth("Asin", with_cuts(np.arcsin), WITHIN_ONE)
