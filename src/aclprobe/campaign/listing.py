@@ -13,7 +13,7 @@ from aclprobe.catalog import Catalog
 from aclprobe.contract.overlay import contract_to_toml
 from aclprobe.errors import InputError
 
-_SAMPLE = range(23, 1000, 23)  # spread over a default campaign, whose first cases try every rare dtype
+_SAMPLE = range(23, 1000, 11)  # spread over a default campaign, whose first cases try every rare dtype
 _COMPUTED_SHARE = 0.95
 
 
