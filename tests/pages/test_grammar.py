@@ -126,6 +126,21 @@ ROWS = [
     ("当y为INT4时，x的尾轴不是偶数。", ["y.dtype != INT4 or x.shape[-1] % 2 == 0"]),
     ("x和y除dim维外的形状不一致。", ["with_size(y.shape, dim, 1) == with_size(x.shape, dim, 1)"]),
     ("shape不满足要求：2<=rank(x)<=4。", ["2 <= x.rank <= 4"]),
+    ("若axes中存在负数，则y的shape中不能有0。", ["all(v >= 0 for v in axes) or all(n != 0 for n in y.shape)"]),
+    ("The value of mode cannot be greater than 0.", ["mode > 0"]),
+    ("axes中不得包含0。", ["all(v != 0 for v in axes)"]),
+    ("mode不能是3。", ["mode != 3"]),
+    ("mode不应大于3。", ["mode <= 3"]),
+    ("x和y不能同时为空tensor。", ["x.numel > 0 or y.numel > 0"]),
+    ("x和y的shape不能相同。", ["y.shape != x.shape"]),
+    ("x的最后一维不能被2整除。", ["x.shape[-1] % 2 == 0"]),
+    ("The shapes of x and y cannot be broadcast.", ["broadcastable(x.shape, y.shape)"]),
+    ("mode大于3，当dim为1时axes中不能有0。", ["mode <= 3", "dim != 1 or all(v != 0 for v in axes)"]),
+    ("axes中不存在0。", ["any(v == 0 for v in axes)"]),
+    ("axes中没有0。", ["any(v == 0 for v in axes)"]),
+    ("axes contains no 0.", ["any(v == 0 for v in axes)"]),
+    ("当axes中不存在负数时，mode大于3。", ["any(v < 0 for v in axes) or mode <= 3"]),
+    ("当axes中存在不等于1的值时，mode大于3。", ["all(v == 1 for v in axes) or mode <= 3"]),
     ("out的shape不符合预期。", []),
     ("当前平台不支持。", []),
 ]
@@ -142,6 +157,7 @@ UNREAD_NOTES = [
     ("x", "shape固定为[B, 8]，TND格式除外，此时为[T, N, 8]。"),
 ]
 UNREAD_ROWS = [
+    "mode cannot be greater than 3.",
     "x的谱半径大于1。",
     "x是2维且谱半径大于1。",
     "x(训练场景下)的维度大于2。",
@@ -265,3 +281,11 @@ def test_the_dimension_of_a_tensor_is_its_rank_only_beside_an_axis(row, kind):
     assert "x.rank" in holds(contract_of(page(errors=[row.format("axes")], params=params)))[0]
     contract = contract_of(page(errors=[row.format("margins")], params=params))
     assert (contract.rules, len(contract.unread)) == ((), 1)
+
+
+def test_an_unread_row_about_nulls_gives_its_status_to_nothing_else():
+    contract = contract_of(
+        page({"axes": {"notes": "各元素均大于零。"}}, errors=[(161001, "求解out时x、axes是空指针。")])
+    )
+    assert [(rule.holds, rule.status) for rule in contract.rules] == [("all(v > 0 for v in axes)", None)]
+    assert (contract.promises, len(contract.unread)) == ((), 1)

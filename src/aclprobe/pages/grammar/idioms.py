@@ -106,6 +106,7 @@ ENGLISH = (
     (r"^this parameter is (mandatory|required) when (.*?)(?: and optional .*)?$", r"when \2, is \1"),
     (r"^(?:its|the) " + _ASPECT + r" and the \1 of", r"\1 with"),
     (r"^(data type deduction|broadcasting) cannot be performed (?:for|on|between) (.*)", r"\2 cannot \1"),
+    (r"cannot be(?= greater than 0(?!\.?\d))", "is not"),  # no operator demands values of 0 or less
     (r"cannot be deduced", "cannot type deduction"),
     (r"convertible from that of deduced (.*)", r"\1 deduced convertible"),
     (r"(?:data type )?deduced from ([\w ,]+?)(?= must| cannot|$)", r"\1 deduced"),

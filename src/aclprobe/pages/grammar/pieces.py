@@ -1,5 +1,6 @@
 """Cuts a run of tokens into clauses, and reads each with the first pattern that fits."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -21,6 +22,12 @@ MAX_CLAUSE_TOKENS = 90
 _HARD_JOINTS = frozenset({"ALSO", "THAT_IS", "WHEN", "THEN", "ELSE", "BUT", "COLON", "PRODUCT"})
 SOFT_JOINTS = frozenset({"COMMA", "OR", "AND"})
 _PREDICATES = frozenset({"IS", "SUPPORT", "NOT", "GT", "GE", "LT", "LE", "SAME", "HAS", "IN"})
+_MUST_NOT = frozenset({"不得", "不应"})
+_CANNOT = frozenset({"不能", "不能够", "不可", "不可以", "cannot"})
+_STATES = frozenset({"IS", "HAS", "IN", "PASS", "GT", "GE", "LT", "LE", "NOT", "TOGETHER"})
+_FEATS = frozenset(
+    {"BROADCAST", "BROADCASTED", "CAST", "PROMOTE", "PROMOTED", "DERIVE", "MEET", "MULTIPLE", "DIVISIBLE"}
+)
 
 
 class Piece(NamedTuple):
@@ -51,6 +58,9 @@ def read_clause(tokens: Tokens, context: Context) -> tuple[list[Formula], Clause
     if "TOGETHER" in flags and negated:
         order = [token.kind for token in tokens if token.kind in ("NOT", "TOGETHER")]
         flags |= {"NOT_ALL"} if order[0] == "NOT" else set()
+    flags |= _denials(tokens, flags) if "NOT" in flags else set()
+    if "EITHER_WAY" in flags and context.mode == "violation":
+        return None  # translated rows say "cannot be greater" for the demand, and also for the mistake "is not greater"
     words = tidied(tokens, flags)
     if words is None:
         return None
@@ -61,6 +71,22 @@ def read_clause(tokens: Tokens, context: Context) -> tuple[list[Formula], Clause
         except Misread:
             continue
     return None
+
+
+def _denials(tokens: Tokens, kinds: frozenset[str]) -> set[str]:
+    """What a clause's "not" does. 不能 forbids a state (不能有0), but names the failure of a feat (不能转换)."""
+    flags = set()
+    for token, following in pairwise(tokens):
+        word = str(token.value).lower() if token.kind == "NOT" else ""
+        is_state = (following.kind in _STATES or following.value in ("相同", "相等")) and not kinds & _FEATS
+        if word in _MUST_NOT or (word in _CANNOT and is_state):
+            flags.add("EITHER_WAY" if word == "cannot" else "FORBIDS")
+        if word == "没有" or (token.kind, following.value) == ("HAS", "no"):
+            flags |= {"HAS_NONE"}
+    order = [token.kind for token in tokens if token.kind in ("NOT", "HAS")]
+    if "HAS" in order and order.index("HAS") % 2:
+        flags.add("HAS_NONE")
+    return flags
 
 
 def _after(clause: Clause, context: Context) -> Context:
@@ -191,5 +217,7 @@ def of_subjects(piece: Piece, mode: str) -> Formula:
         every = "OR" not in piece.flags or len(piece.parts) == 1
     else:
         every = mode == "requirement" or (piece.flags & {"TOGETHER", "SAME"} == {"TOGETHER"} and len(piece.parts) > 1)
-    parts = [quantified(part, every) for part in piece.parts]
+    # "存在负数" speaks of some member and "不存在负数" of all, whatever the clause's place in its sentence.
+    every_member = "HAS_NONE" in piece.flags or (every and "HAS" not in piece.flags)
+    parts = [quantified(part, every_member) for part in piece.parts]
     return all_of(parts) if every else any_of(parts)

@@ -159,8 +159,10 @@ def _pointed_at(clause: Clause) -> list[Param]:
     return [] if any(token.kind in roles for token in subject) else named
 
 
-def subject_matter(tokens: Tokens) -> list[Formula]:
+def subject_matter(tokens: Tokens, status: int | None) -> list[Formula]:
     """What an unread error row is plainly about. It still gives its status to rules on just these parameters."""
+    if status == PARAM_NULLPTR:
+        return []  # it is about nulls, whatever else it mentions
     params = list(dict.fromkeys(token.value for token in tokens if token.kind == "PARAM"))
     topics = {topic for token in tokens for topic in _TOPICS.get(token.kind, ())}
     if any(param.kind not in TENSOR_KINDS for param in params) and topics != {"dtype"}:

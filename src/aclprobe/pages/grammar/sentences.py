@@ -33,7 +33,7 @@ def read_sentence(sentence: str, context: Context, earlier: list[Formula | None]
     tokens = tokens_of(text, context.scope)
     if context.mode == "violation":
         reading = read_violations(tokens, context)
-        reading.formulas += subject_matter(tokens) if reading.leftovers else []
+        reading.formulas += subject_matter(tokens, context.status) if reading.leftovers else []
         return reading
     return _requirements(tokens, context, earlier or [])
 

@@ -98,7 +98,7 @@ def _is_demand(piece: Piece) -> bool:
     wants_equal = piece.flags & {"SAME", "NOT"} == {"SAME"} and bool(piece.flags & {"DTYPE", "FORMAT", "SHAPE", "RANK"})
     sizes = [part for part in piece.parts or () if isinstance(part, Fact) and part.topic == "shape" and part.op == "=="]
     wants_equal = wants_equal or any(len(part.params) > 1 for part in sizes)
-    is_worded_so = piece.flags & {"MUST", "ONLY", "SUPPORT"} or wants_equal
+    is_worded_so = piece.flags & {"MUST", "ONLY", "SUPPORT", "FORBIDS"} or wants_equal
     return bool(is_worded_so) and not any(isinstance(part, Cover) for part in piece.parts or ())
 
 
