@@ -26,15 +26,32 @@ def completed(contract: Contract, spec: Spec) -> Contract:
     names = {own.name: stated.name for own, stated in pairs}
     params = tuple(replace(p, direction=own.direction) if p.kind in TENSOR_KINDS else p for own, p in pairs)
     contract = replace(contract, params=params)
-    # A rule that the page already states without any condition needs no second copy.
-    stated = {rule.holds for rule in contract.rules if not rule.socs and not rule.unspecified_if}
-    stated |= {rule.holds for rule in contract.rules if rule.origin == "definition"}
+    copies: dict[str, list[Rule]] = {}
+    for rule in contract.rules:
+        copies.setdefault(rename(rule.holds, {}), []).append(rule)
+    # A rule that is already stated without any condition needs no second copy.
+    stated = {holds for holds, same in copies.items() if any(map(_needs_no_copy, same))}
     added = dict.fromkeys(rename(expression, names) for expression in expressions_of(spec))
-    rules = [_rule(holds, contract) for holds in added if holds not in stated]
+    rules = [rule for holds in added if holds not in stated for rule in _rules(holds, copies.get(holds, []), contract)]
     # Their origin tells the reference to compute a call that breaks them.
     usual = [Rule(rename(expression, names), unspecified_if=ALWAYS, origin="implied") for expression in spec.usual]
     rules += [rule for rule in usual if rule.holds not in stated and rule not in contract.rules]
     return replace(contract, rules=(*contract.rules, *rules))
+
+
+def _needs_no_copy(rule: Rule) -> bool:
+    return rule.origin == "definition" or not (rule.socs or rule.unspecified_if)
+
+
+def _rules(holds: str, copies: list[Rule], contract: Contract) -> list[Rule]:
+    """Where an overlay states the rule, that decides the outcome; ours only marks the call as one without a meaning."""
+    ours = _rule(holds, contract)
+    reviewed = [rule for rule in copies if rule.origin in ("overlay", "user")]
+    if not reviewed or ours.status is None:
+        return [ours]
+    marker = Rule(holds, unspecified_if=ALWAYS, origin="definition")
+    elsewhere = tuple(soc for soc in contract.socs if not any(rule.applies_on(soc) for rule in reviewed))
+    return [replace(ours, socs=elsewhere), marker] if elsewhere else [marker]
 
 
 def _rule(holds: str, contract: Contract) -> Rule:
