@@ -1,9 +1,13 @@
 """How much of a contract the cases can exercise."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from aclprobe.cases.solver import Solver
 from aclprobe.cases.source import CaseSource
+from aclprobe.cases.violations import Violations
 from aclprobe.catalog import Catalog
+from aclprobe.contract.judge import Judge
 from aclprobe.contract.model import Rule
 
 RUNNABLE_SHARE = 0.9
@@ -23,9 +27,23 @@ def coverage(catalog: Catalog, api: str, soc: str) -> Coverage:
     source = CaseSource(catalog, api, soc, 0)
     if not source.has_legal_calls:
         return Coverage(False, len(source.violations), tuple([one.rule for one in source.violations]))
-    solver, unbroken = source.solver, []
-    for one in source.violations:
-        example = one.example()
-        if example is None or one.rule not in solver.judge(solver.call(example, 0)).broken:
-            unbroken.append(one.rule)
-    return Coverage(True, len(source.violations), tuple(unbroken))
+    missed = [one for one in source.violations if not _is_broken(one)]
+    unbroken = [one.rule for one in missed if not _is_always_excused(one)]
+    return Coverage(True, len(source.violations) - len(missed) + len(unbroken), tuple(unbroken))
+
+
+def _is_broken(violations: Violations) -> bool:
+    solver, example = violations.solver, violations.example()
+    return example is not None and violations.rule in solver.judge(solver.call(example, 0)).broken
+
+
+def _is_always_excused(violations: Violations) -> bool:
+    """For a rule that gave no illegal call: whether a search for any call that breaks it finds an excused one."""
+    rule, solver = violations.rule, violations.solver
+    if rule.unspecified_if is None:
+        return False
+    contract = solver.judge.contract
+    rules = tuple(replace(one, unspecified_if=None) if one == rule else one for one in contract.rules)
+    strict = Solver(Judge(replace(contract, rules=rules), solver.judge.soc), solver.defined)
+    example = Violations(strict, violations.number).example()
+    return example is not None and rule in solver.judge(solver.call(example, 0)).doubts
