@@ -31,7 +31,7 @@ def test_legal_calls_break_no_rule_vary_and_are_mostly_small(invented, stream, c
     assert min(size for some in tensors for tensor in some for size in tensor.shape) >= 0
     sizes = sorted(max(tensor.numel for tensor in some) for some in tensors)
     assert sizes[len(sizes) // 2] < 400
-    assert sum(size > 8000 for size in sizes) < 0.04 * len(sizes)
+    assert sum(size > 9000 for size in sizes) < 0.03 * len(sizes)  # a medium call may have twice its budget
     assert sum(any(tensor.numel == 0 for tensor in some) for some in tensors) < 0.12 * len(calls)
 
 
