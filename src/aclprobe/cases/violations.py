@@ -130,8 +130,9 @@ class _Way:
 
         def starts() -> Iterator[Args | None]:
             yield from (self.control(chance, attempt == 0) for attempt in range(_LONGER_SEARCHES))
-            drawing = solver.constrained(step.text, in_place_of=solver.judge.rules[self.number].holds)
-            yield drawing.legal(Draft(chance, SMALL, present=step.slots), 3)
+            if not self.consistent_route:  # else the rule most likely falls only with its kin
+                drawing = solver.constrained(step.text, in_place_of=solver.judge.rules[self.number].holds)
+                yield drawing.legal(Draft(chance, SMALL, present=step.slots), 2)
 
         for start in filter(None, starts()):
             outcome = solver.edit(chance, start, goals, solver.effort // 2, (), _ANY_BUT_EMPTY)
