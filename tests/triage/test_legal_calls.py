@@ -215,3 +215,12 @@ def test_a_cause_that_no_conjunction_fits_is_not_cut_into_slices(catalog, seed):
     along = "any(v < -x.shape[d] and v % x.shape[d] != 0 for v, d in zip(shifts, dims))"
     truth = f"x.numel > 1 and ({along} if dims else shifts[0] < -x.numel and shifts[0] % x.numel != 0)"
     assert len(StandIn(catalog, Fault(truth, WRONG)).check("aclnnRoll", seed=seed)) == 1
+
+
+@pytest.mark.parametrize(
+    ("api", "when"),
+    [("aclnnUpsampleNearest2d", "self.numel == 1"), ("aclnnMultinomialTensor", "self.shape[-1] == 16777216")],
+)
+def test_calls_that_chance_never_draws_are_still_solved_for_after_a_survey(catalog, api, when):
+    findings = StandIn(catalog, Fault(when, refused(161002))).check(api, seed=0, cases=1000)
+    assert [finding.kind for finding in findings if not finding.rules] == ["legal-refused"]

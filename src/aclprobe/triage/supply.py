@@ -63,5 +63,5 @@ class Supply:
             else:
                 found += 1
                 yield call
-        if wanted and not found and near is None:
+        if wanted > 0 and not found and near is None:
             self._hopeless.append((broken, set(also)))
