@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from aclprobe.campaign.doctor import doctor
-from aclprobe.catalog.bundle import Bundle
+from aclprobe.catalog.bundle import GENERATED
 from aclprobe.reports.render import render_reports
 from aclprobe.reports.short_answers import print_diagnosis
 from aclprobe.reports.translation import translated
@@ -58,7 +58,7 @@ def test_translation_loses_no_foreign_text(pieces):
 
 
 def test_every_contradiction_of_the_bundled_contracts_has_a_translation():
-    contracts = map(json.loads, Bundle().apis.values())
+    contracts = [json.loads(line) for line in GENERATED.read_bytes().splitlines()[1:]]
     sentences = {each["what"] for contract in contracts for each in contract.get("contradictions", ())}
     assert sentences
     assert [sentence for sentence in sentences if translated(sentence, CHINESE) == sentence] == []
