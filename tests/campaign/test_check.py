@@ -139,6 +139,21 @@ def test_resuming_something_else_is_refused(run, switch, toy, tmp_path):
             run(cases=10, resume=True, **other)
 
 
+def test_a_campaign_of_another_version_goes_on_with_all_that_it_found(run, switch, tmp_path):
+    switch("tail")
+    before = run(cases=60)
+    path = tmp_path / "out/campaign.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": "0.1.0", "contracts": {COPY: "older"}}))
+    after = run(COPY, CLONE, cases=60, resume=True)
+    assert before.findings
+    assert {finding.id for finding in before.findings} <= {finding.id for finding in after.findings}
+    assert [(summary.api, summary.calls > 0) for summary in after.apis] == [(COPY, True), (CLONE, True)]
+    assert after.apis[0].calls == before.apis[0].calls
+    assert any("aclprobe 0.1.0 began" in notice for notice in after.notices)
+    with pytest.raises(InputError, match=f"it covers {COPY}"):
+        run(CLONE, cases=60, resume=True)
+
+
 @pytest.mark.parametrize(
     ("name", "content", "said"),
     [

@@ -60,6 +60,7 @@ class Campaign:
             with claimed(options.out, resume=options.resume) as out:
                 self.out = out
                 checkpoints = Checkpoints(out, manifest, self._catalog)
+                self._notices += checkpoints.notices
                 apis = [
                     Rounds(checkpoints.load(api) or state, templates[api], options.case_limit, self._catalog, pool)
                     for api, state in states.items()

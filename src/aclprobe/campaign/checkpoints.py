@@ -49,11 +49,16 @@ class Checkpoints:
     def __init__(self, out: Path, manifest: Manifest, catalog: Catalog) -> None:
         self._folder = out / "state"
         self._catalog = catalog
+        self.notices: list[str] = []
         if (out / MANIFEST).exists():
             if (stated := _read(out / MANIFEST, _AnyManifest).format) != FORMAT:
                 raise InputError(f"cannot resume {out}: its format is {stated}, and this aclprobe reads {FORMAT}")
-            if reason := difference(_read(out / MANIFEST, Manifest), manifest):
+            begun = _read(out / MANIFEST, Manifest)
+            if reason := difference(begun, manifest):
                 raise InputError(f"cannot resume {out}: {reason}. Repeat its command, or give another --out")
+            if begun.version != manifest.version:
+                kept = "its findings are kept as they were, and the remaining cases are this version's"
+                self.notices.append(f"aclprobe {begun.version} began this campaign: {kept}")
         else:
             write_whole(out / MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
         self._folder.mkdir(exist_ok=True)
@@ -77,6 +82,8 @@ class Checkpoints:
             replace(a, call=self._revived(a.call), control=a.control and self._revived(a.control))
             for a in state.accepted
         ]
+        # Another version may have called it illegal where this one does not.
+        accepted = [one for one in accepted if self._catalog.judge(one.call).verdict == "illegal"]
         return replace(state, findings=findings, accepted=accepted)
 
     def _revived(self, call: Call) -> Call:

@@ -50,7 +50,7 @@ def manifest_of(options: Options, templates: Sequence[Batch], catalog: Catalog, 
 
 
 def difference(old: Manifest, new: Manifest) -> str | None:
-    for name in ("version", "target", "soc", "seed"):
+    for name in ("target", "soc", "seed"):
         if getattr(old, name) != getattr(new, name):
             return f"its {name} is {getattr(old, name)}, not {getattr(new, name)}"
     if old.cases != new.cases:
@@ -61,6 +61,9 @@ def difference(old: Manifest, new: Manifest) -> str | None:
     for name, what in changed.items():
         if getattr(old, name) != getattr(new, name):
             return f"{what} have changed"
+    if old.version != new.version:  # which may know more APIs, and know them better
+        lost = sorted(old.contracts.keys() - new.contracts.keys())
+        return f"it covers {lost[0]}" if lost else None
     for api in sorted(old.contracts.keys() ^ new.contracts.keys()):
         return f"it {'covers' if api in old.contracts else 'does not cover'} {api}"
     return next(
