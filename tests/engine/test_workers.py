@@ -3,8 +3,10 @@ import os
 import pytest
 from msgspec.structs import replace
 
+from aclprobe.campaign import check
 from aclprobe.cases import CaseSource
 from aclprobe.catalog import Catalog, Sources
+from aclprobe.contract.call_json import call_to_json
 from aclprobe.contract.trial import Symptom
 from aclprobe.engine import open_runner
 from aclprobe.engine.messages import Batch, Setup
@@ -12,6 +14,7 @@ from aclprobe.engine.pool import Pool
 from aclprobe.engine.sites import LocalSite
 from aclprobe.errors import TargetError
 from aclprobe.targets.base import TargetSpec
+from tests.cli.running import aclprobe
 from tests.toy.toolkit import COPY, TORCH_COPY
 
 
@@ -93,6 +96,21 @@ def test_a_generated_call_whose_golden_values_are_too_much_work_is_not_launched(
     with open_runner(Catalog(Sources.of(None, toy.contracts, tmp_path / "mine.py")), toy.root) as runner:
         seen = [(trial.observed.phase1, trial.observed.compared) for trial in runner.run(cases)]
     assert seen == [(0, True), (0, False), (0, True)]
+
+
+def test_a_costly_call_that_the_user_gave_is_launched_in_triage_and_replay_too(toy, switch, tmp_path):
+    switch("tail")
+    (tmp_path / "mine.py").write_text(
+        "from aclprobe.operators import op\n"
+        'op("ToyCopy", "self >out", lambda x: x, shapes="self.shape", work="2 * 4194304")'
+    )
+    (tmp_path / "calls.jsonl").write_bytes(call_to_json(toy.case(3).call))
+    given = {"target": toy.root, "contracts": toy.contracts, "definitions": tmp_path / "mine.py"}
+    (finding,) = check(calls=tmp_path / "calls.jsonl", out=tmp_path / "out", **given).result.findings
+    assert finding.kind == "wrong-result" and finding.trigger_test.failed_inside
+    assert all(row.observed.phase2 == 0 for row in finding.rows)
+    replayed = aclprobe("replay", tmp_path / "out", "--target", toy.root, "--definitions", tmp_path / "mine.py")
+    assert replayed.returncode == 1
 
 
 def test_a_batch_of_given_calls_carries_only_its_own(toy):

@@ -34,7 +34,7 @@ def replay(
     if not chosen:
         return []
     catalog = Catalog(Sources(definitions=tuple(definitions), saved=tuple(result.contracts.values())))
-    with open_runner(catalog, target_spec(target), devices=devices, timeout=timeout) as runner:
+    with open_runner(catalog, target_spec(target), devices=devices, timeout=timeout, any_size=True) as runner:
         replayed = triage.replay(chosen, catalog, runner, runner.inventory.soc)
         is_evidence = runner.inventory.hardware != CPU_REFERENCE  # which is derived from the pages, not the source
     raised = {new.finding.id: new.finding for old, new in zip(chosen, replayed, strict=True) if old != new.finding}

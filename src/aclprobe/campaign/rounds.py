@@ -112,7 +112,7 @@ class Rounds:
 
     def _triage(self, failures: list[Trial]) -> None:
         if failures:
-            state, runner = self.state, PoolRunner(self._pool, self._catalog)
+            state, runner = self.state, PoolRunner(self._pool, self._catalog, any_size=bool(self._template.cases))
             state.findings = triage.absorb(
                 state.findings, failures, catalog=self._catalog, runner=runner, seed=self._template.seed
             )

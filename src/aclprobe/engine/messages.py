@@ -51,6 +51,7 @@ class Batch(Struct, frozen=True):
     avoid: tuple[str, ...] = ()  # the triggers of known crashes and hangs
     inquiry: bool = False  # for triage: launch accepted illegal calls, run no control, and return every trial
     launch: bool = True
+    any_size: bool = False  # launch even a call whose golden values are costly: the user gave it
     keep_values: bool = False
     fresh: bool = False  # each case in a process of its own
     patient: bool = True  # wait the whole timeout for an answer

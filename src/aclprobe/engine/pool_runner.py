@@ -19,8 +19,9 @@ DEFAULT_TIMEOUT = 10.0
 
 
 class PoolRunner:
-    def __init__(self, pool: Pool, catalog: Catalog) -> None:
+    def __init__(self, pool: Pool, catalog: Catalog, *, any_size: bool = False) -> None:
         self.calls = 0
+        self._any_size = any_size
         self._pool = pool
         self._catalog = catalog
 
@@ -43,7 +44,7 @@ class PoolRunner:
         trials: list[Trial] = []
         for (api, soc), alike in groupby(cases, key=lambda case: (case.call.api, case.call.soc)):
             group = list(alike)
-            batch = Batch(api, soc, 0, range(len(group)), group, inquiry=True, launch=launch)
+            batch = Batch(api, soc, 0, range(len(group)), group, inquiry=True, launch=launch, any_size=self._any_size)
             result = self._pool.run(replace(batch, keep_values=keep_values, fresh=fresh, patient=patient))
             self.calls += result.summary.calls
             trials += result.trials
@@ -58,10 +59,11 @@ def open_runner(
     *,
     devices: Devices = None,
     timeout: float = DEFAULT_TIMEOUT,
+    any_size: bool = False,
 ) -> Iterator[PoolRunner]:
     """One worker on one device of a toolkit, or on the reference."""
     if not isinstance(target, TargetSpec):
         target = TargetSpec(None if target == "reference" else Path(target).absolute(), faults)
     with Pool(LocalSite(Setup(target, catalog.sources, timeout), devices, jobs=1)) as pool:
         pool.start()
-        yield PoolRunner(pool, catalog)
+        yield PoolRunner(pool, catalog, any_size=any_size)

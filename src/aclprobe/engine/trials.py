@@ -84,7 +84,7 @@ class Trials:
             return None if inputs is None else lambda call: inputs
         if verdict != "legal":
             return definition.make_inputs
-        is_wanted = case.line == "given" or case.expectations or definition.is_affordable(case.call)
+        is_wanted = case.line == "given" or self._batch.any_size or definition.is_affordable(case.call)
         return partial(definition.make_inputs, legal=True) if is_wanted and definition.can_compute(case.call) else None
 
     def _run(self, contract: Contract, call: Call, make_inputs: Callable[[Call], Values], room: int = 0) -> Run:

@@ -43,7 +43,8 @@ def _controls(quarry: Quarry, trigger: Trigger, call: Call, near: list[Call]) ->
     style = quarry.style and PLAIN
 
     def passing(calls: Sequence[Call], style: str | None) -> Trial | None:
-        return matrix.first_passing(bench, (bench.legal_case(with_style(bench, c, style)) for c in calls), budget)
+        cases = (bench.legal_case(with_style(bench, c, style)) for c in calls)
+        return matrix.first_passing(bench, cases, budget, launched=quarry.launch)
 
     found: list[Trial | None] = []
     if quarry.symptom.phase == "result" and not trigger.test.exact:

@@ -62,9 +62,13 @@ def nearest_first(bench: Bench, call: Call, others: Iterable[Call]) -> list[Call
     return sorted(others, key=distance)
 
 
-def first_passing(bench: Bench, cases: Iterable[Case | None], budget: Budget) -> Trial | None:
+def first_passing(
+    bench: Bench, cases: Iterable[Case | None], budget: Budget, *, launched: bool = False
+) -> Trial | None:
+    """With `launched`, a call that stopped after phase 1 will not do."""
     safe = (case for case in cases if case is not None and not bench.is_avoided(case.call))
-    return next(filter(passed, bench.run(safe, budget, batch=1)), None)
+    passing = filter(passed, bench.run(safe, budget, batch=1))
+    return next((trial for trial in passing if not launched or trial.observed.phase2 is not None), None)
 
 
 def with_values(bench: Bench, case: Case, *, needs_values: bool = False, launch: bool = True) -> Trial:
