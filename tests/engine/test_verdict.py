@@ -1,6 +1,6 @@
 import pytest
 
-from aclprobe.contract.call import Call
+from aclprobe.contract.call import Call, Tensor
 from aclprobe.contract.judge import LEGAL, Judgement
 from aclprobe.contract.model import Rule
 from aclprobe.contract.trial import Case, Observation
@@ -49,6 +49,12 @@ def test_kinds(case, observed, kind):
 
 def test_an_internal_status_is_only_a_note_while_a_sentence_is_unread():
     assert symptom_of(legal, Observation(561103), fully_known=False).severity == "note"
+
+
+@pytest.mark.parametrize(("rows", "kind"), [(1 << 10, "legal-refused"), (1 << 18, "doc-gap")])
+def test_an_internal_status_is_only_a_note_for_a_vast_tensor(rows, kind):
+    case = Case(Call("aclnnSample", "A2", (Tensor((rows, 1 << 10), "FLOAT", "ND"),)), LEGAL, "legal")
+    assert symptom_of(case, Observation(561103), fully_known=True).kind == kind
 
 
 def test_the_reference_is_not_asked_what_the_page_leaves_open():

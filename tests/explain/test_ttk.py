@@ -83,3 +83,10 @@ def test_a_row_is_not_judged_on_a_chip_that_it_excludes(catalog):
 def test_scalar_dtypes_that_are_no_tuple(catalog):
     (error,) = read(f"{HEADER}\n" + ROW.replace("('s8','fp32')", "5"), catalog)
     assert "scalar_dtypes needs 2 entries" in str(error)
+
+
+def test_a_case_that_the_kit_could_not_allocate_is_left_out(catalog):
+    case, writer = CaseSource(catalog, "aclnnAbs", "A2", 0).case(0), TtkWriter(io.StringIO())
+    vast = replace(case.call.args[0], shape=(2**31 - 1,))
+    writer.write(replace(case, call=replace(case.call, args=(vast, vast))), catalog.contract("aclnnAbs"))
+    assert list(writer.left_out.values()) == [1]

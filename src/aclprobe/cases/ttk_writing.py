@@ -22,6 +22,7 @@ def _dtype_name(operand: Any) -> str:
     return _NAMES.get(operand.dtype) or str(operand.dtype).lower()
 
 
+_TOO_LARGE = 1 << 28  # elements
 _TENSOR_COLUMNS: dict[str, Callable[[Tensor], Any]] = {
     "tensor_view_shapes": lambda tensor: tensor.shape,
     "tensor_dtypes": _dtype_name,
@@ -72,6 +73,8 @@ def _obstacle(param: Param, argument: Argument) -> str | None:
     if any(getattr(m, "dtype", None) in _NAMELESS for m in (argument if type(argument) is tuple else (argument,))):
         return "a dtype that TTK has no name for"
     for tensor in tensors_of(argument):
+        if tensor.numel >= _TOO_LARGE:
+            return "a tensor too large for TTK, which would fill it"
         if min((tensor.offset, *tensor.view_strides)) < 0:
             return "a negative stride or offset"
         if tensor.numel and view_span(tensor.shape, tensor.view_strides, tensor.offset)[1] > prod(tensor.storage):

@@ -1,8 +1,11 @@
 """From what a call was and what happened to it, to the kind of finding."""
 
 from aclprobe.acl.statuses import BROKEN_INSTALLATION, OUT_OF_MEMORY, SICK_DEVICE, TIMED_OUT, is_internal
+from aclprobe.contract.call import Call, tensors_of
 from aclprobe.contract.model import Contract
 from aclprobe.contract.trial import Case, Observation, Phase, Symptom
+
+_VAST = 1 << 28  # elements
 
 
 def trouble_of(status: int | None) -> str | None:
@@ -47,7 +50,7 @@ def _of_refusal(case: Case, status: int, fully_known: bool) -> Symptom | None:
     if status in TIMED_OUT:
         return Symptom("hang", "phase1")
     if judgement.verdict != "illegal":
-        is_fault = judgement.verdict == "legal" and is_internal(status) and fully_known
+        is_fault = judgement.verdict == "legal" and is_internal(status) and fully_known and not _is_vast(case.call)
         return Symptom("legal-refused" if is_fault else "doc-gap", "phase1", status)
     promised = judgement.statuses
     if not promised or status in promised:
@@ -57,6 +60,11 @@ def _of_refusal(case: Case, status: int, fully_known: bool) -> Symptom | None:
         return None
     is_kinder = status // 10 == 16100 and all(map(is_internal, promised))
     return Symptom("doc-gap" if is_kinder else "wrong-status", "phase1", status)
+
+
+def _is_vast(call: Call) -> bool:
+    """A page that bounds each axis does not promise that the device can tile their product."""
+    return any(tensor.numel >= _VAST for argument in call.args for tensor in tensors_of(argument))
 
 
 def _of_acceptance(case: Case, observed: Observation) -> Symptom | None:
