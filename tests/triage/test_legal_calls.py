@@ -162,9 +162,9 @@ def test_a_refusal_is_a_fault_only_for_what_the_page_allows_in_so_many_words(cat
         ("self.rank == 8", Unread(1, "constraints", text="FLOAT16的数值超过100时精度下降"), "legal-refused"),
         ("self.rank == 8", Unread(1, "constraints", text="转置时最多7维"), "doc-gap"),
         ("self.rank == 8", Unread(1, "constraints", text="尾轴不能超过32"), "legal-refused"),
-        ("self.rank == 8", Unread(1, "constraints", text="当keepdim为真时，self最多7维"), "legal-refused"),
-        ("self.rank == 8", Unread(1, "constraints", text="当self为8维时，首轴须为1"), "doc-gap"),
-        ("self.rank == 8", Unread(1, "constraints", text="在Atlas新产品上运行时，self最多7维"), "doc-gap"),
+        ("self.rank == 8", Unread(1, "constraints", text="当self为ND格式时，self最多7维"), "doc-gap"),
+        ("self.rank == 8", Unread(1, "constraints", text="self的shape长度不超过7"), "doc-gap"),
+        ("self.rank == 8", Unread(1, "constraints", text="不支持高维，例如8维"), "doc-gap"),
         ("self.rank == 8", Unread(1, "constraints", text="self不能超过8维"), "legal-refused"),
         ("self.rank == 8", Unread(1, "constraints", text="self的最后一维须为8"), "legal-refused"),
         ("self.rank == 8", Unread(1, "parameters", ("keepdim", "self"), text="self为8维时无效"), "legal-refused"),
@@ -224,3 +224,16 @@ def test_a_cause_that_no_conjunction_fits_is_not_cut_into_slices(catalog, seed):
 def test_calls_that_chance_never_draws_are_still_solved_for_after_a_survey(catalog, api, when):
     findings = StandIn(catalog, Fault(when, refused(161002))).check(api, seed=0, cases=1000)
     assert [finding.kind for finding in findings if not finding.rules] == ["legal-refused"]
+
+
+def test_a_sentence_about_one_of_two_tied_arguments_keeps_a_refusal_a_note(catalog):
+    sentence = Unread(1, "constraints", ("self",), text="self最多7维")
+    own = Catalog(Sources(saved=(replace(catalog.contract("aclnnAbs"), unread=(sentence,)),)))
+    (finding,) = StandIn(own, Fault("self.rank == 8", refused(161002))).check("aclnnAbs", cases=300)
+    assert finding.kind == "doc-gap"
+
+
+def test_a_limit_that_most_calls_break_is_not_taken_for_an_edge(catalog):
+    runner = StandIn(catalog, Fault("x.shape[-1] * bits(x) // 8 % 64 != 0", refused(161002)))
+    findings = [finding for seed in range(12) for finding in runner.check("aclnnSwiGluGrad", seed=seed, cases=160)]
+    assert {finding.severity for finding in findings} == {"note"}

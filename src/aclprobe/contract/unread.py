@@ -25,6 +25,7 @@ _NO_BOUND = re.compile(
     re.IGNORECASE,
 )
 _EXAMPLE = re.compile(r"(?:例如|比如|举例|for example|e\.g\.).*", re.IGNORECASE)
+_DENIAL = re.compile(r"不|无法|禁止|\b(?:not|cannot|no)\b", re.IGNORECASE)
 _POWER = re.compile(r"2\s*(?:\^|\*\*|<sup>|的)\s*\{?(\d\d?)\}?(?:</sup>|次方)?(\s*-\s*1)?")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 _RANK = re.compile(rf"{_NUMERAL}\s*个?(?:维|D\b|-?\s*dim)", re.IGNORECASE | re.ASCII)
@@ -49,13 +50,10 @@ _OF_RANKS = re.compile(
     rf"{_RANK.pattern}|维度?数(?!值)|维度(?!的?(?:大小|数值|值|长度|size|shape))|rank|\bdims?\b|dimension",
     re.IGNORECASE | re.ASCII,
 )
+_OF_SHAPES = re.compile(r"shape|形状|个轴|轴的?[个数]|axes", re.IGNORECASE)
+_PAST_ANY_RANK = 9
 _AN_AXIS = re.compile(rf"(?:[第前后间]\s*{_NUMERAL}+\s*个?|对应的?|指定的?|其[他余]|[每该]一?个?)维度?")
 _CLAUSES = re.compile(r"[，；。;]|且")
-_PREMISE = re.compile(
-    r"^\W*(?:其中|且|仅)?\W*(?:(?:当|若|如果|在|[有无])[^。]*?(?:时|情况下|场景下?|则))|^\s*(?:(?:when|if)\b[^,]*),",
-    re.IGNORECASE,
-)
-_PRODUCT = re.compile(r"atlas|ascend|cann|产品|昇腾", re.IGNORECASE)  # a condition that all calls of a run may meet
 _TUPLE = re.compile(r"[(（\[]([^()（）\[\]]*)[)）\]]")
 
 
@@ -64,16 +62,9 @@ def summarized(sentence: Unread) -> Unread:
     text = sentence.text
     if text is None:
         return sentence
-    general = _of_every_call(text)
     return replace(
-        sentence, dtypes=dtypes_in(text), limits=limits_in(text), numbers=numbers_in(general), ranks=ranks_in(general)
+        sentence, dtypes=dtypes_in(text), limits=limits_in(text), numbers=numbers_in(text), ranks=ranks_in(text)
     )
-
-
-def _of_every_call(text: str) -> str:
-    """What follows a condition draws no line through all calls. The condition may, by asking more of one side."""
-    premise = _PREMISE.match(text)
-    return premise[0] if premise and _NAMES.search(premise[0]) and not _PRODUCT.search(premise[0]) else text
 
 
 def limits_in(text: str) -> tuple[Topic, ...]:
@@ -89,18 +80,19 @@ def numbers_in(text: str) -> tuple[float, ...]:
     A whole number stands for a line on either side of it, and 8.5 for one between 8 and 9. LARGE stands for any from
     there up.
     """
-    return tuple(sorted(_lines(_RANK.sub(" ", _plain(text)))))
+    return tuple(sorted(_lines(_RANK.sub(" ", _plain(_without_example(text))))))
 
 
 def ranks_in(text: str) -> tuple[float, ...]:
     """The same for ranks: by a number, a word, or the length of a shape that it spells out."""
     ranks: set[float] = set()
-    for clause in _CLAUSES.split(_TUPLE.sub(lambda found: found[0].replace("，", ","), _EXAMPLE.sub("", text))):
+    for clause in _CLAUSES.split(_TUPLE.sub(lambda found: found[0].replace("，", ","), _without_example(text))):
         plain = _plain(_AN_AXIS.sub(" ", clause))
         ranks |= _named(plain, _RANK_WORDS)
         if _OF_RANKS.search(plain):
             ranks |= _lines(plain)
-        elif "shape" in plain.lower() or "形状" in plain:
+        elif _OF_SHAPES.search(plain):  # its "length" or "size" may be the rank
+            ranks |= {line for line in _lines(_TUPLE.sub(" ", plain)) if line < _PAST_ANY_RANK}
             ranks |= {sum(bool(size.strip()) for size in sizes.split(",")) for sizes in _TUPLE.findall(plain)}
     return tuple(sorted(rank for rank in ranks if rank < LARGE))
 
@@ -111,8 +103,13 @@ def may_divide(lines: Iterable[float], values: Sequence[float]) -> bool:
     return any(abs(line - middle) <= 0.5 or LARGE == line <= middle + 0.5 for line in lines)
 
 
+def _without_example(text: str) -> str:
+    """An example of what is refused draws a line, and stays."""
+    return text if _DENIAL.search(text) else _EXAMPLE.sub("", text)
+
+
 def _plain(text: str) -> str:
-    text = _POWER.sub(lambda power: f" {2 ** int(power[1]) - bool(power[2])} ", _EXAMPLE.sub("", text))
+    text = _POWER.sub(lambda power: f" {2 ** int(power[1]) - bool(power[2])} ", text)
     return _NO_BOUND.sub(" ", _without_digits_in_names(_THOUSANDS.sub("", text)))
 
 

@@ -11,7 +11,7 @@ def _any_of(*alternatives: str) -> re.Pattern[str]:
 
 _RULE_WORDS = _any_of(
     r"必须|必传|需(?!要?(?:norm|做|作|计算|进行|被|填充|处理|的))|要求|应[该当为]|[仅只](?:支持|能|允许|在|当|可)",
-    r"不[能可得]|不支持|不允许|[大小]于|超过|等于|倍数|整除|对齐|一致|相同|相等|范围|[<>≤≥]",
+    r"不[能可得]|不支持|不允许|[大小]于|超过|[最至][多少](?=[有为是支\d])|等于|倍数|整除|对齐|一致|相同|相等|范围|[<>≤≥]",
     r"(?:shape|维度|长度|数据类型|格式|个数|取值|size)(?:支持|固定|为|是(?!否))|^支持(?:[\d\[({\"]|取值|配置)",
     r"^支持(?-i:[A-Z]{2})",
     r"\b(?:must|should|only|cannot|not supported|same as|greater|less|exceed|range|multiple of|required|mandatory)\b",

@@ -67,12 +67,9 @@ def _stated_edges(bench: Bench) -> Iterator[Edge]:
 
 
 def _is_off_by_one(bench: Bench, finding: Finding, edge: Edge) -> bool:
-    """Every call with the last value that a bound allows is refused, and one with the value before it passes."""
+    """Every call with the last value that a bound allows is refused, and most with the value before it pass."""
     call = finding.rows[0].call
     if not bench.holds(edge.on, call) or bench.catalog.definition(call.api) is None:
-        return False
-    is_doubted = any(_may_narrow(bench, sentence, edge) for sentence in _unread(bench))
-    if is_doubted and edge.alias is None:
         return False
     quarry, budget = Quarry(bench, finding.symptoms[0]), Budget(10 * _ON_AN_EDGE, 1)
 
@@ -83,12 +80,23 @@ def _is_off_by_one(bench: Bench, finding: Finding, edge: Edge) -> bool:
     if len(fresh) < _LEAST_INSIDE or not all(failed for _, failed in fresh):
         return False
     inner = tried(quarry.solve("near", 2, [edge.within], call), quarry.solve("within", _ON_AN_EDGE, [edge.within]))
-    if not any(passed(trial) for trial, _ in inner):
+    passing = [trial.case.call for trial, _ in inner if passed(trial)]
+    # If most calls are refused wherever they are, all those on the edge may have been by chance.
+    if 2 * len(passing) <= len(inner):
         return False
-    if not is_doubted:
+    # Where two arguments are tied, a sentence about either explains the refusals.
+    tied = [
+        each
+        for each in _stated_edges(bench)
+        if all(bench.holds(each.on, trial.case.call) for trial, _ in fresh)
+        and not all(bench.holds(each.on, other) for other in passing)
+    ]
+    if not any(_may_narrow(bench, sentence, each) for sentence in _unread(bench) for each in tied):
         return True
+    if edge.alias is None:
+        return False
     # No sentence forbids an axis in one spelling alone, and allows every other axis in both.
-    respelt = tried(quarry.solve("alias", _ON_AN_EDGE, [str(edge.alias)]))
+    respelt = tried(quarry.solve("alias", _ON_AN_EDGE, [edge.alias]))
     others = tried(quarry.solve("elsewhere", 3 * _ON_AN_EDGE, [negated(edge.on)]))
     return bool(respelt) and not any(failed for _, failed in (*inner, *respelt, *others))
 
