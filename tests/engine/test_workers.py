@@ -1,4 +1,5 @@
 import os
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from aclprobe.engine import open_runner
 from aclprobe.engine.messages import Batch, Setup
 from aclprobe.engine.pool import Pool
 from aclprobe.engine.sites import LocalSite
+from aclprobe.engine.station import Station
 from aclprobe.errors import TargetError
 from aclprobe.targets.base import TargetSpec
 from tests.cli.running import aclprobe
@@ -186,3 +188,10 @@ def test_a_generated_case_that_sickens_a_device_is_left_out_of_later_batches(toy
         for _ in range(2):
             assert pool.run(Batch(COPY, "A2", 0, [index])).summary.troubles == {"sick-device": 1}
     assert [path.name for path in tmp_path.glob("*.broken*")] == ["ledger.broken0"]
+
+
+def test_one_slow_case_does_not_make_triage_wait_long_for_every_hang():
+    station = Station(SimpleNamespace(setup=SimpleNamespace(timeout=10)), 0)
+    station._slowest[False] = 1.0
+    waits = [station._wait(inquiry=inquiry, patient=patient) for patient in (False, True) for inquiry in (False, True)]
+    assert waits == [8, 2, 10, 10]

@@ -37,6 +37,7 @@ class Station:
         self._worker: WorkerProcess | None = None
         self._is_used = False
         self._watchdog = Watchdog()
+        self._slowest = {False: 0.0, True: 0.0}  # of the target's answers, by whether triage asked
 
     def inspect(self) -> Inventory:
         """In a process of its own, which opens no device."""
@@ -87,9 +88,10 @@ class Station:
             if batch.fresh and self._is_used:
                 self.close()
             self._open_after(known)
-            seconds = self._wait(patient=batch.patient and (batch.inquiry or not result.hung))
+            seconds = self._wait(inquiry=batch.inquiry, patient=batch.patient and (batch.inquiry or not result.hung))
             self._is_used = True
             answer = self._ask(replace(batch, indexes=piece, known=known, seconds=seconds), seconds)
+            self._slowest[batch.inquiry] = max(self._slowest[batch.inquiry], self._watchdog.slowest)
             if isinstance(answer, BatchResult):
                 result.add(answer)
                 self._host.preloads_torch |= answer.used_torch and self._host.setup.target.toolkit is None
@@ -123,9 +125,11 @@ class Station:
                 blaming.trouble, blaming.message = "sick-device", f"device {self._device} was lost during a call"
             raise StationLost(lost.reason, known) from None
 
-    def _wait(self, *, patient: bool) -> float:
+    def _wait(self, *, inquiry: bool, patient: bool) -> float:
+        """Triage meets a hang many times and mostly in small calls, which a campaign's largest says little about."""
         timeout = self._host.setup.timeout
-        return timeout if patient else min(timeout, max(_SHORTEST_WAIT, 8 * self._watchdog.slowest))
+        enough = max(_SHORTEST_WAIT, 8 * self._slowest[inquiry], 2 * self._slowest[not inquiry])
+        return timeout if patient else min(timeout, enough)
 
     def _ask(self, request: object, seconds: float) -> Any:
         """The worker's answer, or a Death once it is gone."""

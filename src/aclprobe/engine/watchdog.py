@@ -27,11 +27,11 @@ class Death(NamedTuple):
 
 class Watchdog:
     def __init__(self) -> None:
-        self.slowest = 0.0  # of the target's answers
+        self.slowest = 0.0  # of the target's answers to the last request
 
     def ask(self, worker: WorkerProcess, request: object, seconds: float) -> Any:
         """The worker's answer. After a Death or an Exception, the worker is gone."""
-        marks = worker.marks
+        marks, self.slowest = worker.marks, 0.0
         marks[INDEX], marks[STEP], marks[STAGE] = -1, -1, OWN_CODE
         try:
             worker.connection.send(request)
