@@ -9,7 +9,6 @@ from collections import Counter
 from pathlib import Path
 
 from aclprobe.catalog import Catalog
-from aclprobe.contract.call import tensors_of
 from aclprobe.contract.judge import Judge
 from aclprobe.contract.language import params_in, topic_of
 from aclprobe.errors import AclprobeError
@@ -23,7 +22,7 @@ def outcome(definition, call):
     """That the call was computed, or what stood in the way."""
     if not definition.can_compute(call):
         return "outside the definition"
-    if sum(tensor.numel for argument in call.args for tensor in tensors_of(argument)) > MOST_ELEMENTS:
+    if sum(tensor.numel for tensor in call.tensors()) > MOST_ELEMENTS:
         return "too large to try"
     try:
         inputs = definition.make_inputs(call)
@@ -82,7 +81,7 @@ def shape_agreement(catalog, apis, path, verbose):
         judged += 1
         agreed += not wrong
         if wrong and verbose:
-            print(call.api, [tensor.shape for argument in call.args for tensor in tensors_of(argument)], wrong[0])
+            print(call.api, [tensor.shape for tensor in call.tensors()], wrong[0])
     print(f"output shapes agree in {agreed} of {judged} accepted calls ({agreed / max(judged, 1):.1%})")
 
 

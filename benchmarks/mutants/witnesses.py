@@ -79,7 +79,7 @@ def _kernel_differs(mutant: Mutant, reference: Reference, call: Call) -> bool:
     position = contract.position(mutant.subject)
     if mutant.kind in ("ignored-strides", "ignored-offset"):
         call = _with_view(call, position)
-    tensors = [tensor for argument in call.args for tensor in tensors_of(argument)]
+    tensors = list(call.tensors())
     if reference.catalog.judge(call).verdict != "legal" or max(tensor.numel for tensor in tensors) > _LARGEST:
         return False
     try:

@@ -12,7 +12,6 @@ from aclprobe.campaign.selection import soc_of_target
 from aclprobe.cases import CaseSource
 from aclprobe.catalog import Catalog, Sources
 from aclprobe.catalog.bundle import Bundle
-from aclprobe.contract.call import tensors_of
 from aclprobe.contract.judge import LEGAL
 from aclprobe.contract.trial import Case, Trial
 from aclprobe.engine.devices import Devices
@@ -104,7 +103,7 @@ def _plain_cases(catalog: Catalog, runner: PoolRunner, soc: str) -> Iterator[Cas
         if definition and not definition.needs_torch and soc in catalog.contract(api).socs and runner.has(api):
             source = CaseSource(catalog, api, soc, 0)
             for call in filter(None, map(source.legal, range(100))):
-                tensors = [tensor for argument in call.args for tensor in tensors_of(argument)]
+                tensors = list(call.tensors())
                 if definition.can_compute(call) and all(1 < t.numel < 1000 and t.strides is None for t in tensors):
                     yield Case(call, LEGAL, "legal")
                     break

@@ -3,11 +3,9 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aclprobe.cases.solver import Solver
 from aclprobe.cases.source import CaseSource
 from aclprobe.cases.violations import Violations
 from aclprobe.catalog import Catalog
-from aclprobe.contract.judge import Judge
 from aclprobe.contract.model import Rule
 
 RUNNABLE_SHARE = 0.9
@@ -42,8 +40,7 @@ def _is_always_excused(violations: Violations) -> bool:
     rule, solver = violations.rule, violations.solver
     if rule.unspecified_if is None:
         return False
-    contract = solver.judge.contract
-    rules = tuple(replace(one, unspecified_if=None) if one == rule else one for one in contract.rules)
-    strict = Solver(Judge(replace(contract, rules=rules), solver.judge.soc), solver.defined)
+    rules = solver.judge.contract.rules
+    strict = solver.with_rules(replace(one, unspecified_if=None) if one == rule else one for one in rules)
     example = Violations(strict, violations.number).example()
     return example is not None and rule in solver.judge(solver.call(example, 0)).doubts

@@ -1,6 +1,6 @@
 """One solver for cases, controls, shrinking, the nearest legal call and audit witnesses."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from math import prod
 from random import Random
@@ -106,9 +106,11 @@ class Solver:
 
     def constrained(self, condition: str, in_place_of: str | None = None) -> "Solver":
         """One with this rule too. Its plan costs as much as a hundred calls, and draws what no few edits reach."""
-        contract = self.judge.contract
-        rules = (*[rule for rule in contract.rules if rule.holds != in_place_of], Rule(condition))
-        return Solver(Judge(replace(contract, rules=rules), self.judge.soc), self.defined)
+        kept = [rule for rule in self.judge.contract.rules if rule.holds != in_place_of]
+        return self.with_rules([*kept, Rule(condition)])
+
+    def with_rules(self, rules: Iterable[Rule]) -> "Solver":
+        return Solver(Judge(replace(self.judge.contract, rules=tuple(rules)), self.judge.soc), self.defined)
 
     def call(self, args: Args, seed: int) -> Call:
         return Call(self.judge.contract.api, self.judge.soc, args, seed)

@@ -69,6 +69,14 @@ class Call(Struct, frozen=True, omit_defaults=True, gc=False):
     def with_argument(self, position: int, argument: Argument) -> "Call":
         return replace(self, args=(*self.args[:position], argument, *self.args[position + 1 :]))
 
+    def tensors(self) -> Iterator[Tensor]:
+        """Every tensor, those in lists too."""
+        return (tensor for argument in self.args for tensor in tensors_of(argument))
+
+    @property
+    def elements(self) -> int:
+        return sum(abs(tensor.numel) for tensor in self.tensors())
+
 
 def tensors_of(argument: Argument) -> Iterator[Tensor]:
     """The argument itself if it is a tensor, or the tensors in it."""

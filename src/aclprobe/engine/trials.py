@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from aclprobe.catalog import Catalog
-from aclprobe.contract.call import Call, Tensor, tensors_of
+from aclprobe.contract.call import Call, Tensor
 from aclprobe.contract.kinds import TENSOR_KINDS
 from aclprobe.contract.model import Contract
 from aclprobe.contract.trial import Case, Trial
@@ -62,7 +62,7 @@ class Trials:
     def _keep_values(self, trial: Trial, run: Run, make_inputs: Callable[[Call], Values]) -> None:
         case, inputs = trial.case, run.inputs
         if inputs is None:
-            if _elements(case.call) > _MOST_UNLAUNCHED_ELEMENTS:  # a call that stopped early may be of any size
+            if case.call.elements > _MOST_UNLAUNCHED_ELEMENTS:  # a call that stopped early may be of any size
                 return
             try:
                 inputs = make_inputs(case.call)
@@ -100,7 +100,7 @@ class Trials:
             self._compare(trial, saved_golden(self._contract, case.call, case.expectations), outputs)
         elif self._has_golden and self._golden_elsewhere:
             self._pending.append((trial, outputs))
-            self._pending_elements += _elements(case.call)
+            self._pending_elements += case.call.elements
         elif self._has_golden:
             self._compare(trial, golden_of(self._catalog, case.call, run.inputs), outputs)
         # A repeat must agree only where the page says so, and two calls that match their golden values do agree.
@@ -151,10 +151,6 @@ class Trials:
         self._pending, self._pending_elements = [], 0
 
 
-def _elements(call: Call) -> int:
-    return sum(abs(tensor.numel) for argument in call.args for tensor in tensors_of(argument))
-
-
 def _with_call(case: Case, call: Call) -> Case:
     return replace(case, call=call, twin=call if case.twin == case.call else case.twin)
 
@@ -184,4 +180,4 @@ def _overlaps(call: Call) -> bool:
             reach += stride * (size - 1)
         return False
 
-    return any(overlaps(tensor) for argument in call.args for tensor in tensors_of(argument))
+    return any(overlaps(tensor) for tensor in call.tensors())

@@ -1,7 +1,7 @@
 """From what a call was and what happened to it, to the kind of finding."""
 
 from aclprobe.acl.statuses import BROKEN_INSTALLATION, OUT_OF_MEMORY, SICK_DEVICE, TIMED_OUT, is_internal
-from aclprobe.contract.call import Call, tensors_of
+from aclprobe.contract.call import Call
 from aclprobe.contract.model import Contract
 from aclprobe.contract.trial import Case, Observation, Phase, Symptom
 
@@ -64,7 +64,7 @@ def _of_refusal(case: Case, status: int, fully_known: bool) -> Symptom | None:
 
 def _is_vast(call: Call) -> bool:
     """A page that bounds each axis does not promise that the device can tile their product."""
-    return any(tensor.numel >= _VAST for argument in call.args for tensor in tensors_of(argument))
+    return any(tensor.numel >= _VAST for tensor in call.tensors())
 
 
 def _of_acceptance(case: Case, observed: Observation) -> Symptom | None:

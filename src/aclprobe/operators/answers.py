@@ -19,6 +19,9 @@ class Loose(Answer):
 
     slack: Any | Callable[[], Any]
 
+    def computed_slack(self) -> Any:
+        return self.slack() if callable(self.slack) else self.slack
+
 
 @dataclass
 class Unsigned(Loose):

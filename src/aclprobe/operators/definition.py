@@ -8,7 +8,7 @@ import numpy as np
 
 from aclprobe.acl.arrays import NUMPY_DTYPES
 from aclprobe.acl.formats import PRIVATE_FORMATS
-from aclprobe.contract.call import Call, Scalar, Tensor, tensors_of
+from aclprobe.contract.call import Call, Scalar, Tensor
 from aclprobe.contract.model import Contract
 from aclprobe.contract.trial import Mismatch
 from aclprobe.operators.answers import Drawn, Indices, Unordered, Unsigned
@@ -59,7 +59,7 @@ class Definition:
 
     def is_affordable(self, call: Call) -> bool:
         """Whether golden values come in about a second. They take many times a tensor's own memory, too."""
-        if any(tensor.numel > _MOST_ELEMENTS for argument in call.args for tensor in tensors_of(argument)):
+        if any(tensor.numel > _MOST_ELEMENTS for tensor in call.tensors()):
             return False
         return self._spec.work is None or (self.evaluator.named(call).evaluate(self._spec.work) or 0) <= _MOST_ELEMENTS
 

@@ -71,7 +71,7 @@ class Margins:
         if self.magnified is not None:
             margin = margin + self._magnified_atol(number, dtype)
         if isinstance(result, Loose):
-            slack = to_array(result.slack() if callable(result.slack) else result.slack)
+            slack = to_array(result.computed_slack())
             slack = np.where(slack, np.inf, 0) if slack.dtype == bool else np.abs(slack)
             margin = margin + (slack.reshape(values.shape) if slack.size == values.size else slack)
         margin = np.where(margin == margin, margin, np.inf)

@@ -7,7 +7,7 @@ from random import Random
 
 from aclprobe.cases import CaseSource
 from aclprobe.catalog import Catalog
-from aclprobe.contract.call import Call, tensors_of
+from aclprobe.contract.call import Call
 from aclprobe.contract.finding import Finding
 from aclprobe.contract.language import Evaluator, compile_expression, params_in
 from aclprobe.contract.trial import Case, Symptom, Trial
@@ -31,7 +31,7 @@ class Budget:
         return self.calls <= 0 or self.losses <= 0
 
     def charge(self, trial: Trial) -> None:
-        self.calls -= 1 + (elements(trial.case.call) / ELEMENTS_PER_CALL if trial.observed.phase2 == 0 else 0)
+        self.calls -= 1 + (trial.case.call.elements / ELEMENTS_PER_CALL if trial.observed.phase2 == 0 else 0)
         self.losses -= loss(trial.symptom)
 
 
@@ -59,10 +59,6 @@ def is_flaky(finding: Finding) -> bool:
 def steering(findings: Iterable[Finding]) -> tuple[str, ...]:
     """Expressions that are true of the calls that a known crash, hang or device fault would end."""
     return tuple(term for finding in findings if is_steered(finding) for term in terms_of(finding.trigger))
-
-
-def elements(call: Call) -> int:
-    return sum(abs(tensor.numel) for argument in call.args for tensor in tensors_of(argument))
 
 
 def passed(trial: Trial) -> bool:

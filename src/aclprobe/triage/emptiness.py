@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from aclprobe.contract.call import Call, tensors_of
+from aclprobe.contract.call import Call
 from aclprobe.contract.language import topic_of
 from aclprobe.contract.model import Rule
 from aclprobe.triage.bench import Bench
@@ -10,7 +10,7 @@ from aclprobe.triage.edits import applied, dense, on_tensors
 
 
 def has_empty_tensor(call: Call) -> bool:
-    return any(tensor.numel == 0 for argument in call.args for tensor in tensors_of(argument))
+    return any(tensor.numel == 0 for tensor in call.tensors())
 
 
 def may_return_early(bench: Bench, rule: Rule, call: Call) -> bool:

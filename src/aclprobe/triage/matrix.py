@@ -9,7 +9,7 @@ from aclprobe.acl.dtypes import DTYPES
 from aclprobe.contract.call import Argument, Call, Tensor, tensors_of
 from aclprobe.contract.finding import Row
 from aclprobe.contract.trial import Case, Trial
-from aclprobe.triage.bench import Bench, Budget, elements, passed
+from aclprobe.triage.bench import Bench, Budget, passed
 from aclprobe.triage.edits import applied, on_tensors
 from aclprobe.triage.emptiness import has_empty_tensor
 from aclprobe.triage.ordering import complexity
@@ -74,7 +74,7 @@ def first_passing(
 def with_values(bench: Bench, case: Case, *, needs_values: bool = False, launch: bool = True) -> Trial:
     """Runs it again, to have the values that a probe and a replay start from."""
     trial = bench.runner.run([case], keep_values=True, launch=launch)[0]
-    if needs_values or elements(case.call) <= MOST_KEPT_ELEMENTS:
+    if needs_values or case.call.elements <= MOST_KEPT_ELEMENTS:
         return trial
     # Integers may be indices, for which no other values will do.
     call = trial.case.call
@@ -86,5 +86,5 @@ def sibling_rows(bench: Bench, call: Call) -> list[Row]:
     siblings: Sequence[Call] = [sibling for sibling in bench.catalog.siblings(call) if bench.runner.has(sibling.api)]
     cases = [Case(sibling, bench.catalog.judge(sibling), "legal") for sibling in siblings]
     cases = [case for case in cases if case.judgement.verdict == "legal"][:MOST_SIBLINGS]
-    small = elements(call) <= MOST_KEPT_ELEMENTS
+    small = call.elements <= MOST_KEPT_ELEMENTS
     return [row(bench, "sibling", trial) for trial in bench.runner.run(cases, keep_values=small)]

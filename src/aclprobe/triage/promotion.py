@@ -133,7 +133,7 @@ def _may_explain(sentence: Unread, parts: list[str], params: set[str]) -> bool:
 
 def _differs_harmlessly(call: Call, control: Call) -> bool:
     """Without a definition, only a change that cannot call for other output shapes or dtypes proves anything."""
-    tensors = [[tensor for argument in each.args for tensor in tensors_of(argument)] for each in (call, control)]
+    tensors = [list(each.tensors()) for each in (call, control)]
     others = [[argument for argument in each.args if not any(tensors_of(argument))] for each in (call, control)]
     shapes, dtypes = ([[getattr(tensor, name) for tensor in each] for each in tensors] for name in ("shape", "dtype"))
     is_uniform = dtypes[0] == dtypes[1] or all(len(set(each)) == 1 for each in dtypes)

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from aclprobe.contract.call import Call
 from aclprobe.contract.finding import TriggerTest
 from aclprobe.contract.trial import Trial
-from aclprobe.triage.bench import Budget, elements
+from aclprobe.triage.bench import Budget
 from aclprobe.triage.edits import Edit, emptyings, variations
 from aclprobe.triage.expressions import all_of, is_guard, is_point, negated
 from aclprobe.triage.features import corners_of
@@ -50,7 +50,7 @@ class TriggerSearch:
         self.quarry = quarry
         self.anchor = anchor
         self.examples = Examples(quarry.bench.contract)
-        self._largest = max(_SMALL_ENOUGH, 4 * elements(anchor))
+        self._largest = max(_SMALL_ENOUGH, 4 * anchor.elements)
         self._edits: dict[Call, list[Edit]] = {}
         self._parents = [anchor]  # the failures inside the latest fit
         self._corners = corners_of(quarry.bench.contract)
@@ -155,7 +155,7 @@ class TriggerSearch:
     def _outside(self, parts: Sequence[Part], size: int) -> list[Call]:
         """Flips each part in turn."""
         failing = self.examples.among(self.examples.failing & self.examples.inside(parts))
-        self._parents = [call for call in failing if elements(call) <= self._largest] or [self.anchor]
+        self._parents = [call for call in failing if call.elements <= self._largest] or [self.anchor]
         if not parts:
             return []
         each = max(2, size // (2 * len(parts)))
@@ -195,7 +195,7 @@ class TriggerSearch:
                 yield call
 
     def _is_new(self, call: Call) -> bool:
-        return call not in self.examples and elements(call) <= self._largest
+        return call not in self.examples and call.elements <= self._largest
 
 
 def _with_flipped(parts: Sequence[Part], part: Part) -> list[str]:

@@ -110,7 +110,7 @@ class Variations:
 
     def repairs(self, mask: int) -> Iterator[Call]:
         """Changes to what a check reads that might satisfy it, without making anything empty."""
-        tensors = [tensor for argument in self.call.args for tensor in tensors_of(argument)]
+        tensors = list(self.call.tensors())
         for position in terms.positions(mask):
             param = self.params[position]
             aspects = _aspects(position, mask)

@@ -20,7 +20,6 @@ from aclprobe.audit.compare.setting import Probe, Setting, aspects_of, expectati
 from aclprobe.audit.symbolic import terms
 from aclprobe.audit.symbolic.values import Check
 from aclprobe.audit.symbolic.wording import wording
-from aclprobe.contract.call import tensors_of
 from aclprobe.contract.language import topic_of
 from aclprobe.contract.model import Rule
 
@@ -45,7 +44,7 @@ def accepted(setting: Setting, probe: Probe) -> None:
     if not (ignored or probe.broken or loose):
         return
     # Most operators return early for an empty tensor, and nobody expects the later checks then.
-    empty = any(0 in tensor.shape for argument in probe.call.args for tensor in tensors_of(argument))
+    empty = any(0 in tensor.shape for tensor in probe.call.tensors())
     for rule in sorted((*probe.broken, *loose), key=lambda rule: not rule.status):
         if not empty or is_about_emptiness(rule):
             related = [check for check in ignored if _is_about(setting, check, rule)]

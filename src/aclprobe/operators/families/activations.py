@@ -8,8 +8,7 @@ import numpy as np
 from aclprobe.operators import CLOSE, EXACT, ROUNDED, Loose, NamedCall, Tolerance, data, elementwise, op
 from aclprobe.operators.families._curves import gelu, gelu_slope, log_softmax, sigmoid, softplus, swish, swish_slope
 from aclprobe.operators.families._extremes import maximum
-from aclprobe.operators.families._layers import along, given, if_finite, shaped, summed_to
-from aclprobe.operators.tolerance import noise_of
+from aclprobe.operators.families._layers import along, given, if_finite, rounding_of, shaped, summed_to
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 _FAST_GELU_BETA = 1.702
@@ -198,7 +197,7 @@ def _prelu_backward(grad: Any, x: Any, weight: Any, *, call: NamedCall) -> tuple
 
     def rounded_terms() -> Any:
         """A device may store the terms in the tensor's dtype before it adds them. Their errors add up at random."""
-        return 2 * noise_of(ROUNDED, call.self.dtype) * np.sqrt(summed_to(terms * terms, slope.shape))
+        return rounding_of(summed_to(terms * terms, slope.shape), call.self.dtype)
 
     return np.where(x > 0, grad, grad * slope), Loose(summed_to(terms, slope.shape), rounded_terms)
 

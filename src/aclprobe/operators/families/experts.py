@@ -21,7 +21,7 @@ def _head(answer: Any, shape: tuple[int, ...]) -> Loose:
     values, slack = np.zeros(shape, answer.values.dtype), np.full(shape, np.inf)
     count = len(answer.values)
     values[:count] = answer.values.reshape(count, *shape[1:])
-    extra = answer.slack() if callable(answer.slack) else answer.slack
+    extra = answer.computed_slack()
     slack[:count] = np.where(extra, np.inf, 0).reshape(count, *shape[1:]) if extra.dtype == bool else extra
     return Loose(values, slack)
 

@@ -23,17 +23,13 @@ _ACTIVATIONS: dict[int, Callable[[Any], Any]] = {
 _STEEPEST = 1.13  # of those curves
 
 
-def _slack_of(result: Loose) -> Any:
-    return result.slack() if callable(result.slack) else result.slack
-
-
 def _product(x: Any, weight: Any, bias: Any, *scales: Any, call: NamedCall) -> Loose:
     scale, weight_scale, weight_zero, per_row = scales
     if x.dtype.kind == "i":
         sums = x.astype(np.float64) @ weight.astype(np.float64)
         result = dequantized(sums, given(scale, np.ones(1)), None, per_row, bias, call.out[0].dtype)
         if call.activation:
-            return Loose(_ACTIVATIONS[call.activation](result.values), lambda: _slack_of(result) * _STEEPEST)
+            return Loose(_ACTIVATIONS[call.activation](result.values), lambda: result.computed_slack() * _STEEPEST)
         return result
     noise = FLOAT32_NOISE
     if weight_scale is not None:
@@ -48,7 +44,7 @@ def _joined(parts: list[Loose], shape: tuple[int, ...]) -> Loose:
     spare = (0, int(np.prod(shape)) - values.size)
 
     def slack() -> Any:
-        each = [np.broadcast_to(_slack_of(part), part.values.shape) for part in parts]
+        each = [np.broadcast_to(part.computed_slack(), part.values.shape) for part in parts]
         return np.pad(np.concatenate([part.reshape(-1) for part in each]) * 1.0, spare, constant_values=np.inf)
 
     return Loose(np.pad(values, spare), slack)

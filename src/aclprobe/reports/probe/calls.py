@@ -7,7 +7,7 @@ from typing import Any
 from aclprobe.acl.arrays import NUMPY_DTYPES
 from aclprobe.acl.dtypes import DTYPES, byte_size
 from aclprobe.acl.shapes import view_span
-from aclprobe.contract.call import Call, Scalar, Tensor, tensors_of
+from aclprobe.contract.call import Call, Scalar, Tensor
 from aclprobe.contract.kinds import C_TYPES, POINTER_KINDS
 from aclprobe.contract.model import Contract, Param
 from aclprobe.contract.trial import Expectation
@@ -22,7 +22,7 @@ _READERS = {"FLOAT16": "half", "BF16": "bfloat", "FLOAT8_E5M2": "e5m2", "FLOAT8_
 
 def can_launch(call: Call) -> bool:
     """Whether every tensor can be given real memory and contents."""
-    for tensor in (tensor for argument in call.args for tensor in tensors_of(argument)):
+    for tensor in call.tensors():
         if tensor.dtype not in NUMPY_DTYPES or min((*tensor.shape, *tensor.storage), default=0) < 0:
             return False
         first, stop = view_span(tensor.shape, tensor.view_strides, tensor.offset)
