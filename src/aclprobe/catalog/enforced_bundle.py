@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 
 from aclprobe.catalog.bundle_format import labelled
+from aclprobe.contract.defaults import with_own_defaults
 from aclprobe.contract.enforced import Enforcement
 
 ENFORCED = Path(__file__).parent / "enforced"
@@ -31,8 +32,7 @@ def encode_repository(repository: str, commit: str | None, enforcements: Iterabl
 
 
 def _lines(enforcement: Enforcement) -> Iterator[bytes]:
-    # msgspec omits a default only if it is the same object, which it is not in a rule that came from a worker.
-    data = msgspec.to_builtins(msgspec.convert(msgspec.to_builtins(enforcement), Enforcement))
+    data = msgspec.to_builtins(with_own_defaults(enforcement))
     rules = data.pop("rules", ())
     yield labelled(enforcement.api, {key: data[key] for key in data if key not in ("api", "repository", "commit")})
     numbers: dict[str, int] = {}

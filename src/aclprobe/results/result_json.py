@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from aclprobe.acl.call import Call
 from aclprobe.contract.call_json import call_from_data, plain
+from aclprobe.contract.defaults import with_own_defaults
 from aclprobe.contract.migration import migrate_contract
-from aclprobe.contract.model import Contract, Rule
+from aclprobe.contract.model import Contract
 from aclprobe.contract.overlay import validated
 from aclprobe.errors import InputError, file_cause
 from aclprobe.messages import Message
@@ -35,8 +36,7 @@ def _map_calls(findings: Iterable[Finding], convert: Callable[[Call], Call]) -> 
 
 
 def encodable(findings: Iterable[Finding]) -> list[Finding]:
-    # msgspec omits a default only if it is the same object, which it is not in a rule that came from a worker.
-    alike = (replace(f, rules=msgspec.convert(msgspec.to_builtins(f.rules), tuple[Rule, ...])) for f in findings)
+    alike = (replace(f, rules=tuple(map(with_own_defaults, f.rules))) for f in findings)
     return _map_calls(alike, plain)
 
 
