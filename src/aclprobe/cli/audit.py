@@ -1,8 +1,5 @@
 """`audit`."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -10,20 +7,10 @@ from typer import Argument, Option
 
 from aclprobe.cli import options
 from aclprobe.cli.printing import end_with
+from aclprobe.garbage import rare_collections
 
 
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Most of what an audit makes lasts until the process ends, so a search for cycles finds little, even at exit."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
-@_without_collection()
+@rare_collections(until_exit=True)
 def audit(
     path: Annotated[Path, Argument(metavar="PATH")],
     apis: options.Apis = None,

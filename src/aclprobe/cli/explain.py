@@ -1,6 +1,5 @@
 """`explain`."""
 
-import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -10,12 +9,11 @@ from typer import Argument
 from aclprobe.cli import options
 from aclprobe.cli.printing import warn
 from aclprobe.errors import InputError
+from aclprobe.garbage import rare_collections
 from aclprobe.messages import Message
 
-# Compiled rules are many and last to the end, so frequent searches for cycles find little.
-_ALLOCATIONS_PER_COLLECTION = 200_000
 
-
+@rare_collections(until_exit=True)
 def explain(
     file: Annotated[Path, Argument(metavar="FILE")],
     as_json: options.JsonOption = False,
@@ -33,7 +31,6 @@ def explain(
     from aclprobe.explain import explain_text
     from aclprobe.reports.terminal import explanation
 
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     catalog = Catalog(options.sources(docs, contracts, definitions, source))
     shown, count = explanation.Display(catalog, lang), 0
     with_notices: list[str] = []

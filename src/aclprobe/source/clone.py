@@ -1,6 +1,5 @@
 """An operator repository, or one operator's project, as the source of enforced sides."""
 
-import gc
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 from aclprobe.contract.enforced import Enforcement
 from aclprobe.contract.model import Contract
 from aclprobe.errors import require_existing_folder
+from aclprobe.garbage import rare_collections
 from aclprobe.source.cpp.modules import Class, Function, Project
 from aclprobe.source.cpp.tree import Tree
 from aclprobe.source.enforcement import enforcement_of
@@ -67,11 +67,10 @@ def open_tree(path: Path) -> Tree:
 @contextmanager
 def deep_analysis() -> Iterator[None]:
     """Terms nest deeply, and are many and long-lived: looking among them for cycles would double the time."""
-    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
+    limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
-    gc.set_threshold(200_000, 1000, 1000)
     try:
-        yield
+        with rare_collections():
+            yield
     finally:
         sys.setrecursionlimit(limit)
-        gc.set_threshold(*thresholds)
