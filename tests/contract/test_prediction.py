@@ -1,6 +1,8 @@
 import pickle
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from aclprobe.acl.call import Call, Tensor
@@ -9,6 +11,7 @@ from aclprobe.contract.enforced import UNKNOWN, EnforcedRule, Enforcement
 from aclprobe.contract.judge import Judge
 from aclprobe.contract.model import Contract, Param, Rule
 from aclprobe.contract.prediction import Predictor
+from aclprobe.errors import InputError
 
 PARAMS = (Param("x", "tensor"), Param("n", "int64"))
 PAGE = Contract(
@@ -30,6 +33,7 @@ SOURCE = Enforcement(
     (NULL, EMPTY, DTYPES, LIMIT, OPAQUE),
     ("A2", "A5"),
 )
+TRUTHS = {"n == 1": True, "x.rank == 1": True, "n > 1": False, "x.shape[3] > 0": None}  # of the default call
 
 
 def predict(shape=(2,), dtype="FLOAT", n=1, soc="A2", page=PAGE, source=SOURCE):
@@ -102,3 +106,18 @@ def test_the_bundle_gives_back_what_was_written(tmp_path, line_end):
     bundle = EnforcedBundle(tmp_path)
     assert [bundle.enforcement(each.api) for each in written] == written
     assert bundle.enforcement("aclnnOther") is None
+
+
+def test_a_check_is_compiled_only_when_a_call_reaches_it():
+    unreadable = EnforcedRule("n <", 561002, "b.cpp", 6, ("n.value",), ("n > 1", "x.rank == 1"))
+    source = replace(SOURCE, rules=(unreadable,))
+    assert predict(n=2, shape=(2, 2), source=source) == (0, "source", None)
+    with pytest.raises(InputError):
+        predict(n=2, source=source)
+
+
+@given(st.lists(st.tuples(st.lists(st.sampled_from(list(TRUTHS)), max_size=3), st.sampled_from(list(TRUTHS)))))
+def test_the_first_check_that_is_reached_and_fails_decides(drawn):
+    checks = [EnforcedRule(holds, 161002, "a.cpp", line, path=tuple(path)) for line, (path, holds) in enumerate(drawn)]
+    failing = (check for check in checks if all(map(TRUTHS.get, check.path)) and TRUTHS[check.holds] is False)
+    assert predict(source=replace(SOURCE, rules=tuple(checks)))[2] == next(failing, None)

@@ -56,7 +56,7 @@ def _decoded(line: str, number: int) -> Any:
     if has_stray_bytes(line):
         raise InputError(Message("error.not_utf8", line=number))
     try:
-        return json.loads(line, object_pairs_hook=_object)
+        return _LINE_DECODER.decode(line.removeprefix("\ufeff"))  # joined files have byte order marks inside
     except json.JSONDecodeError as error:
         cause = Message("call_json.at_column", cause=error.msg, column=error.colno)
         raise InputError(Message("call_json.not_json", cause=cause)) from None
@@ -71,6 +71,9 @@ def _object(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
         [(name, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise InputError(Message("call_json.repeated_key", name=repr(name)[1:-1][:60]))
     return found
+
+
+_LINE_DECODER = json.JSONDecoder(object_pairs_hook=_object)  # `json.loads` would make one for each line
 
 
 def _document(text: str) -> Any:

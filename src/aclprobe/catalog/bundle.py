@@ -5,7 +5,15 @@ from pathlib import Path
 
 import msgspec
 
-from aclprobe.catalog.bundle_format import CONTRACTS, INDEX, LINES, BundleHeader, by_label, decode_contract
+from aclprobe.catalog.bundle_format import (
+    CONTRACTS,
+    INDEX,
+    LINES,
+    BundleHeader,
+    by_label,
+    decode_contract,
+    paragraphs_by_api,
+)
 from aclprobe.catalog.correction import Correction
 from aclprobe.catalog.families import CORRECTIONS, FamilyFile, IndexEntry, read_family
 from aclprobe.contract.model import Contract, Sentence
@@ -28,8 +36,8 @@ class Bundle:
             return msgspec.json.decode(file.readline(), type=BundleHeader)
 
     @cached_property
-    def _contracts(self) -> bytes:
-        return (self._generated / CONTRACTS).read_bytes()
+    def _paragraphs(self) -> dict[str, bytes]:
+        return paragraphs_by_api((self._generated / CONTRACTS).read_bytes())
 
     @cached_property
     def _lines(self) -> dict[str, bytes]:
@@ -49,7 +57,7 @@ class Bundle:
 
     def uncorrected(self, api: str) -> tuple[Contract, dict[str, Sentence]]:
         """The contract, and those of its page's sentences that corrections name."""
-        return decode_contract(api, self._contracts, self._lines[api])
+        return decode_contract(api, self._paragraphs[api], self._lines[api])
 
     def contract(self, api: str) -> Contract:
         contract, sentences = self.uncorrected(api)

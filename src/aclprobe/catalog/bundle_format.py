@@ -4,7 +4,6 @@ contracts.txt has a header, and then a paragraph for each API with one parameter
 a page's lines move is in lines.txt. index.txt says in which family's file an API stands. These two have one API a line.
 """
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,7 +13,6 @@ from aclprobe.contract.model import Contract, Sentence
 from aclprobe.messages.storing import as_data, from_data
 
 CONTRACTS, LINES, INDEX = "contracts.txt", "lines.txt", "index.txt"
-_PARAGRAPH_END = re.compile(rb"\n\r?\n")  # git may check the file out with CRLF
 
 # For each list in a contract: the label of its lines in contracts.txt, and the fields that go to lines.txt.
 _LISTS = {
@@ -54,12 +52,20 @@ def encode_contract(contract: Contract, sentences: Mapping[str, Sentence]) -> tu
     return b"\n".join([labelled(data.pop("api"), data), *members]), labelled(contract.api, places)
 
 
-def decode_contract(api: str, contracts: bytes, line: bytes) -> tuple[Contract, dict[str, Sentence]]:
-    """From the whole of contracts.txt, and the JSON of the API's line in lines.txt."""
-    label_of_api = f"\n{api} ".encode()
-    start = contracts.index(label_of_api) + len(label_of_api)
-    end = _PARAGRAPH_END.search(contracts, start)
-    head, *rest = contracts[start : end.start() + 1 if end else None].splitlines()
+def paragraphs_by_api(contracts: bytes) -> dict[str, bytes]:
+    """The paragraphs of contracts.txt."""
+    return {text[: text.index(b" ")].decode(): text for text in paragraphs_of(contracts)}
+
+
+def paragraphs_of(content: bytes) -> list[bytes]:
+    """Those that follow a file's header."""
+    blank_line = b"\r\n\r\n" if content.endswith(b"\r\n") else b"\n\n"  # git may check the file out with CRLF
+    return content.split(blank_line)[1:]
+
+
+def decode_contract(api: str, paragraph: bytes, line: bytes) -> tuple[Contract, dict[str, Sentence]]:
+    """From the API's paragraph of contracts.txt, and the JSON of its line in lines.txt."""
+    head, *rest = paragraph.removeprefix(api.encode()).splitlines()
     places = msgspec.json.decode(line)
     members: dict[str, list[dict[str, Any]]] = {label: [] for label, _ in _LISTS.values()}
     for label, member in (text.split(maxsplit=1) for text in rest):

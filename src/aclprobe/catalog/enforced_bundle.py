@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from aclprobe.catalog.bundle_format import labelled
+from aclprobe.catalog.bundle_format import labelled, paragraphs_of
 from aclprobe.contract.defaults import with_own_defaults
 from aclprobe.contract.enforced import Enforcement
 
@@ -71,9 +71,7 @@ class EnforcedBundle:
             return None
         path, header = self._index[api]
         if path not in self._paragraphs:
-            content = path.read_bytes()
-            blank_line = b"\r\n\r\n" if content.endswith(b"\r\n") else b"\n\n"  # git may check the file out with CRLF
-            self._paragraphs[path] = dict(zip(header.apis, content.split(blank_line)[1:], strict=True))
+            self._paragraphs[path] = dict(zip(header.apis, paragraphs_of(path.read_bytes()), strict=True))
         head, *rest = self._paragraphs[path][api].removeprefix(api.encode()).splitlines()
         rules: list[dict[str, Any]] = []
         for kind, value in (line.split(maxsplit=1) for line in rest):

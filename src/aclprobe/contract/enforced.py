@@ -1,6 +1,7 @@
 """The enforced side of a contract: what the library's source checks, as facts with none of its text."""
 
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import Literal
 
 from msgspec.structs import replace
@@ -32,15 +33,12 @@ class EnforcedRule(Data, frozen=True, cache_hash=True):
 
     @property
     def params(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(each.partition(".")[0] for each in self.reads))
+        return _params_of(self.reads)
 
     @property
     def is_sure(self) -> bool:
         """Whether there are calls that it is known to refuse."""
         return self.holds is not None and UNREACHABLE not in self.path
-
-    def looks_at(self, names: Collection[str], aspect: str) -> bool:
-        return any(name in self.reads or f"{name}.{aspect}" in self.reads for name in names)
 
     def as_rule(self) -> Rule:
         """With its path as its exceptions. Only for a check that `is_sure`."""
@@ -49,6 +47,16 @@ class EnforcedRule(Data, frozen=True, cache_hash=True):
 
     def applies_on(self, soc: str) -> bool:
         return not self.socs or soc in self.socs
+
+
+def reads_of(names: Collection[str], aspect: str) -> set[str]:
+    """How `reads` can say that a check looks at this aspect of one of these arguments."""
+    return {*names, *(f"{name}.{aspect}" for name in names)}
+
+
+@lru_cache(maxsize=1 << 12)
+def _params_of(reads: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(each.partition(".")[0] for each in reads))
 
 
 class Enforcement(Data, frozen=True):

@@ -7,11 +7,12 @@ from msgspec import Struct
 
 from aclprobe.acl.call import Call
 from aclprobe.acl.statuses import INNER_NULLPTR, PARAM_INVALID, PARAM_NULLPTR
-from aclprobe.contract.enforced import UNKNOWN, EnforcedRule, Enforcement
+from aclprobe.contract.branches import Branch
+from aclprobe.contract.enforced import UNKNOWN, EnforcedRule, Enforcement, reads_of
 from aclprobe.contract.judge import Judge, Judgement
 from aclprobe.contract.model import Contract, Rule, same_as
 from aclprobe.rules.expression import expression_of
-from aclprobe.rules.language import CompiledExpression, compile_expression, define, python_source
+from aclprobe.rules.language import compile_expression
 
 Basis = Literal["source", "page", "confirmed"]
 
@@ -40,24 +41,9 @@ class Predictor:
         self.checks = [rule for rule in enforcement.rules if rule.applies_on(judge.soc)] if enforcement else []
         self._confirmed = {rule for holds in judge.contract.confirmed for rule in same_as(holds, judge.rules)}
         self._confirmed |= {rule for rule in judge.rules if rule.origin == "user"}
-        self._first_failure = self._compiled()
+        sure = [(position, check) for position, check in enumerate(self.checks) if check.is_sure]
+        self._sure = Branch(sure, judge.contract.params)
         self._suspects_of = cache(self._suspects)
-
-    def _compiled(self) -> CompiledExpression:
-        """Gives the position of the first check that surely fails, and of those before it that had no answer."""
-        params, body = self.judge.contract.params, ["unanswered = ()"]
-        variables: dict[str, str] = {}  # checks share most of their paths, so each condition is evaluated once
-        for position, check in enumerate(self.checks):
-            if check.holds is None or not check.is_sure:
-                continue
-            for condition in (each for each in check.path if each not in variables):
-                variable = variables[condition] = f"path_{len(variables)}"
-                body += [f"try: {variable} = {python_source(condition, params)}"]
-                body += [f"except NOT_APPLICABLE: {variable} = None"]
-            path = "".join(f"{variables[condition]} and " for condition in check.path)
-            body += ["try:", f" if {path}not {python_source(check.holds, params)}: return {position}, unanswered"]
-            body += [f"except NOT_APPLICABLE: unanswered += ({position},)"]
-        return define(params, [*body, f"return {len(self.checks)}, unanswered"])
 
     def __call__(self, call: Call, judgement: Judgement) -> Prediction:
         prediction = self.by_source(call, judgement) if self.is_followed else _by_page(judgement)
@@ -69,8 +55,9 @@ class Predictor:
         return prediction if self.is_supported or prediction.status else Prediction(None, "page")
 
     def by_source(self, call: Call, judgement: Judgement) -> Prediction:
-        position, unanswered = self._first_failure(*call.args)
-        failed = self.checks[position] if position < len(self.checks) else None
+        unanswered: list[int] = []
+        position = self._sure.first_failure(call.args, unanswered)
+        position, failed = (len(self.checks), None) if position is None else (position, self.checks[position])
         for rule in judgement.broken:
             for earlier in self._suspects_of(rule):
                 check = self.checks[earlier]
@@ -84,7 +71,8 @@ class Predictor:
         """The positions of the checks that may enforce a promised rule, beyond what was understood of them."""
         names, aspect = rule.expression.names, "shape" if rule.topic == "rank" else rule.topic
         demanded = rule.expression.demand.names
-        checks = ((at, check) for at, check in enumerate(self.checks) if check.looks_at(names, aspect))
+        reads = reads_of(names, aspect)
+        checks = ((at, check) for at, check in enumerate(self.checks) if not reads.isdisjoint(check.reads))
         related = [(at, check) for at, check in checks if demanded.issubset(check.params)]
         # An understood check with this very subject is the library's own version of the rule. A wider one is not.
         has_own_version = any(_is_version_of(rule, check) for _, check in related)

@@ -24,7 +24,7 @@ class CallExplainer:
         judge = self._catalog.judge_of(call.api, call.soc)
         contract, judgement = judge.contract, judge(call)
         rules = judgement.broken or judgement.doubts
-        params = list(dict.fromkeys(name for rule in rules for name in self._params_of(rule, contract)))
+        params = list(dict.fromkeys([name for rule in rules for name in self._params_of(rule, contract)]))
         answer = Answer(judgement.verdict, judgement.status, params, [rule.holds for rule in rules], call.api, call.soc)
         if call.soc not in contract.socs:
             answer.gaps = ("not-on-soc",)

@@ -109,10 +109,23 @@ def define(params: Sequence[Parameter], body: Sequence[str]) -> CompiledExpressi
     for param in params:
         if not (param.name.isascii() and param.name.isidentifier()):
             raise InputError(Message("rule_error.bad_parameter_name", name=f"{param.name!r:.60}"))
-    head = f"def evaluate({', '.join(f'p_{param.name}' for param in params)}):"
+    return _function(", ".join(f"p_{param.name}" for param in params), "\n ".join(body))
+
+
+@lru_cache(maxsize=1 << 14)
+def _function(parameters: str, body: str) -> CompiledExpression:
+    """Many APIs have the same rules, and share the function."""
     scope: dict[str, CompiledExpression] = {}
-    exec("\n ".join([head, *body]), _NAMESPACE, scope)
+    exec(f"def evaluate({parameters}):\n {body}", _NAMESPACE, scope)
     return scope["evaluate"]
+
+
+def compile_condition(expression: str, params: Sequence[Parameter]) -> CompiledExpression:
+    """A function of the tuple of a call's arguments. It raises NOT_APPLICABLE where it cannot be evaluated."""
+    words = _words(expression)
+    read = [(position, param) for position, param in enumerate(params) if param.name in words]
+    lines = [f"p_{param.name} = args[{position}]" for position, param in read]
+    return _function("args", "\n ".join([*lines, f"return {python_source(expression, params)}"]))
 
 
 @lru_cache(maxsize=1 << 12)
