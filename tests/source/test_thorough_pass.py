@@ -99,10 +99,10 @@ REGISTER_TILING_TEMPLATE{"_WITH_ARCH" if chips else ""}(Fold, {name}, {chips and
 """
 
 
-def generated(folder, *classes):
+def generated(folder, *classes, registry="TilingRegistry"):
     """The tiling is in the folder of another operator."""
-    registration = """
-graphStatus Tile(gert::TilingContext* context) { return TilingRegistry::GetInstance().DoTilingImpl(context); }
+    registration = f"""
+graphStatus Tile(gert::TilingContext* context) {{ return {registry}::GetInstance().DoTilingImpl(context); }}
 IMPL_OP_OPTILING(Fold).Tiling(Tile);
 """
     files = {
@@ -132,7 +132,7 @@ def test_after_an_unknown_capability_only_what_every_class_refuses_is_sure(tmp_p
 def test_a_class_for_another_chip_is_passed_over(tmp_path):
     other = tiling_class("Other", 1, "true", ["n == 3"], "static_cast<int32_t>(NpuArch::DAV_3510)")
     own = tiling_class("Own", 2, "true", ["n == 4"], "std::vector<int32_t>({(int32_t)NpuArch::DAV_2201})")
-    assert refused(generated(tmp_path, other, own)[0]) == [4]
+    assert refused(generated(tmp_path, other, own, registry="TilingRegistryArch")[0]) == [4]
 
 
 def test_a_test_of_the_core_count_is_known_only_if_every_part_agrees(tmp_path):

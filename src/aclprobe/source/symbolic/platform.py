@@ -59,6 +59,7 @@ _CONSTANTS: dict[str, object] = {
     "KIRINX90": 10,
     "KIRIN9030": 11,
     "ASCEND350": 12,
+    "DAV_RESV": 0xFFFF,
     **dict.fromkeys(("GRAPH_FAILED", "FAILED"), GRAPH_FAILED),
     "GRAPH_PARAM_INVALID": GRAPH_PARAM_INVALID,
     "INT_MAX": (1 << 31) - 1,

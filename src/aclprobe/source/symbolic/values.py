@@ -7,6 +7,7 @@ from aclprobe.source.cpp.syntax import Syntax, Type, Variable
 from aclprobe.source.symbolic.terms import Composite, Value, reads
 
 AUTO = Type("auto")
+THREAD = 1  # the id of the one thread that makes a call
 
 
 @dataclass(eq=False, slots=True)

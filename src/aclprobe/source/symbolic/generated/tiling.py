@@ -1,13 +1,14 @@
 """Finds an operator's tiling function, in any folder, and follows it."""
 
 import re
+from functools import partial
 
 from aclprobe.source.cpp.modules import Class, Function, Module
 from aclprobe.source.cpp.syntax import type_named
-from aclprobe.source.cpp.tree import Tree, operator_folder
+from aclprobe.source.cpp.tree import operator_folder
 from aclprobe.source.symbolic import platform
 from aclprobe.source.symbolic.generated.contexts import TilingContext
-from aclprobe.source.symbolic.generated.tiling_classes import TilingRegistry, is_for_soc, registered_classes
+from aclprobe.source.symbolic.generated.tiling_classes import TilingClass, is_for_soc, registered_classes, registries
 from aclprobe.source.symbolic.interpreter.machine import Machine
 from aclprobe.source.symbolic.interpreter.overloads import best_overload
 from aclprobe.source.symbolic.state.stack import Frame
@@ -28,10 +29,17 @@ def _files_for(files: list[str], soc: str) -> list[str]:
     return sorted(usable, key=lambda file: 1 if not (archs := _ARCH.findall(file)) else 0 if own in archs else 2)
 
 
-def _registering_files(tree: Tree, definition: Class) -> list[str]:
-    own = tree.of_operator(operator_folder(definition.module.file))
-    own = [file for file in own if definition.name in _REGISTERED.findall(tree.text(file))]
-    return list(dict.fromkeys(own + tree.mentioning(_REGISTERED, "tiling").get(definition.name, [])))
+def _registering_modules(machine: Machine, folder: str, operator: str) -> list[Module]:
+    tree = machine.state.project.tree
+    own = [file for file in tree.of_operator(folder) if operator in _REGISTERED.findall(tree.text(file))]
+    files = list(dict.fromkeys(own + tree.mentioning(_REGISTERED, "tiling").get(operator, [])))
+    return list(map(machine.state.project.module, machine.state.chips.ask(lambda soc: _files_for(files, soc))))
+
+
+def _classes(machine: Machine, folder: str, operator: str) -> list[TilingClass]:
+    modules = _registering_modules(machine, folder, operator)
+    classes = [each for module in modules for each in registered_classes(machine, operator, module)]
+    return list(machine.state.chips.ask(lambda soc: [each for each in classes if is_for_soc(each, soc)]))
 
 
 def _function(name: str, module: Module, context: TilingContext) -> Function | None:
@@ -40,16 +48,13 @@ def _function(name: str, module: Module, context: TilingContext) -> Function | N
 
 def follow_tiling(machine: Machine, definition: Class, context: TilingContext) -> Value:
     state, operator = machine.state, definition.name
-    files = _registering_files(state.project.tree, definition)
-    modules = list(map(state.project.module, state.chips.ask(lambda soc: _files_for(files, soc))))
-    classes = [each for module in modules for each in registered_classes(machine, operator, module)]
-    classes = state.chips.ask(lambda soc: [each for each in classes if is_for_soc(each, soc)])
+    folder = operator_folder(definition.module.file)
+    modules = _registering_modules(machine, folder, operator)
     registration = re.compile(rf"\bIMPL_OP_OPTILING\(\s*{re.escape(operator)}\s*\)[^;]*")
     candidates = [(module, text, _TILING) for module in modules for text in registration.findall(module.code)]
-    registry = TilingRegistry(machine, classes)
     for module, text, pattern in (*candidates, (definition.module, definition.module.code, _SET_TILING)):
         if (found := pattern.search(text)) and (function := _function(found[1], module, context)):
-            machine.natives["GetInstance"] = lambda _: registry
+            machine.natives |= registries(machine, operator, partial(_classes, machine, folder))
             state.chips.versions = platform.TILING_SOC_VERSION
             blocked, state.tensors.blocked = state.tensors.blocked, state.tensors.documented_blocked
             if parse := _PARSE.search(text):

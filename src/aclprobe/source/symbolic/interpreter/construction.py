@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from aclprobe.source.cpp.modules import Class, Function
-from aclprobe.source.cpp.syntax import Syntax, Type, Variable
+from aclprobe.source.cpp.syntax import Syntax, Type, Variable, type_named
 from aclprobe.source.symbolic import containers
 from aclprobe.source.symbolic.interpreter.conversions import Conversions
 from aclprobe.source.symbolic.interpreter.invoker import Invoker
@@ -14,7 +14,7 @@ from aclprobe.source.symbolic.state.stack import Frame
 from aclprobe.source.symbolic.state.state import PassState
 from aclprobe.source.symbolic.state.stores import converted
 from aclprobe.source.symbolic.terms import Value, opaque, reads
-from aclprobe.source.symbolic.values import Instance, Native
+from aclprobe.source.symbolic.values import THREAD, Instance, MapValue, Native
 
 # Toolkit classes and functions that exist only while a def file or a tiling function is followed, by name.
 Natives = dict[str, Callable[[list[Value]], Value]]
@@ -52,8 +52,11 @@ class Construction:
     def construct(self, kind: Type, values: list[Value], nodes: Sequence[Syntax] = ()) -> Value:
         """NotImplemented where the type is not known."""
         kind = self._conversions.unaliased(kind)
-        if kind.name in self._natives:
-            return self._natives[kind.name](values)
+        if native := self._natives.get("::".join((*kind.scopes[-1:], kind.name))) or self._natives.get(kind.name):
+            return native(values)
+        if kind.name == "map" and kind.arguments.startswith("pthread_t") and not values:  # one object for each thread
+            own_object = self.construct(type_named(kind.arguments.partition(",")[2].strip()), [])
+            return opaque() if own_object is NotImplemented else MapValue([(THREAD, own_object)])
         if kind.name.endswith("stringstream") and not values:
             return ""
         if kind.name == "tuple" and not values:

@@ -3,6 +3,7 @@
 from aclprobe.source.symbolic import platform, terms
 from aclprobe.source.symbolic.arithmetic import binary, signed
 from aclprobe.source.symbolic.models.call import LibraryCall, LibraryModel, taking_at_least
+from aclprobe.source.symbolic.models.cast import has_no_kernel
 from aclprobe.source.symbolic.terms import Value, all_of, any_of, choose, is_op, make, negate, opaque, reads, tensor
 
 _ATTRIBUTES = ("shape", "dtype", "format")
@@ -24,7 +25,9 @@ def _contiguous(call: LibraryCall) -> Value:
 
 def _cast(call: LibraryCall) -> Value:
     before, after = call.attribute(0, "dtype"), call.values[1]
-    return _like_input(call, all_of((binary("!=", before, after), opaque(reads((before, after))))), dtype=after)
+    may_fail = all_of((binary("!=", before, after), opaque(reads((before, after)))))
+    fails = call.state.thorough and may_fail is not False and has_no_kernel(call.state, before, after)
+    return _like_input(call, any_of((fails, may_fail)), dtype=after)
 
 
 def _view_copy(call: LibraryCall) -> Value:

@@ -1,6 +1,6 @@
 """Finds the model for a name, in the tables of the other modules here."""
 
-from aclprobe.source.symbolic.models import executor, kernels, sequences, standard, tensors, toolkit
+from aclprobe.source.symbolic.models import chip_settings, executor, kernels, sequences, standard, tensors, toolkit
 from aclprobe.source.symbolic.models.call import LibraryModel
 
 
@@ -13,7 +13,9 @@ def _merged(*tables: dict[str, LibraryModel]) -> dict[str, LibraryModel]:
     return merged
 
 
-_METHODS = _merged(sequences.METHODS, tensors.METHODS, executor.METHODS, toolkit.METHODS, standard.METHODS)
+_METHODS = _merged(
+    sequences.METHODS, tensors.METHODS, executor.METHODS, toolkit.METHODS, chip_settings.METHODS, standard.METHODS
+)
 _FUNCTIONS = _merged(executor.FUNCTIONS, toolkit.FUNCTIONS, standard.FUNCTIONS)
 _FALLBACKS = _merged(sequences.FALLBACKS, tensors.FALLBACKS, toolkit.FALLBACKS, standard.FALLBACKS)
 

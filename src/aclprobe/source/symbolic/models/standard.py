@@ -10,6 +10,7 @@ from aclprobe.source.symbolic import terms
 from aclprobe.source.symbolic.arithmetic import as_text, binary, compare_strings, convert, signed, size
 from aclprobe.source.symbolic.models.call import LibraryCall, LibraryModel, identity, taking, taking_at_least
 from aclprobe.source.symbolic.terms import Value, make, member, opaque, reads
+from aclprobe.source.symbolic.values import THREAD
 
 _FLOAT_MAX = 3.4028234663852886e38
 
@@ -82,5 +83,6 @@ FALLBACKS: dict[str, LibraryModel] = {
     "isnan": taking(1, lambda value: binary("!=", value, value)),
     "isinf": taking(1, lambda value: binary("==", make("abs", convert(value, "double")), math.inf)),
     "get": taking_at_least(1, _tuple_member),
+    "pthread_self": lambda call: THREAD,
     "swap": taking_at_least(2, _swap),
 }
