@@ -10,7 +10,7 @@ from aclprobe.contract.model import Param
 from aclprobe.rules.language import NOT_APPLICABLE, CompiledExpression, compile_condition
 
 
-class Branch:
+class CheckBranch:
     """Consecutive checks, each with its position, whose paths start with the same `depth` conditions."""
 
     def __init__(self, checks: Sequence[tuple[int, EnforcedRule]], params: Sequence[Param], depth: int = 0) -> None:
@@ -19,13 +19,13 @@ class Branch:
         self._depth = depth
 
     @cached_property
-    def _steps(self) -> "list[tuple[CompiledExpression, int | Branch]]":
+    def _steps(self) -> "list[tuple[CompiledExpression, int | CheckBranch]]":
         """A check with its position, or a condition with the branch that it leads to."""
         depth, params = self._depth, self._params
-        steps: list[tuple[CompiledExpression, int | Branch]] = []
+        steps: list[tuple[CompiledExpression, int | CheckBranch]] = []
         for condition, checks in groupby(self._checks, key=lambda each: each[1].path[depth : depth + 1]):
             if condition:
-                steps.append((compile_condition(condition[0], params), Branch(list(checks), params, depth + 1)))
+                steps.append((compile_condition(condition[0], params), CheckBranch(list(checks), params, depth + 1)))
             else:
                 steps += [(compile_condition(str(check.holds), params), position) for position, check in checks]
         return steps

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from aclprobe.acl.call import Call
 from aclprobe.acl.statuses import INNER_NULLPTR, PARAM_INVALID, PARAM_NULLPTR
-from aclprobe.contract.branches import Branch
+from aclprobe.contract.branches import CheckBranch
 from aclprobe.contract.enforced import UNKNOWN, EnforcedRule, Enforcement, reads_of
 from aclprobe.contract.judge import Judge, Judgement
 from aclprobe.contract.model import Contract, Rule, same_as
@@ -42,7 +42,7 @@ class Predictor:
         self._confirmed = {rule for holds in judge.contract.confirmed for rule in same_as(holds, judge.rules)}
         self._confirmed |= {rule for rule in judge.rules if rule.origin == "user"}
         sure = [(position, check) for position, check in enumerate(self.checks) if check.is_sure]
-        self._sure = Branch(sure, judge.contract.params)
+        self._sure = CheckBranch(sure, judge.contract.params)
         self._suspects_of = cache(self._suspects)
 
     def __call__(self, call: Call, judgement: Judgement) -> Prediction:
