@@ -61,7 +61,10 @@ COMMANDS = {
         },
     },
     "check": {
-        "source": {"en": "Add root causes from this source.", "zh": "从该源码仓库定位根因。"},
+        "source": {
+            "en": "Take root causes, and what the library checks, from this source.",
+            "zh": "从该源码仓库定位根因，并获取算子库实际的校验。",
+        },
         "about": {"en": "Find where an operator library breaks its pages.", "zh": "找出算子库与资料不符之处。"},
         "cases": {"en": "Cases per API. By default 1000.", "zh": "每个接口的用例数。默认为 1000。"},
         "jobs": {"en": "Worker processes in all.", "zh": "工作进程总数。"},
