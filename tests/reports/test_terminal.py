@@ -43,6 +43,12 @@ def test_it_says_what_was_not_checked_and_how_to_get_it():
         assert part in text
 
 
+@pytest.mark.parametrize("compared", [0, 1])
+def test_it_names_an_api_whose_definition_gave_no_values(compared):
+    text = printed(result(apis=[summary(compared=compared, outcomes={"passed": 9})]), width=200)
+    assert ("No value check (1 API): its definition gives values for none" in text) == (not compared)
+
+
 def test_new_known_and_gone_are_told_apart():
     known = replace(FINDINGS["late"], known=Known("x", "https://example.org/7"))
     text = printed(result(known, FINDINGS["crash"], gone=[Known("aclnnEcho-hang")], notices=["[bold]a.md\x1b[2J"]))

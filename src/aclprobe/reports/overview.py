@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from aclprobe.messages import Words
 from aclprobe.reports.subject import ReportContext, Subject
-from aclprobe.results.completeness import by_cause, is_checkable, is_mostly_unanalysed
+from aclprobe.results.completeness import PASSED, by_cause, is_checkable, is_mostly_unanalysed
 from aclprobe.results.finding import ApiSummary
 
 LEVELS = ("fault", "known", "note")
@@ -127,6 +127,8 @@ def gaps_of(summary: ApiSummary, say: Words) -> Iterator[tuple[str, str, int]]:
         yield "partial", say("gap.partial_why"), 0
     if not summary.skipped and (cause := summary.phase1_only or summary.no_values):
         yield "no_values", say.named("no_values", cause), 0
+    elif (summary.outcomes or {}).get(PASSED) and not summary.compared:
+        yield "no_values", say("no_values.not-covered"), 0
     for cause, cases in summary.troubles.items():
         yield "trouble", say.named("trouble", cause), cases
     counts = {"unverified": unverified(summary), "steered": summary.steered, "not_analysed": summary.not_analysed}
