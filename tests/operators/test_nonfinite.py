@@ -25,6 +25,7 @@ NOT_CAUGHT = {
     " InplaceUniformTensor InplaceRandomWithoutFromTo InplaceRandomWithoutFromToTensor SimThreadExponential",
     "the page rules them out": "Logdet Slogdet MaxPool2dWithIndicesBackward MaxPool2dWithMask MoeInitRoutingV3"
     " SignBitsPack TransQuantParamV2",
+    "no call that its page allows has values": "MaxPool2dWithMaskBackward",
     "it runs only on chips that saturate": "InstanceNorm",
     "the floats are scales, chances or a spread, which must be numbers": "AmpUpdateScale AscendAntiQuant QuantMatmulV3"
     " Multinomial MultinomialTensor NormalFloatTensor",

@@ -1,13 +1,14 @@
 """The SDK follows the library's source, and with `strict` the page."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 import pytest
 
 from aclprobe.catalog import Catalog
 from aclprobe.contract.enforced import Enforcement
-from aclprobe.sdk import Library, NoKernel, Refusal
+from aclprobe.sdk import Formatted, Library, NoKernel, Refusal
 
 X = np.array([-1, 2, -3, 4], np.float32)
 
@@ -66,6 +67,8 @@ def test_a_call_that_only_the_library_refuses_names_the_source_line():
     [
         ("aclnnAbs", (X, np.empty(9, np.float32))),
         ("aclnnMseLoss", (X, X, 7, np.empty((), np.float32))),
+        ("aclnnTriu", (X, 0, X.copy())),
+        ("aclnnTanhBackward", (X, X[:3], X.copy())),
         ("aclnnForeachCopy", ([X], [np.empty(3, np.float32)])),
         ("aclnnForeachDivScalar", ([X], X[:2], [X.copy()])),
     ],
@@ -75,6 +78,29 @@ def test_an_accepted_call_with_no_defined_result_is_never_a_success(monkeypatch,
     executor = Library().plan(api, *arguments)
     with pytest.raises(NoKernel):
         executor.run()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_limit_or_a_demand_of_equal_shapes_that_only_the_page_has_does_not_stop_the_formula(monkeypatch):
+    monkeypatch.setattr(Catalog, "enforced", lambda self, api: Enforcement(api, "checks-nothing", (), ("A2",)))
+    out, wide, half = np.empty_like(X), np.ones((1, 2048), np.float32), np.empty((1, 1024), np.float32)
+    calls = [("aclnnTanhBackward", X, np.full(1, 2, np.float32), out), ("aclnnFatreluMul", 2 * wide, wide[0, :1], half)]
+    assert [status_of(Library(strict=True), *call) for call in calls] == [161002, 161002]
+    assert [status_of(Library(), *call) for call in calls] == [0, 0]
+    assert out.tolist() == (-3 * X).tolist() and (half == 4).all()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("soc", "status"), [("A2", 0), ("910", 561003)])
+def test_max_pooling_hands_its_mask_to_its_backward_pass(soc, status):
+    """As torch_npu calls them. The page of the backward pass demands a mask of another shape."""
+    x = np.array([[[[1, 9, 2, 3], [4, 5, 8, 6]]]], np.float32)
+    out, mask, gradient = np.zeros((1, 1, 1, 2), np.float32), np.zeros((1, 1, 4, 64), np.int8), np.zeros_like(x)
+    library, window, nchw = Library(soc), ([2, 2], [2, 2], [0, 0], [1, 1], False), partial(Formatted, format="NCHW")
+    library.plan("aclnnMaxPool2dWithMask", nchw(x), *window, nchw(out), nchw(mask)).run()
+    backward = (nchw(out), nchw(np.zeros_like(x)), nchw(mask), *window, nchw(gradient))
+    assert status_of(library, "aclnnMaxPool2dWithMaskBackward", *backward) == status
+    assert status or gradient.ravel().tolist() == [0, 9, 0, 0, 0, 0, 8, 0]
 
 
 @pytest.mark.parametrize("strict", [False, True])

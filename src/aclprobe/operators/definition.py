@@ -1,7 +1,7 @@
 """A definition bound to one contract."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,9 @@ from aclprobe.operators.declare import Spec, api_named
 from aclprobe.operators.evaluation import Evaluator
 from aclprobe.operators.inputs import InputMaker
 from aclprobe.operators.operands import Precision, Values, cast
+from aclprobe.operators.rules import renamed, rules_of
 from aclprobe.operators.tolerance import MOVED
+from aclprobe.rules.expression import expression_of
 
 _MOST_ELEMENTS = 1 << 22
 _EXPECTED: dict[type, Callable[..., Expected]] = {
@@ -44,6 +46,19 @@ class Definition:
         self._single_step = (
             spec.promotes and not spec.foreign and (isinstance(spec.function, np.ufunc) or spec.tolerance == MOVED)
         )
+
+    @cached_property
+    def rules(self) -> list[str]:
+        """Of its domain and its outputs' shapes."""
+        return rules_of(self._spec, self.names)
+
+    @cached_property
+    def shaped_by_computes(self) -> frozenset[str]:
+        """The arguments whose whole shape `computes` gives, whatever the page says of it."""
+        if not isinstance(self._spec.computes, str):
+            return frozenset()
+        computes = expression_of(renamed(self._spec.computes, self._spec, self.names))
+        return frozenset(name for name in self.names if list(computes.shape_sources(name)))
 
     def can_compute(self, call: Call) -> bool:
         for argument, required in zip(call.args, self._required, strict=True):

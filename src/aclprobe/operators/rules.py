@@ -1,5 +1,7 @@
 """Adds a definition's rules to a contract."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from aclprobe.acl.kinds import TENSOR_KINDS
@@ -22,17 +24,25 @@ def expressions_of(spec: Spec) -> list[str]:
     return expressions
 
 
+def rules_of(spec: Spec, stated_names: Sequence[str]) -> list[str]:
+    """The same, under a contract's names."""
+    return list(dict.fromkeys(renamed(expression, spec, stated_names) for expression in expressions_of(spec)))
+
+
+def renamed(expression: str, spec: Spec, stated_names: Sequence[str]) -> str:
+    return rename(expression, {own.name: stated for own, stated in zip(spec.params, stated_names, strict=True)})
+
+
 def completed(contract: Contract, spec: Spec) -> Contract:
     pairs = list(zip(spec.params, contract.params, strict=True))
-    names = {own.name: stated.name for own, stated in pairs}
     params = tuple(replace(p, direction=own.direction) if p.kind in TENSOR_KINDS else p for own, p in pairs)
     contract = replace(contract, params=params)
     rules: list[Rule] = []
-    for holds in dict.fromkeys(rename(expression, names) for expression in expressions_of(spec)):
+    for holds in rules_of(spec, contract.names):
         copies = same_as(holds, contract.rules)
         if not any(map(_needs_no_copy, copies)):
             rules += _rules(holds, copies, contract)
-    for holds in (rename(expression, names) for expression in spec.usual):
+    for holds in (renamed(expression, spec, contract.names) for expression in spec.usual):
         # This origin tells the reference to compute a call that breaks the rule.
         usual = Rule(holds, unspecified_if=ALWAYS, origin="implied")
         if not any(_needs_no_copy(copy) or copy == usual for copy in same_as(holds, contract.rules)):

@@ -179,6 +179,14 @@ class Expression:
         is_number = isinstance(self.tree, ast.Constant | ast.UnaryOp) and self.is_literal and len(self.constants) == 1
         return self.constants[0] if is_number and type(self.constants[0]) in (int, float) else None
 
+    @property
+    def modulus(self) -> int | None:
+        """16, if it is `x.shape[0] % 16`."""
+        match self.tree:
+            case ast.BinOp(_, ast.Mod(), ast.Constant(int(number))):
+                return number
+        return None
+
     # What it says.
 
     @cached_property

@@ -12,6 +12,7 @@ from aclprobe.messages import Message
 from aclprobe.rules.expression import expression_of
 from aclprobe.targets.reference.library import Reference
 from aclprobe.targets.reference.messages import broken_rule_message, failed_check_message
+from aclprobe.targets.reference.open_results import rule_that_leaves_result_open
 from aclprobe.targets.reference.prepared_call import NoKernel, PreparedCall, Refusal
 
 
@@ -40,8 +41,8 @@ class PredictedReference(Reference):
         plan.must_fill_outputs = bool(judgement.broken)
         for rule in judgement.broken:
             self._warn_once(call, rule)
-        if open_by := [*judgement.meaningless_doubts, *filter(_leaves_result_open, judgement.broken)]:
-            plan.launch_error = NoKernel.of(call.api, f"it breaks `{open_by[0].holds}`, so its result is not defined")
+        if open_by := rule_that_leaves_result_open(call, judgement, plan.contract, plan.definition):
+            plan.launch_error = NoKernel.of(call.api, f"it breaks `{open_by}`, so its result is not defined")
         return plan
 
     def _refusal(self, call: Call, judgement: Judgement, prediction: Prediction) -> Refusal:
@@ -62,10 +63,3 @@ class PredictedReference(Reference):
         if (call.api, rule.holds) not in self._warned:
             self._warned.add((call.api, rule.holds))
             self._warn(Message("sdk_library.only_the_page_forbids", api=call.api, rule=rule.holds))
-
-
-def _leaves_result_open(rule: Rule) -> bool:
-    """A formula holds for other dtypes, formats, ranks and ranges, but not for other sizes or an unknown mode."""
-    is_size = (rule.topic == "shape" and not rule.expression.forbids_empty) or "len" in rule.expression.demand.functions
-    is_mode = rule.topic == "value" and rule.expression.demand.choices is not None
-    return rule.origin == "definition" or rule.topic == "null" or is_mode or is_size

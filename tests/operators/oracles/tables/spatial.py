@@ -166,6 +166,11 @@ OTHER_FORMS = [
         F.max_pool2d,
     ),
     Oracle(
+        "MaxPool2dWithMaskBackward",
+        [floats(*GRAD_2D), IMAGE, tensor(2, 3, 6, 64, dtype="INT8"), (3, 2), (2, 3), (1, 1), (1, 1), False, OUT],
+        backward_of(lambda x, _, *options: F.max_pool2d(x, *options)),
+    ),
+    Oracle(
         "MaxUnpool3d",
         [floats(*GRAD_3D), tensor(*GRAD_3D, dtype="INT64"), (5, 6, 7), (1, 1, 1), (0, 0, 0), OUT],
         aten.max_unpool3d,

@@ -128,20 +128,57 @@ for _forward, _backward, _axes in (
     _define_backward(_backward, "", _adaptive, _axes, adaptive_gradient_rules(_axes))
 
 _PLACES = pooled_sizes(2)
+_MASK_SHAPE = f"self.shape[:-2] + (prod(per_axis(kernel, 2)), (ceil_div(prod({_PLACES}), 16) + 1) * 32)"
+_INDEX = np.dtype(np.int32)
+# By the source, a mask starts with INT32 indices on these chips, if the window has more than one element.
+_SOCS_WITH_INDICES = ("A2", "A3")
+_HOLDS_INDICES = f"prod(kernel) > 1 and mask.shape == ({_MASK_SHAPE})"
+
+
+def _with_mask(x: Any, *_: Any, call: NamedCall) -> tuple[Any, Loose | None]:
+    values, indices = maxima(x, spatial_axes(call.self, 2), _sliding(call, 2))
+    if call.soc not in _SOCS_WITH_INDICES or not call.evaluate(_HOLDS_INDICES):
+        return values, None
+    mask = np.zeros(call.mask.numel, np.int8)
+    mask[: indices.size * _INDEX.itemsize] = indices.astype(_INDEX).ravel().view(np.int8)
+    # The page gives the mask's size but not its encoding, so any mask passes a check.
+    return values, Loose(mask.reshape(call.mask.shape), np.inf)
+
+
+def _put_by_mask(grad: Any, x: Any, mask: Any, *_: Any, call: NamedCall) -> Any:
+    if call.soc not in _SOCS_WITH_INDICES:
+        raise NotImplementedError(f"the encoding of the mask on {call.soc}")
+    indices = mask.astype(np.int8).ravel()[: grad.size * _INDEX.itemsize].view(_INDEX)
+    return _put(grad, indices.reshape(grad.shape), x.shape, spatial_axes(call.self, 2))
+
+
+def _saved_mask(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
+    mask = _with_mask(draw.inputs["self"].astype(np.float32), call=call)[1]
+    return np.zeros(tensor.shape, np.int8) if mask is None else mask.values
+
+
 _pooling(
     "MaxPool2dWithMask",
     f"self {_WINDOW} >out >mask",
-    # The page gives the mask's size but not its encoding.
-    lambda x, *_, call: (maxima(x, spatial_axes(call.self, 2), _sliding(call, 2))[0], None),
+    _with_mask,
     rules=window_rules(2),
-    shapes={
-        "out": f"resized(self, {_PLACES})",
-        "mask": f"self.shape[:-2] + (prod(per_axis(kernel, 2)), (ceil_div(prod({_PLACES}), 16) + 1) * 32)",
-    },
+    shapes={"out": f"resized(self, {_PLACES})", "mask": _MASK_SHAPE},
     # The first-generation chip pools FLOAT in FLOAT16.
     tolerance=lambda call: Tolerance(noise=2.0**-10) if call.soc in SATURATING_SOCS else EXACT,
     styles=data.TAME,
     data={},
+)
+# Its page demands a mask of the gradient's shape, which is too small. So only the SDK computes it, and never a check.
+op(
+    "MaxPool2dWithMaskBackward",
+    f"grad self mask {_WINDOW} >out",
+    _put_by_mask,
+    rules=[*window_rules(2), f"grad.shape == resized(self, {_PLACES})"],
+    shapes="self.shape",
+    computes=_HOLDS_INDICES,
+    data={"mask": _saved_mask},
+    tolerance=SCATTERED,
+    styles=data.TAME,
 )
 
 # Four pads are top, left, bottom and right; other lists may be empty.
