@@ -1,6 +1,7 @@
 """Plants the faults that kernels really have in APIs picked at random, and counts how many `check` finds.
 
-    python benchmarks/mutation.py --mutants 300 --seed 1     # exits 1 below 97%
+    python benchmarks/mutation.py --mutants 300 --seed 1     # exits 1 below 97%, or if a kind gets no mutant
+    python benchmarks/mutation.py --mutants 2 --kinds dropped-tail --apis aclnnAbs aclnnAdd
     python benchmarks/mutation.py --mutants 0 --sound        # the unmutated catalogue; exits 1 on any fault
 
 A mutant is found when `check`, with its default settings, reports a fault on its API. A note does not count. Mutants
@@ -15,7 +16,7 @@ from collections import Counter
 from pathlib import Path
 
 import msgspec
-from mutants.choosing import KINDS, choose
+from mutants.choosing import KINDS, can_be_mutated, choose
 from mutants.library import Mutant, read_mutants
 
 from aclprobe.campaign import check
@@ -70,10 +71,14 @@ def main() -> int:
     parser.add_argument("--mutants", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0, help="of the mutants; check keeps its default")
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS), metavar="KIND")
+    parser.add_argument("--apis", nargs="+", metavar="API", help="draw from these only; each takes at most one mutant")
     parser.add_argument("--again", type=Path, metavar="FILE", help="plant those of an earlier mutants.json")
     parser.add_argument("--sound", action="store_true", help="also check the whole unmutated catalogue")
     parser.add_argument("--out", type=Path, help="keep the mutants and the reports in this new folder")
     options = parser.parse_args()
+    catalog = Catalog()
+    if unfit := [api for api in options.apis or () if api not in catalog.apis or not can_be_mutated(catalog, api)]:
+        parser.error(f"--apis: unknown, without a definition, or not on the default SoC: {', '.join(unfit)}")
     passed = True
     with tempfile.TemporaryDirectory() as scratch:
         out = (options.out or Path(scratch)).absolute()
@@ -81,7 +86,11 @@ def main() -> int:
         if options.again:
             mutants, unproven = read_mutants(options.again), Counter()
         else:
-            mutants, unproven = choose(Catalog(), options.mutants, options.seed, options.kinds)
+            apis = options.apis or catalog.apis
+            mutants, unproven, unplanted = choose(catalog, options.mutants, options.seed, options.kinds, apis)
+            if unplanted:
+                kinds = ", ".join(f"{kind} ({unproven[kind]} drawn had no witness)" for kind in unplanted)
+                sys.exit(f"no mutant of these kinds could be planted: {kinds}")
         if mutants:
             passed &= print_score(mutants, unproven, check_mutants(mutants, out))
         if options.sound:

@@ -1,7 +1,9 @@
 """Picks the mutants. Nothing here knows whether `check` finds one."""
 
 from collections import Counter
+from collections.abc import Sequence
 from random import Random
+from typing import NamedTuple
 
 from aclprobe.acl.kinds import TENSOR_KINDS
 from aclprobe.acl.socs import DEFAULT_SOC
@@ -40,10 +42,19 @@ _HANG_EVERY = 60  # each costs the whole timeout, several times over
 _TAILS = ("element", "8 bytes", "16 bytes", "32 bytes", "32 bytes a row")
 
 
-def choose(catalog: Catalog, count: int, seed: int, kinds: list[str]) -> tuple[list[Mutant], Counter[str]]:
-    """The mutants, each in an API of its own; and by kind, how many more were drawn but had no witness."""
+class Choice(NamedTuple):
+    mutants: list[Mutant]  # each in an API of its own
+    unproven: Counter[str]  # by kind, how many more were drawn but had no witness
+    unplanted: list[str]  # the kinds that should have a mutant, and have none
+
+
+def can_be_mutated(catalog: Catalog, api: str) -> bool:
+    return catalog.definition(api) is not None and DEFAULT_SOC in catalog.contract(api).socs
+
+
+def choose(catalog: Catalog, count: int, seed: int, kinds: list[str], apis: Sequence[str]) -> Choice:
     rng, reference = Random(seed), Reference(catalog)
-    free = [api for api in catalog.apis if catalog.definition(api) and DEFAULT_SOC in catalog.contract(api).socs]
+    free = [api for api in dict.fromkeys(apis) if can_be_mutated(catalog, api)]
     hangs = ["hang"] * (count // _HANG_EVERY) if "hang" in kinds else []
     others = [kind for kind in kinds if kind != "hang"] or ["hang"]
     wanted = Counter(hangs + [others[number % len(others)] for number in range(count - len(hangs))])
@@ -61,7 +72,8 @@ def choose(catalog: Catalog, count: int, seed: int, kinds: list[str]) -> tuple[l
                 wanted[kind] -= 1
             elif mutant:
                 unproven[kind] += 1
-    return mutants, unproven
+    planted = {mutant.kind for mutant in mutants}
+    return Choice(mutants, unproven, [kind for kind in wanted if kind not in planted])
 
 
 def _draw(rng: Random, kind: str, judge: Judge, definition: Definition) -> Mutant | None:

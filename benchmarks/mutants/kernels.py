@@ -11,6 +11,7 @@ from aclprobe.acl.shapes import contiguous_strides
 from aclprobe.operators import Values
 from aclprobe.operators.compare.margins import values_of
 from aclprobe.operators.operands import INEXACT, cast
+from aclprobe.targets.arena import BLOCK, Arena
 from aclprobe.targets.reference import PreparedCall
 
 _PARTIAL_SUMS = 8
@@ -155,13 +156,13 @@ def take_wrong_axis(plan: PreparedCall, position: int, way: str, arrays: Values)
 
 
 def write_past_end(plan: PreparedCall, position: int, way: str, arrays: Values) -> None:
-    """One more "element", or zeros to the end of a 32-byte "block"."""
+    """Zeros from the end of the storage on: over its padding, which is allowed, and one "element" or "block" more."""
     plan.compute_into(arrays)
     if (view := _view(arrays, position)) is not None:
-        end = (
-            _place(view) + sum((n - 1) * step for n, step in zip(view.shape, view.strides, strict=True)) + view.itemsize
-        )
-        count = view.itemsize if way == "element" else -view.nbytes % 32
+        slots = Arena(plan.contract, plan.call).slots
+        slot = [slot for slot in slots if slot.position == position][-1]
+        end = _place(view) + slot.stop - slot.touched.start
+        count = slot.padding.stop - slot.stop + (view.itemsize if way == "element" else BLOCK)
         view.base[end : end + count] = bytes(count)
 
 
