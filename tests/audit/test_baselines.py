@@ -70,3 +70,43 @@ def test_an_unrelated_edit_leaves_a_fault_known(audit, new_faults, project, faul
     project.edit("count > MOST_PASSES", "count > 7")
     project.edit("[1, 5]", "[1, 7]", PAGE_FILE)
     assert before.new_faults and not new_faults(before, project.audit())
+
+
+LAST = "first->GetViewShape().GetDim(first->GetViewShape().GetDimNum() - 1)"
+ELEMENTS = "first->GetViewShape().GetShapeSize()"
+
+
+def promise_of_image(project, promise):
+    row = "<tr><td>ACLNN_ERR_PARAM_INVALID</td><td>161002</td><td>image的shape不满足约束说明。</td></tr>"
+    project.edit(
+        "</table>\n\n## 约束说明\n\n无。", f"{row}\n</table>\n\n## 约束说明\n\n- image的{promise}。", PAGE_FILE
+    )
+
+
+def refused_if(condition):
+    return f"{SHAPE_CHECK} {only_if(condition, 'return ACLNN_ERR_PARAM_INVALID;')}"
+
+
+@pytest.mark.parametrize(
+    ("promise", "narrow", "wide"),
+    [
+        ("最后一维的大小不超过64", refused_if(f"{LAST} > 128"), refused_if(f"{LAST} > 256")),
+        ("最后一维的大小不超过64", refused_if(f"{LAST} > 128"), SHAPE_CHECK),
+        ("最后一维的大小必须是16的倍数", refused_if(f"{LAST} == 17"), SHAPE_CHECK),
+        ("元素个数不超过1000", refused_if(f"{ELEMENTS} > 5000"), refused_if(f"{ELEMENTS} > 6000")),
+        (None, only_if(f"{LAST} > 100"), only_if(f"{LAST} > 1000")),
+    ],
+)
+def test_a_fault_that_has_grown_to_other_sizes_is_new(audit, new_faults, project, promise, narrow, wide):
+    if promise:
+        promise_of_image(project, promise)
+    before, after = audit(SHAPE_CHECK, narrow), audit(SHAPE_CHECK, wide)
+    assert {finding.id for finding in before.new_faults} == {finding.id for finding in after.new_faults} != set()
+    assert new_faults(before, after)
+    assert not new_faults(after, before)
+
+
+def test_a_scope_ends_at_the_limit_of_the_code(audit, project):
+    promise_of_image(project, "元素个数不超过1000")
+    [scope] = audit(SHAPE_CHECK, refused_if(f"{ELEMENTS} > 5000")).new_faults[0].scopes
+    assert scope.only == {"image.numel": ("..5000",)}

@@ -9,6 +9,7 @@ from aclprobe.acl.dtypes import DTYPES
 from aclprobe.audit.compare.disagreements import Disagreement
 from aclprobe.audit.compare.outcomes import Control
 from aclprobe.audit.compare.session import AuditSession, aspects_of
+from aclprobe.audit.compare.sizes import resizings
 from aclprobe.audit.compare.variations import Hints, Variations
 from aclprobe.contract.model import Rule
 from aclprobe.errors import InputError
@@ -23,8 +24,11 @@ def scope_of(session: AuditSession, control: Control, fault: Disagreement) -> Fa
     """Each subject that has a value for which the code is right, with the values for which it is not."""
     shows: dict[str, dict[str | float, bool]] = {}
     right: list[dict[str, str | float]] = []
+    sizes: set[str] = set()
     for call, is_shown in _tried(session, control, fault):
-        traits = dict(_traits(call, session.contract.names, fault.params))
+        own_sizes = dict(_sizes(call, session.contract.names, fault.params))
+        sizes.update(own_sizes)
+        traits = dict(_traits(call, session.contract.names, fault.params)) | own_sizes
         right += [] if is_shown else [traits]
         for subject, value in traits.items():
             values = shows.setdefault(subject, {})
@@ -35,7 +39,8 @@ def scope_of(session: AuditSession, control: Control, fault: Disagreement) -> Fa
         if any(values.values()) and not all(values.values())
     }
     scope, explained = FaultScope((), (), {}, {}), set[int]()
-    for subject, calls in sorted(ruled_out.items(), key=lambda pair: -len(pair[1])):
+    # Sizes come last, since they also change with a rank.
+    for subject, calls in sorted(ruled_out.items(), key=lambda pair: (pair[0] in sizes, -len(pair[1]))):
         (scope.implied if calls <= explained else scope.only)[subject] = values_text(shows[subject])
         explained |= calls
     return scope if scope.only else None
@@ -52,9 +57,11 @@ def _tried(session: AuditSession, control: Control, fault: Disagreement) -> Iter
     hints = Hints(session.judge, session.program)
     for position in terms.positions(subject & terms.aspects_mask("dtype")):
         hints.dtypes[position] |= dict.fromkeys(DTYPES)
-    near_witness = Variations(session.judge, hints, witness).of(terms.all_params(len(witness.args)))
+    variations = Variations(session.judge, hints, witness)
+    near_witness = variations.of(terms.all_params(len(witness.args)))
+    resized = variations.unseen(call for name in fault.params for call in resizings(session, witness, name))
     near_control = Variations(session.judge, hints, control.call).of(own)
-    for call in filter(is_alike, chain([witness], near_witness, near_control)):
+    for call in filter(is_alike, chain([witness], near_witness, near_control, resized)):
         outcome = control.vary(call)
         if (outcome.status, outcome.crashed) == (shown.status, shown.crashed):
             yield call, True
@@ -98,6 +105,14 @@ def _traits(call: Call, names: tuple[str, ...], at_fault: tuple[str, ...]) -> It
             differing = ["rank"]
         if len(differing) == 1:
             yield f"{one}.shape != {other}.shape", differing[0]
+
+
+def _sizes(call: Call, names: tuple[str, ...], at_fault: tuple[str, ...]) -> Iterator[Trait]:
+    for name, tensor in zip(names, call.args, strict=True):
+        if name in at_fault and type(tensor) is Tensor:
+            rank = len(tensor.shape)
+            yield from ((f"{name}.shape[{axis}]", tensor.shape[axis]) for axis in range(-rank, rank))
+            yield f"{name}.numel", tensor.numel
 
 
 def _traits_of(name: str, argument: Argument) -> Iterator[Trait]:

@@ -46,6 +46,12 @@ def _constants(value: Value, found: list[Value], depth: int = 5) -> None:
         found.append(value)
 
 
+def numbers_in(value: Value) -> list[float]:
+    found: list[Value] = []
+    _constants(value, found)
+    return [each for each in found if type(each) in (int, float) and abs(each) < 1 << 62]
+
+
 class Hints:
     """The dtypes, numbers and words that the page or the code mentions with each parameter."""
 
@@ -62,7 +68,7 @@ class Hints:
             found: list[Value] = []
             _constants(check.own, found)
             dtypes = [each.name for each in found if getattr(each, "name", None) in DTYPES]
-            numbers = [each for each in found if type(each) in (int, float) and abs(each) < 1 << 62]
+            numbers = numbers_in(check.own)
             for position in range(len(params)) if found else ():
                 if terms.reads(check.own) & terms.param_mask(position):
                     self._add(position, dtypes, numbers)
