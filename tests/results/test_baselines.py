@@ -81,6 +81,8 @@ def test_the_same_fault_stays_known_under_another_seed(run, against, fault):
         (CORNER, [CORNER._replace(observed=CRASH)]),
         (NONFINITE, [EVERYWHERE]),
         (FLAKY, [FLAKY._replace(every=1)]),
+        (FLAKY, [Fault(f"{FLAKY.when} and self.rank == 3", WRONG), FLAKY]),
+        (FLAKY, [Fault(f"{FLAKY.when} and self.shape[-1] > 64", WRONG), FLAKY]),
         (INT8, [INT8._replace(when="self.dtype in (INT8, INT64)")]),
         (NULL, [NULLS]),
     ],
@@ -99,6 +101,13 @@ def test_a_fault_that_has_grown_is_not_fixed_and_one_that_has_shrunk_is_known(ru
     assert compare(run(NULL), run(NULL._replace(when="out is None and self is not None"))).fixed
     assert "goes beyond" in against(narrow, wide).result.notices[0]
     assert not against(wide, narrow).result.new_faults
+
+
+def test_a_slice_that_always_failed_stays_known_under_another_seed(run, against):
+    faults = Fault(f"{FLAKY.when} and self.rank == 3", WRONG), FLAKY
+    for old, new in permutations([run(*faults, seed=seed) for seed in (1, 2)]):
+        final, [entry] = against(old, new)
+        assert "self.rank == 3" in entry.may_always_fail and not final.new_faults
 
 
 def test_a_fault_of_the_multiples_of_a_small_number_stays_known(run, against):

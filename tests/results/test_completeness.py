@@ -36,10 +36,16 @@ def test_an_api_is_checked_if_most_legal_calls_pass_or_all_given_calls_run(outco
     ],
 )
 def test_a_run_needs_every_named_api_and_most_of_the_rest(skipped, required, status):
-    apis = [ApiSummary(str(number), skipped=why and Message.verbatim(why)) for number, why in enumerate(skipped)]
+    apis = [ApiSummary(str(number), skipped=why) for number, why in enumerate(skipped)]
     unchecked = {summary.api: why_not_checked(summary, [], given=False) for summary in apis}
     result = Result(environment=Environment("native", "A2"), apis=apis)
     assert exit_status(with_verdict(result, unchecked, required)) == status
+
+
+def test_a_skipped_api_is_explained_by_its_detail_or_else_by_its_code():
+    detail = Message("campaign.no_constructor", handle="Scalar")
+    summaries = [ApiSummary("aclnnEcho", skipped="no-symbol", skipped_detail=each) for each in (detail, None)]
+    assert [why_not_checked(each, [], given=False) for each in summaries] == [detail, Message("skipped.no-symbol")]
 
 
 def test_apis_with_one_cause_share_one_line():

@@ -62,19 +62,19 @@ class Auditor:
         for disagreement in disagreements:
             disagreement.socs = socs or SOCS
         if not socs:
-            summary.skipped = Message.verbatim("not-on-soc" if contract and contract.socs else "no-soc")
+            summary.skipped = "not-on-soc" if contract and contract.socs else "no-soc"
             disagreements = []
         elif contract is None:
-            summary.skipped = Message.verbatim("bad-page")
+            summary.skipped = "bad-page"
         elif entry is None:
-            summary.skipped = Message.verbatim("no-source")
+            summary.skipped = "no-source"
         elif not fits(entry, contract):
-            summary.skipped = Message.verbatim("other-prototype")
+            summary.skipped = "other-prototype"
         else:
             try:
                 disagreements += list(self._compare(contract, entry, socs, summary, settled, self.tree.text(page)))
             except (InputError, RecursionError) as error:
-                summary.skipped = Message.verbatim("not-followed")
+                summary.skipped = "not-followed"
                 self.tree.notice(Message("audit.not_compared", page=page, api=api, cause=error))
         if summary.skipped:
             settled.clear()
@@ -107,7 +107,7 @@ class Auditor:
     ) -> Iterator[Disagreement]:
         programs = recover(self.project, entry, contract, socs, thorough=False)
         if not any(program.followed for program in programs):
-            summary.skipped = Message.verbatim("not-followed")
+            summary.skipped = "not-followed"
         witnesses = Witnesses()
         judges: dict[tuple[bool, ...], Judge] = {}
         for program in programs:

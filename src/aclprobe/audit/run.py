@@ -76,9 +76,9 @@ def audit_result(
         if audited.contract and audited.findings:
             result.contracts[audited.summary.api] = audited.contract
     for api, page in change.orphaned.items() if change else ():
-        result.apis.append(ApiSummary(api, skipped=Message("unchecked.page_gone", page=page)))
+        result.apis.append(ApiSummary(api, skipped="no-page", skipped_detail=Message("unchecked.page_gone", page=page)))
     for api in change.unpaged if change else ():
-        result.apis.append(ApiSummary(api, skipped=Message("unchecked.never_paged")))
+        result.apis.append(ApiSummary(api, skipped="no-page", skipped_detail=Message("unchecked.never_paged")))
     settled = {audited.summary.api: {holds for holds, _ in audited.settled} for audited in audits}
     unchecked = {s.api: why_not_audited(s, settled.get(s.api, ()), lost.get(s.api, ())) for s in result.apis}
     required = set(pages) if apis and not change else set()

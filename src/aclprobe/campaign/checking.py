@@ -95,8 +95,8 @@ class Campaign:
                     for api, state in states.items()
                 ]
                 if trouble:  # no state is saved, so --resume runs them once the installation is mended
-                    for rounds in apis:
-                        rounds.state.summary.skipped = rounds.state.summary.skipped or trouble
+                    for summary in (rounds.state.summary for rounds in apis if not rounds.state.summary.skipped):
+                        summary.skipped, summary.skipped_detail = "broken-installation", trouble
                 elif runnable:
                     seconds = options.minutes and options.minutes * 60
                     Schedule(apis, pool, checkpoints, on_progress).run(self._started, seconds)
@@ -109,7 +109,8 @@ class Campaign:
         self._given = given_cases(path, self._catalog, soc, self._named, self._notices)
         for api in self._named:
             if api not in self._given.cases:
-                self._left_out.append(ApiSummary(api, skipped=Message("campaign.no_call_of", path=path, api=api)))
+                detail = Message("campaign.no_call_of", path=path, api=api)
+                self._left_out.append(ApiSummary(api, skipped="no-given-call", skipped_detail=detail))
 
     def _with_verdict(self, result: Result) -> Result:
         given = self._given
@@ -144,7 +145,7 @@ class Campaign:
             raise TargetError(next(iter(inventory.unloaded.values()), no_api))
         self._notices += page_notices(catalog, apis)
         states = {api: first_state(api, catalog, inventory, soc, phase1_only=self._options.phase1_only) for api in apis}
-        self._left_out += [ApiSummary(api, skipped=Message.verbatim("bad-page")) for api in asked if api not in states]
+        self._left_out += [ApiSummary(api, skipped="bad-page") for api in asked if api not in states]
         self._notices += stale_notices(catalog, [a for a in apis if not states[a].summary.skipped])
         return states
 
@@ -152,7 +153,7 @@ class Campaign:
         options, inventory, states = self._options, pool.inventory, [rounds.state for rounds in apis]
         for state in states:
             if not state.next_index and not state.summary.skipped:
-                state.summary.skipped = Message.verbatim("out-of-time")
+                state.summary.skipped = "out-of-time"
         summaries = [with_every_rule(s.summary, self._catalog.contract(s.summary.api), soc) for s in states]
         findings = [finding for state in states for finding in state.findings]
         named = {finding.api for finding in findings} | {row.call.api for finding in findings for row in finding.rows}

@@ -75,7 +75,7 @@ class Rounds:
         self._defer([trial for trial in failures if trial.symptom == _ILLEGAL_ACCEPTED])
         self._triage([trial for trial in failures if trial.symptom != _ILLEGAL_ACCEPTED])
         if not start and not state.summary.calls:
-            state.summary.skipped = Message.verbatim("no-legal-call")
+            state.summary.skipped = "no-legal-call"
 
     def run_risky_calls(self) -> None:
         """The open ends, and the illegal calls that phase 1 took, which triage now launches."""
@@ -112,7 +112,7 @@ class Rounds:
             self._triage(self._failures([self._pool.run(batch)]))
 
     def give_up(self, error: Exception) -> None:
-        self.state.summary.skipped = Message.verbatim("failed")
+        self.state.summary.skipped = "failed"
         self.state.notices.append(Message("campaign.given_up", api=self._template.api, cause=error))
 
     def _batch(self) -> Batch:

@@ -105,16 +105,18 @@ def first_state(api: str, catalog: Catalog, inventory: Inventory, soc: str, *, p
     state = ApiState(summary)
     missing = sorted({str(C_TYPES[p.kind].handle) for p in contract.params if p.kind in inventory.missing_kinds})
     if api not in inventory.libraries:
-        summary.skipped = inventory.unloaded.get(api, Message.verbatim("no-symbol"))
+        summary.skipped_detail = inventory.unloaded.get(api)
+        summary.skipped = "not-loaded" if summary.skipped_detail else "no-symbol"
     elif not inventory.can_call(contract) and not missing:
-        summary.skipped = Message.verbatim("prototype-mismatch")
+        summary.skipped = "prototype-mismatch"
         state.findings.append(_prototype_mismatch(contract, inventory, soc))
     elif soc not in contract.socs:
-        summary.skipped = Message.verbatim("not-on-soc")
+        summary.skipped = "not-on-soc"
     elif contract.collective:
-        summary.skipped = Message.verbatim("collective")
+        summary.skipped = "collective"
     elif missing:
-        summary.skipped = Message("campaign.no_constructor", handle=missing[0])
+        summary.skipped = "no-constructor"
+        summary.skipped_detail = Message("campaign.no_constructor", handle=missing[0])
     elif phase1_only or definition is None:
         summary.phase1_only = "asked" if phase1_only else "no-definition"
     elif definition.needs_torch and not torch_available():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from aclprobe.messages import Words
 from aclprobe.reports.subject import ReportContext, Subject
-from aclprobe.results.completeness import PASSED, by_cause, is_checkable, is_mostly_unanalysed
+from aclprobe.results.completeness import PASSED, by_cause, is_checkable, is_mostly_unanalysed, why_skipped
 from aclprobe.results.finding import ApiSummary
 
 LEVELS = ("fault", "known", "note")
@@ -120,7 +120,7 @@ def totals(context: ReportContext) -> str:
 def gaps_of(summary: ApiSummary, say: Words) -> Iterator[tuple[str, str, int]]:
     """The kind of each gap, its reason, and the number of cases or rules that it affects (0 if not counted)."""
     if summary.skipped:
-        yield "skipped", say.named("skipped", summary.skipped), 0
+        yield "skipped", say.text(why_skipped(summary)), 0
     elif summary.unchecked:
         yield "unchecked", say.text(summary.unchecked), 0
     elif is_mostly_unanalysed(summary):

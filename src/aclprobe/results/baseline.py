@@ -39,6 +39,7 @@ class BaselineEntry(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=Tr
     symptoms: tuple[Symptom, ...] = ()
     trigger: str | None = None
     failed: tuple[int, int] | None = None  # failures and calls inside the trigger, unless all failed
+    may_always_fail: tuple[str, ...] | None = None  # slices of an inexact trigger; calls passed in all the others
     style: str | None = None
     # Of a finding from source or a header:
     extent: dict[str, tuple[str, ...]] = {}
@@ -83,7 +84,7 @@ def _validated(entry: BaselineEntry) -> BaselineEntry:
         raise InputError(Message("results.incomplete_entry", id=entry.id))
     if entry.failed and not 0 <= entry.failed[0] <= entry.failed[1]:
         raise InputError(Message("results.bad_counts", id=entry.id))
-    for expression in filter(None, [entry.trigger, *entry.rules]):
+    for expression in filter(None, [entry.trigger, *entry.rules, *(entry.may_always_fail or ())]):
         parse(expression)
     return msgspec.structs.replace(entry, id=entry.id.strip())
 
@@ -127,6 +128,7 @@ def entry_of(finding: Finding) -> BaselineEntry:
         rules=tuple(rule.holds for rule in finding.rules),
         trigger=finding.trigger,
         failed=failed if failed and failed[0] < failed[1] else None,
+        may_always_fail=None if finding.failed_in is None else tuple(finding.failed_in),
         style=finding.style,
     )
 

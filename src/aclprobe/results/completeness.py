@@ -49,7 +49,7 @@ def why_not_checked(summary: ApiSummary, findings: Iterable[Finding], *, given: 
     """For an API of a check, with its own findings. `given` means that its calls came from the user."""
     faults = [finding for finding in findings if finding.severity == "fault"]
     if summary.skipped:
-        return None if any(fault.kind == summary.skipped for fault in faults) else _why_skipped(summary.skipped)
+        return None if any(fault.kind == summary.skipped for fault in faults) else why_skipped(summary)
     if summary.outcomes is None:  # 0.2.0 ran all of its cases, and did not count these
         return None
     outcomes = Counter(summary.outcomes)
@@ -87,7 +87,7 @@ def _usual_cause(outcomes: Counter[str]) -> Message:
 def why_not_audited(summary: ApiSummary, settled: Iterable[str], lost: Sequence[str] = ()) -> Message | None:
     """`settled` are the rules that were analysed on some SoC, and `lost` those that were so only before a change."""
     if summary.skipped:
-        return _why_skipped(summary.skipped)
+        return why_skipped(summary)
     if lost:
         return Message("unchecked.rules_lost", n=len(lost), clauses=lost[:_MOST_NAMED])
     if any(expression_of(holds).topic != "null" for holds in settled):
@@ -96,8 +96,10 @@ def why_not_audited(summary: ApiSummary, settled: Iterable[str], lost: Sequence[
     return Message("unchecked.only_nulls" if has_more else "unchecked.no_rules")
 
 
-def _why_skipped(why: Message) -> Message:
-    return Message(f"skipped.{why}") if f"skipped.{why}" in phrases() else why
+def why_skipped(summary: ApiSummary) -> Message:
+    """A code that has no phrase is shown as it is. It comes from another version."""
+    key = f"skipped.{summary.skipped}"
+    return summary.skipped_detail or (Message(key) if key in phrases() else Message.verbatim(str(summary.skipped)))
 
 
 def is_mostly_unanalysed(summary: ApiSummary) -> bool:

@@ -13,6 +13,7 @@ from aclprobe.results.scope import FaultScope
 from aclprobe.results.trial import Expectation, Observation, Severity, Symptom
 
 FORMAT = 1
+SLICE_CALLS = 36  # if so many calls in a slice of a trigger fail, and none passes, it always fails
 Evidence = Literal["source", "observed", "reproduced"]
 
 
@@ -78,6 +79,8 @@ class Finding(Struct, kw_only=True):
     rows: tuple[Row, ...] = ()  # the first is `call`, and the first "control" row is its control
     trigger_test: TriggerTest | None = None
     failing: tuple[Call, ...] = ()  # varied calls inside the trigger that failed, to set against a baseline
+    # The slices of an inexact trigger in which few calls passed, with failures and calls. None if none was tried.
+    failed_in: dict[str, tuple[int, int]] | None = None
     style: str | None = None  # of the input values that it needs, where the same call passes on plain ones
     failures: int = 1  # how many of the campaign's cases it explains
     recurred: tuple[int, int] | None = None  # failures and tries in fresh processes; flaky if they differ
@@ -111,7 +114,8 @@ class ApiSummary(Struct, omit_defaults=True):
     troubles: dict[str, int] = field(default_factory=dict)  # cases lost to the run, by cause
     outcomes: dict[str, int] | None = None  # of the given calls, or else of the non-empty legal ones
     unchecked: Message | None = None  # why it does not count as checked; `completeness.py` decides
-    skipped: Message | None = None  # why nothing was run: a sentence, or a code such as "no-symbol", verbatim
+    skipped: str | None = None  # why nothing was run, as a code such as "no-symbol"
+    skipped_detail: Message | None = None  # a sentence, where there is more to say than the code does
     phase1_only: str | None = None  # why nothing was launched
     no_values: str | None = None  # why no result was compared
     not_analysed: int = 0  # of an audit: rules on a path that was not fully understood

@@ -8,7 +8,7 @@ from aclprobe.acl.call import Call
 from aclprobe.contract.model import Contract
 from aclprobe.errors import InputError
 from aclprobe.results.baseline import Baseline, BaselineEntry, described_extent, entry_of
-from aclprobe.results.finding import Finding, Result
+from aclprobe.results.finding import SLICE_CALLS, Finding, Result
 from aclprobe.results.ids import is_from_a_run, long_id, short_id
 from aclprobe.results.scope import is_within
 from aclprobe.rules.conditions import all_of, needs_only_work, parts_of, terms_of
@@ -126,6 +126,8 @@ def _fails_more_often(finding: Finding, entry: BaselineEntry) -> bool:
     """An inexact trigger holds passing calls too. A new fault among those shows only in the share that fails."""
     if entry.failed is None:
         return False
+    if _fills_a_new_slice(finding, entry):
+        return True
     test = finding.trigger_test
     then, tried_then = entry.failed
     now, tried_now = (test.failed_inside, test.inside) if test else entry_of(finding).failed or (1, 1)
@@ -134,6 +136,15 @@ def _fails_more_often(finding: Finding, entry: BaselineEntry) -> bool:
     share = (then + now) / (tried_then + tried_now)
     deviation = sqrt(share * (1 - share) * (1 / tried_then + 1 / tried_now))
     return now / tried_now - then / tried_then > _MOST_DEVIATIONS * deviation
+
+
+def _fills_a_new_slice(finding: Finding, entry: BaselineEntry) -> bool:
+    """Whether all calls now fail where many passed. Slices of two different triggers cannot be compared."""
+    then, now = ({*map(expression_of, parts_of(_reach(each)))} for each in (entry, entry_of(finding)))
+    if entry.may_always_fail is None or then != now:
+        return False
+    always = {name for name, (failed, calls) in (finding.failed_in or {}).items() if failed == calls >= SLICE_CALLS}
+    return not always.issubset(entry.may_always_fail)
 
 
 def _is_within(term: str | None, finding: Finding, entries: Sequence[BaselineEntry], contract: Contract | None) -> bool:

@@ -14,6 +14,7 @@ from aclprobe.results.trial import Case, Symptom, Trial
 from aclprobe.triage.causes import MOST_CAUSES, explains, has_symptom, is_of_legal_calls, is_sufficient, with_finding
 from aclprobe.triage.illegal.grouping import absorb_broken_rules
 from aclprobe.triage.legal.investigation import investigate, retested
+from aclprobe.triage.legal.slices import with_slices
 from aclprobe.triage.matrix import without_values
 from aclprobe.triage.oracle import PLAIN, with_style
 from aclprobe.triage.session import Budget, TriageSession, loss
@@ -42,6 +43,7 @@ def _absorb(session: TriageSession, failures: list[Trial]) -> None:
     # Crashes and hangs come first, so that the search for the others can steer around them.
     for symptom in sorted({trial.symptom for trial in legal if trial.symptom}, key=precedence):
         _absorb_alike(session, symptom, [trial for trial in legal if trial.symptom == symptom])
+    session.findings = [with_slices(session, finding) for finding in session.findings]
     others = [trial for trial in failures if not _is_legal(trial)]
     absorb_broken_rules(session, [trial for trial in others if not _is_incidental(session, trial)])
 
