@@ -11,6 +11,7 @@ from aclprobe.pages.grammar.logic import (
     any_of,
     leaves,
 )
+from aclprobe.pages.grammar.negations import with_negations_extended
 from aclprobe.pages.grammar.pieces import LIST_CONNECTIVES, of_subjects, pieces_of
 from aclprobe.pages.grammar.terms import ClauseContext
 from aclprobe.pages.grammar.tokens import VALUE_KINDS, Token, Tokens
@@ -111,7 +112,7 @@ def trimmed(tokens: Tokens) -> Tokens:
 
 def read_condition(tokens: Tokens, context: ClauseContext) -> Formula | None:
     """None where any of it is not understood."""
-    pieces = pieces_of(tokens, replace(context, mode="condition"))
+    pieces = with_negations_extended(pieces_of(tokens, replace(context, mode="condition")))
     is_nested = any(token.value == "nested" for token in tokens)
     if not pieces or any(not piece.parts or (is_nested and "OR" in piece.connectives) for piece in pieces):
         return None

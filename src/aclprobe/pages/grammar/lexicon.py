@@ -12,10 +12,11 @@ PHRASES = {
         某个 各 各个 每个 每一个 所有 全部 保证 确保 这 给定 即可 只需 二者 两者 三者 计算 注 注意 向 给
         在该型号 在该产品
         被 通过 根据 由 按照 一定 输入值为 整型 整数 本身 the a an its their it they passed specified parameter
-        parameters currently this these array list any each all both that those which given computation
+        parameters currently this these array list any each all that those which given computation
         for_computation attribute attributes does do have has having current version remain remains therefore""",
     # Words that must not be taken for the shorter ones inside them.
-    "UNKNOWN": "有且仅有 之和 之差 之积 乘积 中间 可能 对应位置 同一 不一定 大部分 部分 has_a_dimension",
+    "UNKNOWN": """有且仅有 之和 之差 之积 乘积 中间 可能 对应位置 同一 不一定 大部分 部分 并非 不是所有
+        has_a_dimension no_dimension""",
     # Subjects.
     "INPUTS": "输入 输入的 计算输入 input inputs",
     "OUTPUTS": "输出 输出的 计算输出 output outputs",
@@ -51,7 +52,9 @@ PHRASES = {
     "ONLY": "仅 只 只能 仅能 仅限 固定 恒 only fixed_at fixed_to",
     "MAY": "可以 可 能 能够 may",
     "MEMBERS": "中的tensor 中tensor 中所有tensor 中的所有tensor tensors_in tensor_in",
-    "TOGETHER": "都 均 全 同时 同为",
+    "TOGETHER": "都 均 全 同时 同为 both",
+    "NOT TOGETHER": "not_all",
+    "NOT TOGETHER IS": "不同时为 不同时是",
     # Predicates.
     "IS": "使用了 为 是 等于 = == 取 设置为 配置为 设为 表示为 设置 配置 is are be equal_to equals set_to",
     "NOT IS": "不等于 != ≠",
@@ -115,7 +118,7 @@ PHRASES = {
     "THEN": "时 则 的时候 场景下 情况下 模式下 那么 then",
     "ELSE": """否则 其他情况 其余情况 其他情况下 其余情况下 其他场景 其余场景 其他场景下 其他类型时 其他数据类型时
         otherwise""",
-    "BUT": "但 但是 除非 except but unless",
+    "BUT": "但 但是 but",
     "PLUS": "+ 加 加上 plus",
     "MINUS": "- 减 减去 minus",
     "TIMES": "* × 乘 乘以",

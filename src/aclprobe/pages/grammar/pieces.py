@@ -1,5 +1,6 @@
 """Cuts a run of tokens into clauses, and reads each with the first pattern that fits."""
 
+import re
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -28,6 +29,11 @@ _CANNOT = frozenset({"不能", "不能够", "不可", "不可以", "cannot"})
 _STATES = frozenset({"IS", "HAS", "IN", "PASS", "GT", "GE", "LT", "LE", "NOT", "TOGETHER"})
 _OPERATIONS = frozenset(
     {"BROADCAST", "BROADCASTED", "CAST", "PROMOTE", "PROMOTED", "DERIVE", "MEET", "MULTIPLE", "DIVISIBLE"}
+)
+_ONE_OF_THEM = re.compile(
+    r"(?:有|任意|其中|某|至少|[至最]多)一个(?!维|轴|元素)|任一(?!维|轴|元素)"
+    r"|之一[为是必]|\b(?:one|any) of\b",
+    re.I,
 )
 
 
@@ -62,8 +68,10 @@ def read_clause(tokens: Tokens, context: ClauseContext) -> tuple[list[Formula], 
     flags |= _negation_flags(tokens, flags) if "NOT" in flags else set()
     if "AMBIGUOUS" in flags and context.mode == "violation":
         return None  # translated rows say "cannot be greater" for the demand, and also for the mistake "is not greater"
+    if context.mode == "requirement" and flags & {"GT", "LT"} and flags & {"MAY", "NOT", "ONLY"} == {"MAY"}:
+        return None  # "可以大于8" sets no bound
     words = in_pattern_order(tokens, flags)
-    if words is None:
+    if words is None or ("NOT" in flags and _lifts_a_demand(tokens)):
         return None
     for pattern, spans in matching("".join([CODES[token.kind] for token in words])):
         clause = SentenceClause(words, {name: words[a:b] for name, (a, b) in spans.items()}, flags, negated, context)
@@ -72,6 +80,27 @@ def read_clause(tokens: Tokens, context: ClauseContext) -> tuple[list[Formula], 
         except Misread:
             continue
     return None
+
+
+def _lifts_a_demand(tokens: Tokens) -> bool:
+    """As in "不需要大于0", "可以不为0", "need not be 0" and "not only INT8". None demands the opposite."""
+    return any(
+        (first.kind == "NOT" and second.kind in ("MUST", "ONLY") and second.value not in ("要", "应"))
+        or (first.value in ("need", "needs", "可以", "可") and second.kind == "NOT")
+        for first, second in pairwise(tokens)
+    )
+
+
+def _is_about_some_subject(clause: SentenceClause, text: str) -> bool:
+    """As in "x或y必须为0" and "x和y至少有一个为0". Such a clause does not hold for each of its subjects."""
+    subject = [token.kind for token in clause.slots.get("subject", ())]
+    if clause.context.mode == "violation" or subject.count("PARAM") < 2:
+        return False
+    if clause.context.mode == "condition":
+        return "OR" not in subject and _ONE_OF_THEM.search(text) is not None
+    is_a_choice = ("OR", "PARAM") in pairwise(subject) and not clause.flags & {"SUPPORT", "MAY"}
+    is_said_of_all = clause.negated or clause.flags & {"TOGETHER", "SAME"}
+    return not is_said_of_all and (is_a_choice or _ONE_OF_THEM.search(text) is not None)
 
 
 def _negation_flags(tokens: Tokens, kinds: frozenset[str]) -> set[str]:
@@ -84,6 +113,13 @@ def _negation_flags(tokens: Tokens, kinds: frozenset[str]) -> set[str]:
             flags.add("AMBIGUOUS" if word == "cannot" else "FORBIDS")
         if word == "没有" or (token.kind, following.value) == ("HAS", "no"):
             flags |= {"HAS_NONE"}
+        if word in (*_MUST_NOT, *_CANNOT, "neither") or (word and kinds & {"MUST", "SUPPORT", "MAY"}):
+            flags.add("RULES_OUT")
+        if word == "neither":
+            flags.add("NEITHER")
+    order = [token.kind for token in tokens if token.kind in ("NOT", "PARAM")]
+    if order[:2] == ["NOT", "PARAM"]:
+        flags.add("NOT_BEFORE_SUBJECT")
     order = [token.kind for token in tokens if token.kind in ("NOT", "HAS")]
     if "HAS" in order and order.index("HAS") % 2:
         flags.add("HAS_NONE")
@@ -145,7 +181,7 @@ class _Cutter:
     ) -> Piece:
         text = context.text[self.run[start].start : self.run[stop].start if stop < len(self.run) else self.end]
         reading = read_clause(self.run[start:stop], context) if read else None
-        if reading is None:
+        if reading is None or _is_about_some_subject(reading[1], text):
             return Piece(
                 connectives,
                 text,
@@ -219,7 +255,7 @@ def of_subjects(piece: Piece, mode: str) -> Formula:
     if "NOT_ALL" in piece.flags and len(piece.parts) > 1:  # "不能同时为BOOL"
         every = False
     elif mode == "condition":
-        every = "OR" not in piece.flags or len(piece.parts) == 1
+        every = "OR" not in piece.flags or "NEITHER" in piece.flags or len(piece.parts) == 1
     else:
         every = mode == "requirement" or (piece.flags & {"TOGETHER", "SAME"} == {"TOGETHER"} and len(piece.parts) > 1)
     # "存在负数" speaks of some member and "不存在负数" of all, whatever the clause's place in its sentence.

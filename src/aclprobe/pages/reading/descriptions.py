@@ -2,6 +2,7 @@
 
 import re
 
+from aclprobe.pages.grammar.qualifiers import HARM
 from aclprobe.pages.reading.prose import any_of_words
 
 _DTYPE = r"(?<![A-Za-z])(?:(?:B?FLOAT|HIFLOAT|U?INT|COMPLEX|BF|FP)\d|(?:FLOAT|DOUBLE|BOOL)(?![A-Za-z]))"
@@ -14,7 +15,7 @@ _HARMLESS = any_of_words(
     r"是否[^,]*",
     r"(?:需要|要|所需)(?=进行|被|做|作|计算|处理|填充|norm|[^,与和为是满]{1,12}的[^,的]{0,4}(?:张量|tensor|维度|轴))",
     r"不应用|[相对响效]应|应用|同时也是|的(?:统计)?[上下]限(?=\(|$)",
-    r"无法(?:保证|表示)|确保数值|保证(?=精度)|有限|第[\d一二三]维",
+    r"(?:精度|性能)问题|除[0零]错误|无法(?:保证|表示)|确保数值|保证(?=精度)|有限|第[\d一二三]维",
     r"(?<![仅只不])支持高于\d维",
     r"\bwhether\b.*|\b(?:if not specified|non-?deterministic|not (?:applied|retained|specified)|no reduction)\b",
 )
@@ -40,7 +41,7 @@ _PROPERTY = any_of_words(
     r"\b(?:supports?|supported|equals?)\b|\b(?:shape|type|format|length|size|rank|value)s? (?:is|are|can)\b|\b\d-D\b",
 )
 _VERB = any_of_words(
-    r"(?<![作称记因成])为(?!.*的(?:梯度值?|结果)$)|是|^[取有含无不](?![反同])|\b(?:is|are|has|have|contains?)\b"
+    r"(?<![作称记因成])为(?!.*的(?:梯度值?|结果)$)|是|[很太]|^[取有含无不](?![反同])|\b(?:is|are|has|have|can|may|(?:contain|stay|remain|become|give|get|make)s?)\b"
 )
 
 _LINK = any_of_words(
@@ -67,45 +68,71 @@ _MEANING = any_of_words(
     r"\b(?:indicat\w+|means?|represents?|specif(?:y|ies|ying)|denotes?|used (?:to|for)|formula)\b",
     r"\bon the (?:device|host)\b",
 )
+_STANDS_FOR = any_of_words(r"^[则就]?视为", r"^it is (?:treated|regarded) as\b")  # the meaning of a special value
 # Determinism, speed, accuracy, defaults, and arguments that have no effect.
 _NOT_BINDING = any_of_words(
     r"确定性|一致性|版本匹配|配合使用|aclrt(?:Ctx)?SetSysParamOpt",
-    r"默认|缺省|性能|精度|误差|无关$|可选(?:参数|输入|输出)$",
-    r"(?:预留|保留)(?:参数|字段)|暂未使用|暂不使用|生效$|参数无效|[有无]意义|忽略|获取$|^开启后$",
-    r"\b(?:deterministic|default\w*|performance|precision|accuracy|reserved|ignored)\b",
+    r"(?:默认|缺省)(?:$|值|[为是按对不取]|配置|使用|采用|转换|所有|[-\d\"']|true|false)",
+    r"性能|误差|无关$|可选(?:参数|输入|输出)$",
+    r"(?:[高升降低合]|计算)精度(?![为是])|精度(?:无法保证|损失|问题|控制|级别|有限|下降|差异|模式)",
+    r"(?:预留|保留)(?:参数|字段)$|暂未使用|暂不使用|生效$|参数无效|[有无]意义|忽略|获取$|^开启后$",
+    r"\b(?:deterministic|performance|defaults? (?:to|value)|by default|(?:is|are) (?:ignored|reserved))\b",
+    r"\b(?:reserved (?:parameter|field)|(?:reduced|high|higher|computation) precision|(?:precision|accuracy) loss)\b",
+    r"^reserved$",
 )
-# What the operator does with a call.
+# How the operator computes. Any other thing that "will" happen may be a failure.
+_COMPUTES = (
+    r"转[换化调]|按|使用|以|进行|执行|对.*[做进作]|在算子内|视为|处理|推导|广播|累加|构造|填充|保留|开启|启用|取"
+)
 _BEHAVIOUR = any_of_words(
-    r"会(?!导致)|^[则就]?(?:将|转[换化]|保留|删除|直接返回|不?返回|进行|执行|对.*[做进])",
-    r"视为|不[做进执保]|保持不变|参与计算",
+    rf"(?:会|^将)(?:自动|默认|强制|由框架)*(?:{_COMPUTES})|^会?将.*(?:视为|转[换化]|进行|填充|做)",
+    r"^(?:转[换化]|保留|进行|执行|对.*[做进])|视为|不[做进执保]|保持不变|参与计算",
     r"(?:按|采用|使用|以|进行|精度)[^,]*(?:计算|运算|处理|累加)$|^采用.*模式$",
-    r"^(?:则|其他情况)?(?:输出|\w*的?结果)值?也?[为是]? ?(?:[-+]?(?:nan|inf)|0$|空)",
-    r"\b(?:will be|is (?:converted|treated|regarded|returned|performed|used|retained))\b",
+    r"\b(?:will be|is) (?:converted|treated|regarded|performed|retained)\b",
 )
-_WHEN = "(?<![同超暂])时(?![间刻]),?"
-_IF = "(?:当(?!前)|如果|若)"
+_PREDICTION = any_of_words(r"[^机社]会|^会|将被|导致|造成|引[起发]|\b(?:will|would|causes?|leads? to|results? in)\b")
+_WHEN = "(?<![同超暂临])(?:时(?![间刻序延])|的话|的情况下),?"
+_IF = r"(?:当(?![前作做成于])|如果|若(?!干)|一旦|只要)"
 _CONDITION = any_of_words(
-    rf"{_IF}.{{1,200}}?{_WHEN}|(?:^|(?<=,))(?:[^,]{{1,80}}{_WHEN}|(?:{_IF}|when |if )[^,]*,|\w+=\w+,)"
+    rf"{_IF}.{{1,200}}?{_WHEN}|(?:^|(?<=,))(?:[^,]{{1,80}}{_WHEN}|(?:{_IF}|when(?:ever)? |if |once )[^,]*,|\w+=\w+,)"
 )
+# In "计算时的权重" and "反向时输出的梯度", 时 says when a thing is used. It is no condition on an argument.
+_OCCASION = re.compile(r"(?:计算|[正反]向|[量池]化|操作|抽样|配合使用|[何此])时|时(?=的|是否|钟)")
+_CONDITION_AFTER = any_of_words(r"\b(?:if(?! not specified)|when|whenever|unless)\b|除非|否则")
 _CLAUSE = re.compile(r"(?:[^,(\[{且]|[(\[{][^)\]}]{0,200}[)\]}]|[(\[{])+")
 _LIMIT_OF_CONTENTS = any_of_words(_BOUND.pattern, r"范围|不能|不支持|必须|cannot|must")
 
 
-def states_no_constraint(text: str, *, may_be_a_name: bool = False, is_label: bool = False) -> bool:
-    """Whether each clause is recognised as a meaning, advice, a link, or what the operator does.
+def states_no_constraint(
+    text: str, *, may_be_a_name: bool = False, is_label: bool = False, is_conditional: bool = False
+) -> bool:
+    """Whether each clause is recognised as a meaning, advice, a link, or how the operator computes.
 
     The first sentence of a description `may_be_a_name`, such as "the gradient of x". So may a label or a heading.
+    What happens under a condition may be a failure in any words, so there only a meaning or advice is recognised.
     """
     unlinked = _LINK.sub("", text)
+    if HARM.search(_HARMLESS.sub("", unlinked)):
+        return False
     # A condition limits nothing by itself. The clause after it decides.
     bare = _CONDITION.sub(
         lambda match: match[0] if _is_demand(match[0]) or not unlinked[match.end() :] else ",", unlinked
     )
-    may_be_a_name = may_be_a_name or is_label or unlinked != text
+    is_conditional = is_conditional or _has_condition(unlinked)
+    may_be_a_name = may_be_a_name or unlinked != text
     return all(
-        _is_description(clause, may_be_a_name) or (is_label and _is_heading(clause))
+        (_is_description(clause, may_be_a_name) and (not is_conditional or _explains(clause)))
+        or (is_label and _is_heading(clause))
         for clause in map(str.strip, _CLAUSE.findall(bare))
     )
+
+
+def _has_condition(text: str) -> bool:
+    return bool(_CONDITION.search(_OCCASION.sub("", text)) or _CONDITION_AFTER.search(text))
+
+
+def _explains(clause: str) -> bool:
+    return bool(_NOTHING.fullmatch(clause)) or any(words.search(clause) for words in (_ADVICE, _MEANING, _STANDS_FOR))
 
 
 def _is_demand(clause: str) -> bool:
@@ -133,7 +160,7 @@ def _is_description(clause: str, may_be_a_name: bool) -> bool:
         return False
     if _NOT_BINDING.search(clause) or _BEHAVIOUR.search(clause):
         return "支持" not in words
-    if _PROPERTY.search(words):
+    if _PROPERTY.search(words) or _PREDICTION.search(words):
         return False
     return bool(_MEANING.search(clause)) or (may_be_a_name and not _VERB.search(words))
 

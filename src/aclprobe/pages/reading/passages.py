@@ -10,6 +10,7 @@ from aclprobe.contract.model import Param, Unread
 from aclprobe.pages.grammar.lexer import in_plain_characters, normalised
 from aclprobe.pages.grammar.logic import Allowance, Formula, Remark, all_of, any_of, conjuncts, leaves, negation
 from aclprobe.pages.grammar.pieces import Reading
+from aclprobe.pages.grammar.qualifiers import HARM
 from aclprobe.pages.grammar.sentences import read_sentence
 from aclprobe.pages.grammar.terms import ClauseContext
 from aclprobe.pages.markup.blocks import Line, Table
@@ -23,6 +24,8 @@ _SENTENCE = re.compile(
     r"(?:[^。；;.(（]|[(（][^()（）]{0,300}[)）]|[(（]|\.(?! [A-Z]| \w+ (?:is|must|and|indicates|means)\b)"
     r"|(?<=[)）])[;；](?= ?[(（]\w+[,，]))+"  # the last keeps a list of shapes together
 )
+# An exception that is written as a sentence of its own belongs to the sentence before it.
+_BEFORE_AN_EXCEPTION = re.compile(r"[。；;] ?(?=(?:除非[^，,。；]*|[^，,。；]{1,60}除外)(?:[。；：]|$))")
 _PRODUCTS = re.compile(
     rf"(?:对于|在|针对|For |On )?(?:{PRODUCT_LIST.pattern})\s*(?:上|中|场景下?)?\s*[:：,，]?\s*", re.I
 )
@@ -35,11 +38,18 @@ _ONLY_ON_THIS_PRODUCT = re.compile(
     r"([\w、 ]+?)等?(?:数据类型)?仅(?:在该(?:型号|产品)[中上]?支持|支持该(?:型号|产品))$"
 )
 _CASE = re.compile(
-    r"(?:[A-Za-z]\w*的?)?(?:数据类型|数据格式|[A-Za-z0-9]) ?(?:==?|为| is )[\w\"“” /、或]+(?:[(（].*[)）])?", re.A
+    r"(?:[A-Za-z]\w*的?)?(?:数据类型|数据格式|[A-Za-z0-9]) ?(?:==?|为"
+    r"| is (?!.*\b(?!or |and )[a-z]+ ))[\w\"“” /、或]+(?:[(（].*[)）])?",
+    re.A,
 )  # "mode=1："
 _BARE_DTYPES = re.compile(r"(?:(?:B?FLOAT|U?INT|COMPLEX|DOUBLE|BOOL)\d*(?:、|,? or |, |，且.*|\.?$)){2,}")
 _NOT_STRIDED = re.compile(r"不支持非连续|non-contiguous tensors are not", re.I)
 _VALUE_OR_LETTER = re.compile(r"""(?:-?\d+|true|false|["'“]\w+["'”]|(?-i:[A-Z]\w?))(?:[(（]\w+[)）])?""", re.I | re.A)
+_SUBJECT = re.compile(
+    r"(\w+)\b(?![^，,]*的|.*(?:参数|张量|[Tt]ensor|结果|数据|矩阵|说明|格式|标记|梯度|值)$|.*是否)"
+    r"(?:[一-鿿]| [a-z]+s\b)",
+    re.A,
+)
 _ALTERNATIVES = re.compile(r"任一|任意一|之一|any of|one of", re.I)
 
 
@@ -105,7 +115,11 @@ def _read_line(
     line: Line, frame: Inherited, outer: Inherited, section: Section, so_far: ReadSoFar, leads: bool
 ) -> Inherited:
     """Returns what the lines under it inherit."""
-    sentences = [sentence.strip() for sentence in _SENTENCE.findall(line.text) if sentence.strip(" .")]
+    sentences = [
+        sentence.strip()
+        for sentence in _SENTENCE.findall(_BEFORE_AN_EXCEPTION.sub("，", line.text))
+        if sentence.strip(" .")
+    ]
     conditions: list[Formula | None] = []
     for place, sentence in enumerate(sentences):
         if products := _PRODUCTS.match(sentence):
@@ -208,12 +222,24 @@ def _is_unread(sentence: str, reading: Reading, frame: Inherited, section: Secti
         return False
     if has_remark and descriptions.limits_what_rules_cannot_see(sentence) and not _repeats_the_table(sentence, frame):
         return True
+    if is_label and None in reading.conditions and HARM.search(sentence):
+        return True
     # A label that was understood gives its subject or condition to the lines under it. A sentence must say something.
     clauses = reading.leftovers if said or (is_label and not reading.leftovers) else [in_plain_characters(sentence)]
+    may_be_a_name = (frame.opens_description or is_label) and not _has_a_param_as_subject(sentence, frame.context)
+    is_conditional = not is_label and bool(frame.condition or reading.conditions)
     return not all(
-        descriptions.states_no_constraint(clause, may_be_a_name=frame.opens_description, is_label=is_label)
+        descriptions.states_no_constraint(
+            clause, may_be_a_name=may_be_a_name, is_label=is_label, is_conditional=is_conditional
+        )
         for clause in clauses
     )
+
+
+def _has_a_param_as_subject(sentence: str, context: ClauseContext) -> bool:
+    """As in "x单调". Unlike "x的梯度", that is no name."""
+    opening = _SUBJECT.match(sentence)
+    return opening is not None and context.scope.exactly(opening[1]) is not None
 
 
 def _only_describes(sentence: str, frame: Inherited) -> bool:
