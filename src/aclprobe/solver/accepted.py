@@ -13,9 +13,11 @@ from aclprobe.contract.prediction import Predictor
 _MOST_CHECKS_ADDED = 4
 
 
-def accepted_too(call: Call | None, solve: Callable[[Judge], Call | None], predict: Predictor) -> Call | None:
-    """Each check that refuses the last attempt is added to the page's rules, and `solve` tries again."""
-    judge = predict.judge
+def accepted_too(
+    call: Call | None, solve: Callable[[Judge], Call | None], predict: Predictor, judge: Judge | None = None
+) -> Call | None:
+    """Each check that refuses the last attempt is added to `judge` (by default the page's), and `solve` tries again."""
+    judge = judge or predict.judge
     for added in range(_MOST_CHECKS_ADDED + 1):
         if call is None:
             break

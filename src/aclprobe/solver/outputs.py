@@ -23,16 +23,37 @@ def with_outputs(call: Call, outputs: Collection[str], predict: Predictor) -> Ca
     """The call with these outputs as the page and the library want them, whether or not its inputs are legal.
 
     Where the rules leave a choice of dtype or format, an output is like the first input, or has the promoted dtype.
+    Where the page and the library disagree on an output, the library decides.
     """
     if not outputs:
         return call
     if not _shaped_by_rules(predict.judge).issuperset(outputs):
         raise InputError(Message("solver_error.no_output_shapes", api=call.api, names=list(outputs)))
-    found = _solved(call, outputs, predict.judge)
-    if found is None:
-        raise InputError(Message("solver_error.no_outputs", api=call.api, names=list(outputs)))
+    solve = partial(_solved, call, outputs)
+    found = solve(predict.judge)
     # A page often leaves an output's dtype open where the library does not.
-    return accepted_too(found, partial(_solved, call, outputs), predict) or found
+    if accepted := accepted_too(found, solve, predict):
+        return accepted
+    # A page may also want a dtype, a format or a rank that the library refuses, or that these inputs make impossible.
+    lenient = _with_sizes_only(predict.judge, frozenset(outputs))
+    other = accepted_too(solve(lenient), solve, predict, lenient)
+    if other and (found is None or predict(other, predict.judge(other)).status == 0):
+        return other
+    if found:
+        return found
+    raise InputError(Message("solver_error.no_outputs", api=call.api, names=list(outputs)))
+
+
+@lru_cache(maxsize=64)
+def _with_sizes_only(judge: Judge, outputs: frozenset[str]) -> Judge:
+    """Without what the page says of the outputs' dtypes, formats and ranks. Ranks that it does not state are kept."""
+    kept = (
+        rule
+        for rule in judge.contract.rules
+        if outputs.isdisjoint(rule.expression.names)
+        or rule.topic not in (("dtype", "format") if rule.origin != "page" else ("dtype", "format", "rank"))
+    )
+    return Judge(replace(judge.contract, rules=tuple(kept)), judge.soc)
 
 
 def _solved(call: Call, outputs: Collection[str], judge: Judge) -> Call | None:
@@ -52,7 +73,11 @@ def _solved(call: Call, outputs: Collection[str], judge: Judge) -> Call | None:
 
 @lru_cache(maxsize=64)
 def _solver(judge: Judge) -> Solver:
-    return Solver(judge)
+    """It requires nothing of the inputs alone. They are as given, such as a bias of one axis in NCL."""
+    solver = Solver(judge)
+    outputs = {at for at, param in enumerate(solver.params) if param.direction == "out"}
+    solver.plan.requirements = [clause for clause in solver.plan.requirements if clause.term.slots & outputs]
+    return solver
 
 
 @lru_cache(maxsize=64)
