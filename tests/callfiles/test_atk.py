@@ -44,8 +44,9 @@ def test_a_format_is_for_the_tensors_of_its_rank(catalog):
     assert [each.format for each in call.args[:2]] == ["NCHW", "ND"]
 
 
-def test_an_absent_optional_tensor_is_null(catalog):
-    call = read(catalog, "ClampTensor", tensor("x", [2]), tensor("min", [2], values="default"), tensor("max", [2]))
+@pytest.mark.parametrize("absent", ["default", ["None"]])
+def test_an_absent_optional_tensor_is_null(catalog, absent):
+    call = read(catalog, "ClampTensor", tensor("x", [2]), tensor("min", [2], values=absent), tensor("max", [2]))
     assert call.args[1] is None and call.args[2].shape == (2,)
 
 
@@ -64,3 +65,20 @@ def test_a_case_that_does_not_map_is_named(catalog, inputs, cause):
 def test_explain_judges_a_case_with_an_illegal_input(catalog):
     (answer,) = explain_text(cases("Abs", tensor("x", [1] * 9)), catalog)
     assert answer.verdict == "illegal" and "self" in answer.params
+
+
+def test_the_library_decides_an_output_on_which_the_page_disagrees(catalog):
+    call = read(catalog, "Relu", tensor("x", [4, 1, 3]), attribute("format", "NCL", dtype="non_param"))
+    assert call.args[1] == Tensor((4, 1, 3), "FLOAT16", "NCL")
+
+
+def test_an_output_is_found_where_the_page_contradicts_itself_on_its_rank(catalog):
+    inputs = [tensor(name, [2, 3]) for name in ("self", "target", "weight")]
+    assert read(catalog, "BinaryCrossEntropy", *inputs, attribute("reduction", 1)).args[-1].shape in ((), (1,))
+
+
+def test_an_output_is_found_for_an_input_whose_format_does_not_fit_its_rank(catalog):
+    tensors = [tensor("", shape) | {"format": "NCL"} for shape in ([2, 3, 8], [4, 3, 3], [4])]
+    stride, padding = [attribute("", 1, "attrs")], [attribute("", 0, "attrs")]
+    rest = [stride, padding, stride, attribute("", False), padding, attribute("", 1), attribute("", 0)]
+    assert read(catalog, "Convolution", *tensors, *rest).args[-2].shape == (2, 4, 6)

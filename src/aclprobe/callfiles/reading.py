@@ -3,11 +3,12 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from aclprobe.acl.call import Call
-from aclprobe.callfiles.atk_reading import atk_call, is_atk_case
 from aclprobe.callfiles.left_out import GivenCall, read_given_call
 from aclprobe.callfiles.text import TextStream, has_stray_bytes
 from aclprobe.callfiles.ttk_reading import ttk_calls
@@ -42,14 +43,30 @@ def given_calls_in(text: str | TextStream, catalog: Catalog, soc: str) -> Iterat
         for number, call in ttk_calls(text.lines(), catalog, soc):
             yield number, call if isinstance(call, InputError) else GivenCall(call)
         return
+    atk_reader = None
     for number, record in _records(text):
         try:
             data = _decoded(record, number) if isinstance(record, str) else record
             data = _with_objects(data) if isinstance(data, tuple) else data
-            is_atk = is_atk_case(data)
-            yield number, GivenCall(atk_call(data, catalog, soc)) if is_atk else read_given_call(data, catalog, soc)
+            if _is_atk_case(data):
+                atk_reader = atk_reader or _atk_reader(text.path, catalog, soc)
+                yield number, GivenCall(atk_reader(data))
+            else:
+                yield number, read_given_call(data, catalog, soc)
         except InputError as error:
             yield number, error
+
+
+def _is_atk_case(data: Any) -> bool:
+    return type(data) is dict and "inputs" in data and "args" not in data and "name" in data
+
+
+def _atk_reader(path: Path | None, catalog: Catalog, soc: str) -> Callable[[Any], Call]:
+    # Here, since other files need no solver, which is slow to import.
+    from aclprobe.callfiles.atk_reading import atk_call
+    from aclprobe.callfiles.atk_scripts import Scripts
+
+    return partial(atk_call, scripts=Scripts(path), catalog=catalog, soc=soc)
 
 
 def _decoded(line: str, number: int) -> Any:

@@ -18,7 +18,8 @@ _UTF16 = re.compile(r"\0(?:[ -~]\0){12}")
 class TextStream:
     """It can be read once. Every line break is `\\n`, and a byte that is not UTF-8 stays as a lone surrogate."""
 
-    def __init__(self, blocks: Iterator[str]) -> None:
+    def __init__(self, blocks: Iterator[str], path: Path | None = None) -> None:
+        self.path = path
         self.head = next(blocks, "")
         self._rest = blocks
 
@@ -31,7 +32,7 @@ class TextStream:
     @classmethod
     def from_file(cls, path: Path) -> "TextStream":
         """`-` is the standard input."""
-        return cls(_file_blocks(path))
+        return cls(_file_blocks(path), None if str(path) == "-" else path)
 
     @property
     def is_short(self) -> bool:
