@@ -11,7 +11,7 @@ _ACCESSORS = {
     f"{view}{what}": name
     for what, name in _ATTRIBUTES.items()
     for view in ("", "View", "Storage", "Original", "Origin")
-} | {"StorageShape": "storage"}
+} | {"StorageShape": "storage", "ViewFormat": "view format", "OriginalFormat": "original format"}
 
 
 def _getter(name: str) -> LibraryModel:

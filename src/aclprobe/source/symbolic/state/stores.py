@@ -86,6 +86,8 @@ class TensorStore:
                 if first is None or second is None:
                     return self.attribute(first or second, name)
                 return choose(test, self.attribute(first, name), self.attribute(second, name))
+        if name in ("view format", "original format"):  # "format" is that of the storage
+            return self.attribute(tensor, "format")
         if name == "storage":
             return self.storage_of(self.attribute(tensor, "shape"))
         return terms.opaque() if name == "data" else terms.attribute(tensor, name)
