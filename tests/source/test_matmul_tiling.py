@@ -1,13 +1,20 @@
-"""How the tiling of a matrix product picks its classes, learns its chip and keeps its state; and l0op::Cast."""
+"""How the tiling of a matrix product picks its classes, learns its chip and keeps its state; and its inputs."""
 
 import pytest
 
 from aclprobe.acl.call import Call, Tensor
 from aclprobe.audit.compare.outcomes import Control
-from aclprobe.source.approximation import Approximations
 from aclprobe.source.symbolic.program import recover
-from aclprobe.source.symbolic.terms import all_of
-from tests.source.test_thorough_pass import CONTRACT, DEFINITION, ENTRY, project_of, refused, tiling_class
+from tests.source.test_thorough_pass import (
+    CONTRACT,
+    DEFINITION,
+    ENTRY,
+    project_of,
+    refused,
+    status,
+    tiling_class,
+    written,
+)
 
 MATMUL_BASE = """
 struct Config { int64_t n; };
@@ -133,6 +140,27 @@ def test_a_cast_needs_a_kernel_for_its_two_dtypes(tmp_path, soc, before, after, 
 
 def test_a_cast_adds_no_rule_for_dtypes_that_were_checked(tmp_path):
     checks = "".join(f"CHECK_RET(CheckType({t}->GetDataType(), {{DT_FLOAT, DT_INT8}}), 161002);" for t in ("x", "out"))
-    failures = [each for each in casting(tmp_path, "A2", checks).exits if each.status == 561103]
-    assert failures
-    assert not any(Approximations().of(all_of(each.check.when)).surely for each in failures)
+    assert [each.status for each in casting(tmp_path, "A2", checks).exits if each.status] == [161002, 161002]
+
+
+NZ_VIEW = """
+auto w = e->CreateView(x, Shape{1, 1, 16, 16}, 0);
+w->SetStorageFormat(FORMAT_FRACTAL_NZ);
+w->SetOriginalFormat(FORMAT_ND);
+w->SetViewShape(x->GetViewShape());
+"""
+
+
+@pytest.mark.parametrize(
+    ("number", "expected"),
+    [
+        ("w->GetViewShape().GetDimNum()", 2),
+        ("w->GetStorageShape().GetDimNum()", 4),
+        ("(w->GetStorageFormat() == FORMAT_FRACTAL_NZ) + (w->GetOriginalFormat() == FORMAT_ND)", 2),
+        ("l0op::Contiguous(l0op::ReFormat(w, FORMAT_ND), e)->GetStorageShape().GetDimNum()", 2),
+        ("l0op::ReFormat(x, FORMAT_ND) != nullptr", 1),
+    ],
+)
+def test_a_view_that_is_marked_as_nz_keeps_its_storage(tmp_path, number, expected):
+    program = written(tmp_path, f"{NZ_VIEW} CHECK_RET(n != ({number}), 161002);")
+    assert [n for n in range(6) if status(program, n=n) == 161002] == [expected]

@@ -1,6 +1,5 @@
 """The dtypes that l0op::Cast has a kernel for. Its source is in ops-math, but every repository calls it."""
 
-from aclprobe.source.symbolic.arithmetic import binary
 from aclprobe.source.symbolic.containers import contains
 from aclprobe.source.symbolic.platform import DTYPE
 from aclprobe.source.symbolic.state.state import PassState
@@ -34,14 +33,14 @@ _ON_A5 = (
 
 
 def has_no_kernel(state: PassState, before: Value, after: Value) -> Value:
-    """What an earlier check has ruled out is left out, or every API would have this rule."""
+    """For different dtypes. What an earlier check rules out is left out, or every API would have this rule."""
     doubtful = [dtype for dtype in (before, after) if not _is_common(state, dtype)]
     if not doubtful:
         return False
     pairs = _ON_A5 if state.chips.ask(lambda soc: soc == "A5") else _EVERYWHERE
     on_cpu = all_of([contains(_COMMON, dtype) for dtype in doubtful])
     on_core = [all_of((contains(sources, before), contains(targets, after))) for sources, targets in pairs]
-    return all_of((binary("!=", before, after), negate(any_of((on_cpu, *on_core)))))
+    return negate(any_of((on_cpu, *on_core)))
 
 
 def _is_common(state: PassState, dtype: Value, depth: int = 8) -> bool:

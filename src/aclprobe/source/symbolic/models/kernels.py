@@ -2,6 +2,7 @@
 
 from aclprobe.source.symbolic import platform, terms
 from aclprobe.source.symbolic.arithmetic import binary, signed
+from aclprobe.source.symbolic.containers import contains
 from aclprobe.source.symbolic.models.call import LibraryCall, LibraryModel, taking_at_least
 from aclprobe.source.symbolic.models.cast import has_no_kernel
 from aclprobe.source.symbolic.terms import Value, all_of, any_of, choose, is_op, make, negate, opaque, reads, tensor
@@ -13,8 +14,10 @@ def _like_input(call: LibraryCall, fails: Value, **changes: Value) -> Value:
     """A tensor with the attributes of the first argument, apart from `changes`."""
     shape, dtype, format_ = (changes.get(name, call.attribute(0, name)) for name in _ATTRIBUTES)
     storage = call.attribute(0, "storage")
-    kept = {} if "shape" in changes or storage is call.state.tensors.storage_of(shape) else {"storage": storage}
-    return call.state.tensors.new(shape, dtype, format_, fails, **kept)
+    if "shape" in changes or storage is call.state.tensors.storage_of(shape):
+        return call.state.tensors.new(shape, dtype, format_, fails)
+    is_blocked = contains(platform.PRIVATE, format_)
+    return call.state.tensors.new(shape, dtype, format_, fails, storage=choose(is_blocked, storage, shape))
 
 
 def _contiguous(call: LibraryCall) -> Value:
@@ -25,9 +28,8 @@ def _contiguous(call: LibraryCall) -> Value:
 
 def _cast(call: LibraryCall) -> Value:
     before, after = call.attribute(0, "dtype"), call.values[1]
-    may_fail = all_of((binary("!=", before, after), opaque(reads((before, after)))))
-    fails = call.state.thorough and may_fail is not False and has_no_kernel(call.state, before, after)
-    return _like_input(call, any_of((fails, may_fail)), dtype=after)
+    fails = has_no_kernel(call.state, before, after) if call.state.thorough else opaque(reads((before, after)))
+    return _like_input(call, all_of((binary("!=", before, after), fails)), dtype=after)
 
 
 def _view_copy(call: LibraryCall) -> Value:
@@ -65,7 +67,9 @@ def _unsqueeze(call: LibraryCall) -> Value:
 
 
 def _reformat(call: LibraryCall) -> Value:
-    return _like_input(call, opaque(reads(call.values[0])), format=call.values[1])
+    """It fails for a rank that the format does not have. ND has every rank."""
+    fails = all_of((binary("!=", call.values[1], platform.FORMAT["ND"]), opaque(reads(call.values[0]))))
+    return _like_input(call, fails, format=call.values[1])
 
 
 FUNCTIONS: dict[str, LibraryModel] = {
