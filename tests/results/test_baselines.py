@@ -8,7 +8,7 @@ from aclprobe.errors import InputError
 from aclprobe.results.baseline import baseline_text, read_baseline
 from aclprobe.results.comparison import compare
 from aclprobe.results.finalizing import finalize
-from aclprobe.results.finding import ApiSummary, Environment, Finding, Known, Result, Tally
+from aclprobe.results.finding import ApiSummary, Environment, Finding, Known, Result, Tally, TriggerTest
 from aclprobe.results.result_json import result_to_json
 from tests.triage.stand_in import ACCEPTED, CRASH, WRONG, Fault, StandIn, refused
 
@@ -18,6 +18,8 @@ KEEPDIM = Fault("keepdim", WRONG)
 EVERYWHERE = Fault("True", WRONG)
 NONFINITE = Fault("self.numel > 0", WRONG, style="nonfinite")
 FLAKY = Fault("self.dtype == FLOAT16", WRONG, every=3)
+# Like a fault of rounding: the same calls always fail, but no trigger fits them.
+SCATTERED = Fault("self.dtype == FLOAT16 and self.numel * 37 % 101 < 60", WRONG)
 INT8 = Fault("self.dtype == INT8", ACCEPTED, "illegal")
 NULL = Fault("self is None", refused(561103), "illegal")
 NULLS = NULL._replace(when="self is None or out is None")
@@ -108,6 +110,41 @@ def test_a_slice_that_always_failed_stays_known_under_another_seed(run, against)
     for old, new in permutations([run(*faults, seed=seed) for seed in (1, 2)]):
         final, [entry] = against(old, new)
         assert "self.rank == 3" in entry.may_always_fail and not final.new_faults
+
+
+@pytest.mark.parametrize(
+    "accident",
+    [
+        {"trigger": "self.dtype == FLOAT16 and self.numel >= 8"},
+        {"trigger_test": TriggerTest(90, 20, 50, 0)},
+        {"style": "large"},
+    ],
+)
+def test_a_fault_that_another_seed_described_differently_is_known_by_its_fixed_calls(run, against, accident):
+    [finding], new = run(SCATTERED).findings, run(SCATTERED, seed=2)
+    old = replace(new, findings=[replace(finding, **accident)])
+    assert not against(old, new).result.new_faults
+    assert compare(old, new) == ([], [], new.findings, [])
+    # The fingerprint of other calls says nothing.
+    assert against(
+        baseline_text(finalize(old, None).baseline).replace('print = "', 'print = "0'), new
+    ).result.new_faults
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        "self.dtype == FLOAT16 and self.rank == 3",
+        "self.dtype == FLOAT and self.numel * 37 % 101 < 60",
+        "self.dtype == BF16 and self.rank == 5 and keepdim",
+    ],
+)
+def test_fixed_calls_hide_no_second_fault(run, against, when):
+    assert against(run(SCATTERED), run(Fault(when, WRONG), SCATTERED, seed=2)).result.new_faults
+
+
+def test_an_exact_fault_has_no_fingerprint_in_the_baseline(run):
+    assert [entry.fingerprint for entry in finalize(run(CORNER), None).baseline] == [None]
 
 
 def test_a_fault_of_the_multiples_of_a_small_number_stays_known(run, against):
@@ -225,6 +262,7 @@ WHOLE = "[[known]]\nid = 'x'\napi = 'x'\nkind = 'x'\nsocs = ['A2']\nsymptoms = [
         WHOLE + "trigger = 'a >'",
         WHOLE + "triger = 'a'",
         WHOLE + "failed = [9, 3]",
+        WHOLE + "fingerprint = 'ab:xyz'",
         None,
     ],
 )

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
 from aclprobe.errors import InputError, file_cause
 from aclprobe.messages import Message
 from aclprobe.results.finding import Finding, Known
+from aclprobe.results.fixed_sample import FINGERPRINT
 from aclprobe.results.ids import is_from_a_run
 from aclprobe.results.result_json import read_result
 from aclprobe.results.scope import FaultScope
@@ -41,6 +42,7 @@ class BaselineEntry(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=Tr
     failed: tuple[int, int] | None = None  # failures and calls inside the trigger, unless all failed
     may_always_fail: tuple[str, ...] | None = None  # slices of an inexact trigger; calls passed in all the others
     style: str | None = None
+    fingerprint: Annotated[str, msgspec.Meta(pattern=FINGERPRINT)] | None = None  # where values decide what fails
     # Of a finding from source or a header:
     extent: dict[str, tuple[str, ...]] = {}
     scopes: tuple[FaultScope, ...] = ()
@@ -130,6 +132,7 @@ def entry_of(finding: Finding) -> BaselineEntry:
         failed=failed if failed and failed[0] < failed[1] else None,
         may_always_fail=None if finding.failed_in is None else tuple(finding.failed_in),
         style=finding.style,
+        fingerprint=finding.sample.fingerprint if finding.sample and finding.sample.depends_on_values else None,
     )
 
 

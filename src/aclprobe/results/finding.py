@@ -8,6 +8,7 @@ from aclprobe.acl.call import Call
 from aclprobe.contract.judge import Verdict
 from aclprobe.contract.model import Contract, Rule
 from aclprobe.messages import Message
+from aclprobe.results.fixed_sample import FixedSample
 from aclprobe.results.passed_calls import PassedCall
 from aclprobe.results.scope import FaultScope
 from aclprobe.results.trial import Expectation, Observation, Severity, Symptom
@@ -81,6 +82,7 @@ class Finding(Struct, kw_only=True):
     failing: tuple[Call, ...] = ()  # varied calls inside the trigger that failed, to set against a baseline
     # The slices of an inexact trigger in which few calls passed, with failures and calls. None if none was tried.
     failed_in: dict[str, tuple[int, int]] | None = None
+    sample: FixedSample | None = None  # of a wrong result that is not flaky
     style: str | None = None  # of the input values that it needs, where the same call passes on plain ones
     failures: int = 1  # how many of the campaign's cases it explains
     recurred: tuple[int, int] | None = None  # failures and tries in fresh processes; flaky if they differ

@@ -9,6 +9,7 @@ from aclprobe.contract.model import Contract
 from aclprobe.errors import InputError
 from aclprobe.results.baseline import Baseline, BaselineEntry, described_extent, entry_of
 from aclprobe.results.finding import SLICE_CALLS, Finding, Result
+from aclprobe.results.fixed_sample import failed_before
 from aclprobe.results.ids import is_from_a_run, long_id, short_id
 from aclprobe.results.scope import is_within
 from aclprobe.rules.conditions import all_of, needs_only_work, parts_of, terms_of
@@ -97,9 +98,12 @@ def _of_calls(finding: Finding, entries: Baseline, contract: Contract | None) ->
     if finding.severity == "note":  # its trigger rests on few calls, and it fails no run
         return BaselineMatch(finding, about or alike, bool(alike))
     able = [entry for entry in alike if entry.style in (None, finding.style) and not _fails_more_often(finding, entry)]
-    is_known = all(_is_within(term, finding, able, contract) for term in _terms(finding.trigger))
+    is_known = all(
+        _is_within(term, finding, able, contract) or _fails_as_before(term, finding, alike, contract)
+        for term in _terms(finding.trigger)
+    )
     if is_known:
-        return BaselineMatch(finding, about or able, True)
+        return BaselineMatch(finding, about or able or alike, True)
     # The few calls of a wide fault may miss the corner that it grew from, so no entry with its symptom is gone.
     return BaselineMatch(finding, about + [entry for entry in alike if entry not in about], False)
 
@@ -120,6 +124,16 @@ def _fails_alike(entry: BaselineEntry, finding: Finding) -> bool:
     """A finding's first symptom is its worst. Which of the others show depends on the seed."""
     is_same_verdict = bool(entry.rules) == bool(finding.rules)
     return finding.soc in entry.socs and is_same_verdict and finding.symptoms[0] in entry.symptoms
+
+
+def _fails_as_before(term: str | None, finding: Finding, entries: Baseline, contract: Contract | None) -> bool:
+    """Where values decide, the seed moves a trigger's bounds, its style and its share of failures. Fixed calls stay."""
+    sample, earlier = finding.sample, [entry.fingerprint for entry in entries if entry.fingerprint]
+    if sample is None or term not in sample.terms or not failed_before(sample.fingerprint, earlier):
+        return False
+    # The bounds of an exact trigger are no accident, and may reach a corner that the fixed calls miss.
+    is_exact = finding.trigger_test is not None and finding.trigger_test.exact
+    return not is_exact or _is_within(term, finding, entries, contract)
 
 
 def _fails_more_often(finding: Finding, entry: BaselineEntry) -> bool:

@@ -127,6 +127,7 @@ def _folded(session: TriageSession, old: Finding, new: Finding) -> Finding:
         style=lead.style if lead.style == other.style else None,
         trigger_test=lead.trigger_test if trigger == lead.trigger else None,
         failed_in=lead.failed_in if trigger == lead.trigger else None,
+        sample=None,
         params=tuple(name for name in session.contract.names if name in {*old.params, *new.params}),
         symptoms=tuple(dict.fromkeys([*lead.symptoms, *other.symptoms])),
         rows=(*lead.rows, extra) if sum(row.role == "failing" for row in lead.rows) < _MOST_FAILING_ROWS else lead.rows,

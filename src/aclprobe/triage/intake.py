@@ -14,6 +14,7 @@ from aclprobe.results.trial import Case, Symptom, Trial
 from aclprobe.triage.causes import MOST_CAUSES, explains, has_symptom, is_of_legal_calls, is_sufficient, with_finding
 from aclprobe.triage.illegal.grouping import absorb_broken_rules
 from aclprobe.triage.legal.investigation import investigate, retested
+from aclprobe.triage.legal.sampling import with_fixed_sample
 from aclprobe.triage.legal.slices import with_slices
 from aclprobe.triage.matrix import without_values
 from aclprobe.triage.oracle import PLAIN, with_style
@@ -44,6 +45,7 @@ def _absorb(session: TriageSession, failures: list[Trial]) -> None:
     for symptom in sorted({trial.symptom for trial in legal if trial.symptom}, key=precedence):
         _absorb_alike(session, symptom, [trial for trial in legal if trial.symptom == symptom])
     session.findings = [with_slices(session, finding) for finding in session.findings]
+    session.findings = with_fixed_sample(session)
     others = [trial for trial in failures if not _is_legal(trial)]
     absorb_broken_rules(session, [trial for trial in others if not _is_incidental(session, trial)])
 
