@@ -21,7 +21,7 @@ _CASE_KINDS = frozenset(
 )
 
 
-class Branch(NamedTuple):
+class SentenceBranch(NamedTuple):
     """A part of a sentence under one condition."""
 
     condition: Tokens | None
@@ -29,9 +29,9 @@ class Branch(NamedTuple):
     otherwise: bool = False
 
 
-def branches_of(tokens: Tokens) -> list[Branch]:
+def branches_of(tokens: Tokens) -> list[SentenceBranch]:
     """Finds "当C时，A", "C时A", "如果C，A" and "否则A". A condition applies until the next one starts."""
-    branches: list[Branch] = []
+    branches: list[SentenceBranch] = []
     condition: Tokens | None = None
     outer: Tokens = ()
     otherwise, start, place = False, 0, 0
@@ -47,13 +47,13 @@ def branches_of(tokens: Tokens) -> list[Branch]:
             if condition is not None and kind != "ELSE" and not trimmed(tokens[start:opening]):  # one inside another
                 outer = [*condition, Token("ALSO", "nested", tokens[opening].start)]
             elif opening > start or condition is not None:
-                branches.append(Branch(condition, tokens[start:opening], otherwise))
+                branches.append(SentenceBranch(condition, tokens[start:opening], otherwise))
             stated = [*outer, *stated]
             condition, otherwise = (None, True) if kind == "ELSE" else (stated, False)
             is_next = closing > place and closing < len(tokens) and tokens[closing].kind == "WHEN"
             start, place = (closing, closing - 1) if is_next else (closing + 1, closing)
         place += 1
-    return [*branches, Branch(condition, tokens[start:], otherwise)]
+    return [*branches, SentenceBranch(condition, tokens[start:], otherwise)]
 
 
 def _start_of_condition(tokens: Tokens, start: int, then: int) -> int:

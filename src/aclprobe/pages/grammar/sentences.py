@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from aclprobe.pages.grammar.conditions import Branch, branches_of, has_hidden_condition, read_condition
+from aclprobe.pages.grammar.conditions import SentenceBranch, branches_of, has_hidden_condition, read_condition
 from aclprobe.pages.grammar.exceptions import makes_an_exception, read_exception
 from aclprobe.pages.grammar.lexer import MAX_SENTENCE_LENGTH, in_plain_characters, normalised, tokens_of
 from aclprobe.pages.grammar.logic import (
@@ -99,17 +99,17 @@ def _requirements(tokens: Tokens, context: ClauseContext, earlier: list[Formula 
     return reading
 
 
-def _is_an_alternative(earlier: list[Branch]) -> bool:
+def _is_an_alternative(earlier: list[SentenceBranch]) -> bool:
     """In "A或者当C时B", B is allowed beside A. In "当C时A，或者当D时B", each case has its demand."""
     return bool(earlier) and earlier[-1].condition is None and _ends_with(earlier[-1], "OR")
 
 
-def _ends_with(branch: Branch, *kinds: str) -> bool:
+def _ends_with(branch: SentenceBranch, *kinds: str) -> bool:
     words = [token for token in branch.body if token.value != "在"]
     return bool(words) and words[-1].kind in kinds
 
 
-def _is_weakened(branch: Branch, following: Branch, text: str) -> bool:
+def _is_weakened(branch: SentenceBranch, following: SentenceBranch, text: str) -> bool:
     """Whether its last clause is no demand: "A，但当C时…", "A或者当C时…", "A仅当C", "A，否则可能有精度问题"."""
     words = [token for token in branch.body if token.value != "在"]
     if following.otherwise:
