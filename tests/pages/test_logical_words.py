@@ -87,6 +87,30 @@ If dim and mode are not both 0, exact must be true => (dim == 0 and mode == 0) o
 """
 # These give no rule, and are counted.
 UNREAD = """
+默认不检查x，传错自负
+接口内部不校验dim的取值
+用户自行完成x的归一化
+y中的NaN由调用方提前剔除
+y的元素按行从小到大排列
+y的各元素互不相同
+空Tensor场景暂未适配
+预留参数，填nullptr即可
+建议dim取0，其他取值未经验证
+The caller sorts x beforehand
+Empty tensors come in a later release
+For performance, x holds fewer than 4096 elements
+dim可以为负数
+dim可以是偶数
+dim can be negative
+dim必须为0（仅针对FLOAT16）
+dim必须为0（FLOAT16场景）
+dim必须为0（建议）
+dim must be 0 (for FLOAT16)
+x的维度必须小于4（FLOAT类型不受此限）
+x的最后一维在16到64之间（不含64）
+x的最后一维不超过64（INT8为128）
+当输入是NaN时，输出为未定义值
+由于INT8精度有限，dim不能超过4，否则存在误差
 除非另有说明，否则x必须是2维
 除非exact为true，否则当mode为1时dim必须为0
 除非开启高精度，x不支持FLOAT16
@@ -214,6 +238,10 @@ Whenever y is large, x is used up
 The reserved bits of x stay zero
 """
 NO_LIMIT = """
+若输入为-Inf，则结果为0
+当输入值在(-1, 0)之间时，结果为0
+If the input is NaN, the result is NaN
+由于中间结果的精度较低，累加时存在误差
 exact为true时表示保留该轴
 mode为0表示求和，为1表示求平均
 dim默认为0
@@ -268,3 +296,10 @@ def test_a_dtype_that_is_refused_under_a_condition_is_outside_the_supported_rang
         constraints="除非exact为true，否则x不支持BFLOAT16。", errors=["x的数据类型不在支持的范围之内。"], params=PARAMS
     )
     assert rule(contract_of(text), "exact or x.dtype != BF16").status == 161002
+
+
+@pytest.mark.parametrize(
+    "name", ["上一层传来的梯度", "缩放因子alpha", "计算结果写入out", "Gradient of the loss", "The first input tensor"]
+)
+def test_the_name_that_opens_a_description_is_set_aside(name):
+    assert not contract_of(OPENINGS["a description's first sentence"](name)).unread

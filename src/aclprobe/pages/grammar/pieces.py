@@ -70,6 +70,8 @@ def read_clause(tokens: Tokens, context: ClauseContext) -> tuple[list[Formula], 
         return None  # translated rows say "cannot be greater" for the demand, and also for the mistake "is not greater"
     if context.mode == "requirement" and flags & {"GT", "LT"} and flags & {"MAY", "NOT", "ONLY"} == {"MAY"}:
         return None  # "可以大于8" sets no bound
+    if context.mode == "requirement" and _offers_a_kind_of_value(flags):
+        return None
     words = in_pattern_order(tokens, flags)
     if words is None or ("NOT" in flags and _lifts_a_demand(tokens)):
         return None
@@ -80,6 +82,15 @@ def read_clause(tokens: Tokens, context: ClauseContext) -> tuple[list[Formula], 
         except Misread:
             continue
     return None
+
+
+def _offers_a_kind_of_value(kinds: frozenset[str]) -> bool:
+    """As in "可以为偶数" and "支持负数". Neither rules out the other values, as "支持正整数" does."""
+    if kinds & {"NOT", "ONLY", "MUST"}:
+        return False
+    return kinds >= {"SUPPORT", "NEGATIVE"} or (
+        "MAY" in kinds and bool(kinds & {"NEGATIVE", "POSITIVE", "EVEN", "ODD"})
+    )
 
 
 def _lifts_a_demand(tokens: Tokens) -> bool:

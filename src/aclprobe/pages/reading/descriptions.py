@@ -3,6 +3,7 @@
 import re
 
 from aclprobe.pages.grammar.qualifiers import HARM
+from aclprobe.pages.reading.naming import is_a_name
 from aclprobe.pages.reading.prose import any_of_words
 
 _DTYPE = r"(?<![A-Za-z])(?:(?:B?FLOAT|HIFLOAT|U?INT|COMPLEX|BF|FP)\d|(?:FLOAT|DOUBLE|BOOL)(?![A-Za-z]))"
@@ -90,6 +91,16 @@ _BEHAVIOUR = any_of_words(
     r"(?:按|采用|使用|以|进行|精度)[^,]*(?:计算|运算|处理|累加)$|^采用.*模式$",
     r"\b(?:will be|is) (?:converted|treated|regarded|performed|retained)\b",
 )
+_NUMBER = r"[-+±]?(?:inf|nan|\d+(?:\.\d+)?)"
+_SPECIAL_VALUE = rf"{_NUMBER}(?:(?:[、/或]| or ){_NUMBER})*"
+_RESULT_FOR_A_VALUE = any_of_words(
+    rf"(?:当|若|如果)?输入值?(?:[是为]{_SPECIAL_VALUE}|在[\[(][-\d., ]+[\])]之间)时?,"
+    rf"则?(?:输出|结果)值?也?[是为]{_SPECIAL_VALUE}",
+    rf"(?:if|when) the input is {_SPECIAL_VALUE}, the (?:output|result) is {_SPECIAL_VALUE}",
+)
+_LOSS_OF_ACCURACY = re.compile(
+    r"(?:由于|因为?)[^,]*精度[^,]*(?:,无法表示[^,]*)?,[^,]*(?:精度无法保证|误差|精度损失)(?:,(?:可以|建议)[^,]*高精度[^,]*)?"
+)
 _PREDICTION = any_of_words(r"[^机社]会|^会|将被|导致|造成|引[起发]|\b(?:will|would|causes?|leads? to|results? in)\b")
 _WHEN = "(?<![同超暂临])(?:时(?![间刻序延])|的话|的情况下),?"
 _IF = r"(?:当(?![前作做成于])|如果|若(?!干)|一旦|只要)"
@@ -100,7 +111,7 @@ _CONDITION = any_of_words(
 _OCCASION = re.compile(r"(?:计算|[正反]向|[量池]化|操作|抽样|配合使用|[何此])时|时(?=的|是否|钟)")
 _CONDITION_AFTER = any_of_words(r"\b(?:if(?! not specified)|when|whenever|unless)\b|除非|否则")
 _CLAUSE = re.compile(r"(?:[^,(\[{且]|[(\[{][^)\]}]{0,200}[)\]}]|[(\[{])+")
-_LIMIT_OF_CONTENTS = any_of_words(_BOUND.pattern, r"范围|不能|不支持|必须|cannot|must")
+_LIMIT_OF_CONTENTS = any_of_words(_BOUND.pattern, r"范围|不能|不支持|必须|互不|各不相同|不重复|cannot|must")
 
 
 def states_no_constraint(
@@ -112,6 +123,8 @@ def states_no_constraint(
     What happens under a condition may be a failure in any words, so there only a meaning or advice is recognised.
     """
     unlinked = _LINK.sub("", text)
+    if _RESULT_FOR_A_VALUE.fullmatch(unlinked) or _is_about_accuracy(unlinked):
+        return True
     if HARM.search(_HARMLESS.sub("", unlinked)):
         return False
     # A condition limits nothing by itself. The clause after it decides.
@@ -125,6 +138,15 @@ def states_no_constraint(
         or (is_label and _is_heading(clause))
         for clause in map(str.strip, _CLAUSE.findall(bare))
     )
+
+
+def _is_about_accuracy(text: str) -> bool:
+    """A cause and the loss of accuracy that follows from it. The call is allowed all the same."""
+    match = _LOSS_OF_ACCURACY.fullmatch(text)
+    if match is None:
+        return False
+    words = _HARMLESS.sub("", text)
+    return not any(limit.search(words) for limit in (HARM, _DEMAND, _BOUND))
 
 
 def _has_condition(text: str) -> bool:
@@ -162,7 +184,7 @@ def _is_description(clause: str, may_be_a_name: bool) -> bool:
         return "支持" not in words
     if _PROPERTY.search(words) or _PREDICTION.search(words):
         return False
-    return bool(_MEANING.search(clause)) or (may_be_a_name and not _VERB.search(words))
+    return bool(_MEANING.search(clause)) or (may_be_a_name and not _VERB.search(words) and is_a_name(clause))
 
 
 def limits_what_rules_cannot_see(sentence: str) -> bool:
