@@ -2,6 +2,7 @@
 
 A paragraph has one check a line. A `file` line says where the checks below it stand. Checks share most of their
 paths, so a condition is written out only once: later a number stands for it, which counts the conditions from 0.
+So it is with the lists of what they read.
 """
 
 from collections.abc import Iterable, Iterator
@@ -41,6 +42,11 @@ def _lines(enforcement: Enforcement) -> Iterator[bytes]:
         for condition in rule["path"]:
             numbers.setdefault(condition, len(numbers))
         rule["path"] = path
+    lists: dict[tuple[str, ...], int] = {}
+    for rule in (each for each in rules if "reads" in each):
+        reads = tuple(rule["reads"])
+        rule["reads"] = lists.get(reads, reads)
+        lists.setdefault(reads, len(lists))
     for file, checks in groupby(rules, key=lambda rule: rule.pop("file")):
         yield b"  " + labelled("file", file)
         yield from (b"    " + labelled("check", check) for check in checks)
@@ -83,5 +89,8 @@ class EnforcedBundle:
         for rule in (each for each in rules if "path" in each):
             conditions += dict.fromkeys([each for each in rule["path"] if isinstance(each, str)])
             rule["path"] = [each if isinstance(each, str) else conditions[each] for each in rule["path"]]
+        lists = [rule["reads"] for rule in rules if isinstance(rule.get("reads"), list)]
+        for rule in (each for each in rules if isinstance(each.get("reads"), int)):
+            rule["reads"] = lists[rule["reads"]]
         origin = {"api": api, "repository": header.repository, "commit": header.commit}
         return msgspec.convert(msgspec.json.decode(head) | origin | {"rules": rules}, Enforcement)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from aclprobe.acl.kinds import POINTER_KINDS, Kind
 from aclprobe.contract.model import Data, Param, Rule
+from aclprobe.contract.shared_terms import SharedTerm
 from aclprobe.rules.conditions import any_of, negated
 from aclprobe.rules.language import rename
 
@@ -30,6 +31,7 @@ class EnforcedRule(Data, frozen=True, cache_hash=True):
     socs: tuple[str, ...] = ()  # none means all of the API's
     fingerprint: str | None = None  # of the message that it prints
     crashes: bool = False
+    fails_if: int | None = None  # the shared term that decides, where `path` and `holds` say only a part of it
 
     @property
     def params(self) -> tuple[str, ...]:
@@ -69,6 +71,7 @@ class Enforcement(Data, frozen=True):
     rules: tuple[EnforcedRule, ...] = ()
     supported: tuple[str, ...] = ()  # the SoCs for which the source is known to build a kernel
     commit: str | None = None
+    terms: tuple[SharedTerm, ...] = ()  # see `shared_terms`
 
     def place_of(self, rule: EnforcedRule) -> str:
         return f"{self.repository}/{rule.file}:{rule.line}"
@@ -82,7 +85,8 @@ class Enforcement(Data, frozen=True):
         if kinds[0] != kinds[1]:
             return None
         names = {old: new for (old, _), (new, _) in zip(self.params, theirs, strict=True)}
-        return replace(self, params=theirs, rules=tuple(_renamed(rule, names) for rule in self.rules))
+        terms = tuple([rename(term, names) if term and isinstance(term, str) else term for term in self.terms])
+        return replace(self, params=theirs, terms=terms, rules=tuple(_renamed(rule, names) for rule in self.rules))
 
 
 def _renamed(rule: EnforcedRule, names: dict[str, str]) -> EnforcedRule:

@@ -11,6 +11,7 @@ from aclprobe.contract.branches import CheckBranch
 from aclprobe.contract.enforced import UNKNOWN, EnforcedRule, Enforcement, reads_of
 from aclprobe.contract.judge import Judge, Judgement
 from aclprobe.contract.model import Contract, Rule, same_as
+from aclprobe.contract.shared_terms import SharedTerms
 from aclprobe.rules.expression import expression_of
 from aclprobe.rules.language import compile_expression
 
@@ -41,8 +42,10 @@ class Predictor:
         self.checks = [rule for rule in enforcement.rules if rule.applies_on(judge.soc)] if enforcement else []
         self._confirmed = {rule for holds in judge.contract.confirmed for rule in same_as(holds, judge.rules)}
         self._confirmed |= {rule for rule in judge.rules if rule.origin == "user"}
-        sure = [(position, check) for position, check in enumerate(self.checks) if check.is_sure]
+        sure = [(at, check) for at, check in enumerate(self.checks) if check.is_sure and check.fails_if is None]
         self._sure = CheckBranch(sure, judge.contract.params)
+        self._terms = SharedTerms(enforcement.terms if enforcement else (), judge.contract.params)
+        self._by_term = [(at, check.fails_if) for at, check in enumerate(self.checks) if check.fails_if is not None]
         self._suspects_of = cache(self._suspects)
 
     def __call__(self, call: Call, judgement: Judgement) -> Prediction:
@@ -54,9 +57,22 @@ class Predictor:
         # On a chip that has no kernel, the checks still run. What follows them cannot be told.
         return prediction if self.is_supported or prediction.status else Prediction(None, "page")
 
+    def _first_failure(self, call: Call, unanswered: list[int]) -> int | None:
+        position = self._sure.first_failure(call.args, unanswered)
+        if self._by_term:
+            truth = self._terms.for_call(call.args)
+            for at, term in self._by_term:
+                if position is not None and at > position:
+                    break
+                if fails := truth(term):
+                    return at
+                if fails is None:
+                    unanswered.append(at)
+        return position
+
     def by_source(self, call: Call, judgement: Judgement) -> Prediction:
         unanswered: list[int] = []
-        position = self._sure.first_failure(call.args, unanswered)
+        position = self._first_failure(call, unanswered)
         position, failed = (len(self.checks), None) if position is None else (position, self.checks[position])
         for rule in judgement.broken:
             for earlier in self._suspects_of(rule):
@@ -86,6 +102,8 @@ class Predictor:
         ]
 
     def _may_fail(self, check: EnforcedRule, call: Call) -> bool:
+        if check.fails_if is not None:
+            return False  # its term has answered
         if check.may_fail_if in (None, UNKNOWN):
             return check.may_fail_if is not None
         return compile_expression(check.may_fail_if, self.judge.contract.params)(*call.args) is not False

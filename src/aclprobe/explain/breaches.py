@@ -39,7 +39,7 @@ def cited(rule: Rule, contract: Contract) -> Breach:
 
 
 def cited_check(check: EnforcedRule, api: str, catalog: Catalog) -> Breach:
-    """Its rule is empty where the check's condition was not understood."""
+    """Its rule is empty where the check's condition was not understood, or is too long to show."""
     enforcement, contract = catalog.enforced(api), catalog.contract(api)
     assert enforcement is not None
     params = params_of(Rule(check.holds), contract) if check.holds else ()
@@ -49,6 +49,8 @@ def cited_check(check: EnforcedRule, api: str, catalog: Catalog) -> Breach:
 
 def with_values(breach: Breach, call: Call, contract: Contract) -> Breach:
     """A copy that says what the rule was given, and what it needs."""
+    if not breach.rule:
+        return breach
     rule = _failing_part(breach.rule, call, contract.params) if breach.source else breach.rule
     atoms = _atoms(rule, contract.params)
     given = tuple(f"{atom} = {_shown(compile_expression(atom, contract.params)(*call.args))}" for atom in atoms)

@@ -14,13 +14,17 @@ from aclprobe.errors import InputError
 from aclprobe.rules.language import python_source
 from aclprobe.source.approximation import Approximations
 from aclprobe.source.cpp.modules import Class, Function, Project
+from aclprobe.source.subjects import Subjects
 from aclprobe.source.symbolic import terms
 from aclprobe.source.symbolic.checks import Check, Conditions
 from aclprobe.source.symbolic.program import Program, recover, supported_socs
 from aclprobe.source.symbolic.terms import Value, all_of, conjuncts, negate
 from aclprobe.source.symbolic.wording import wording
+from aclprobe.source.term_table import TermTable
 
 _LONGEST_DOUBT = 160  # characters
+_LONGEST_PATH = 1200
+_LONGEST_RULE = 400  # of a check that a shared term decides, where it is only shown
 
 
 def enforcement_of(project: Project, entry: Function | Class, contract: Contract, repository: str) -> Enforcement:
@@ -34,7 +38,8 @@ def enforcement_of(project: Project, entry: Function | Class, contract: Contract
     socs = tuple(soc for soc in SOCS if soc in by_soc)
     params = tuple((param.name, param.kind) for param in contract.params)
     rules = _merged({soc: by_soc[soc] for soc in socs})
-    return Enforcement(contract.api, repository, params, socs, rules, supported_socs(project, entry, contract) or ())
+    supported = supported_socs(project, entry, contract) or ()
+    return Enforcement(contract.api, repository, params, socs, rules, supported, terms=writer.table.terms)
 
 
 def _merged(by_soc: dict[str, list[EnforcedRule]]) -> tuple[EnforcedRule, ...]:
@@ -55,6 +60,8 @@ class _RuleWriter:
     def __init__(self, contract: Contract) -> None:
         self._contract = contract
         self._approximations = Approximations()
+        self._subjects = Subjects()
+        self.table = TermTable()
         self._written: dict[tuple[object, ...], EnforcedRule | None] = {}
 
     def rules(self, program: Program, soc: str) -> Iterator[EnforcedRule]:
@@ -83,21 +90,31 @@ class _RuleWriter:
         holds = None if failure.surely is False else self._text(negate(failure.surely))
         is_exact = failure.is_exact and all(step.is_exact for step in path) and holds and None not in texts
         is_reached = None not in texts and UNREACHABLE not in texts
+        is_long = sum(map(len, filter(None, texts))) > _LONGEST_PATH
+        fails_if = self.table.write(when, check.site) if (is_long or not is_exact) and not check.crash else None
+        if fails_if is not None:
+            is_reached, is_exact = is_reached and not is_long, False
+            is_shown = holds and len(holds) <= _LONGEST_RULE and (failure.is_exact or is_reached)
+            holds = holds if is_shown else None
         is_sure = holds is not None and is_reached
-        reads = tuple(self._reads(all_of(own)))
+        reads = tuple(self._reads(terms.reads(all_of(own)) if fails_if is None else self._subjects.of(all_of(own))))
         may_enforce_a_rule = reads and status not in (0, INNER_NULLPTR) and not check.crash
-        if not (is_sure or may_enforce_a_rule or check.message):
+        if fails_if is None and not (is_sure or may_enforce_a_rule or check.message):
             return None
+        may_fail_if = None if is_exact else UNKNOWN
+        if may_fail_if and fails_if is None:
+            may_fail_if = self._widest([*(step.possibly for step in path), failure.possibly])
         return EnforcedRule(
             holds,
             status,
             *check.site,
             reads=reads,
             path=tuple(filter(None, texts)) if is_sure else (UNREACHABLE,) if holds else (),
-            may_fail_if=None if is_exact else self._widest([*(step.possibly for step in path), failure.possibly]),
+            may_fail_if=may_fail_if,
             stage=stage,
             fingerprint=fingerprint(check.message) if check.message else None,
             crashes=check.crash,
+            fails_if=fails_if,
         )
 
     def _widest(self, conditions: Sequence[Value]) -> str:
@@ -113,8 +130,7 @@ class _RuleWriter:
             return None
         return text
 
-    def _reads(self, test: Value) -> Iterator[str]:
-        mask = terms.reads(test)
+    def _reads(self, mask: int) -> Iterator[str]:
         for position in terms.positions(mask):
             name = self._contract.params[position].name
             aspects = [aspect for aspect in terms.ASPECTS if mask & terms.param_mask(position, aspect)]

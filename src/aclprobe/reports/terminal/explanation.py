@@ -108,7 +108,9 @@ class Display:
         )
         if (check := answer.check) is None:
             return
-        if answer.basis == "source" and not any(says_the_same(check.rule, rule) for rule in answer.rules):
+        if answer.basis == "source" and not check.rule:
+            yield from [("params", ", ".join(check.params))] if check.params else []
+        elif answer.basis == "source" and not any(says_the_same(check.rule, rule) for rule in answer.rules):
             yield "checks", shortened(check.rule)
             if check.given:
                 yield "given", ", ".join(check.given)

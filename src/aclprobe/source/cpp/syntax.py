@@ -105,6 +105,8 @@ def variable(owner: Node, declarator: Node | None) -> Variable:
         size = declarator.child_by_field_name("size")
         length = UNREAD if length else expression(size) if size else ("constant", 0)
         declarator = declarator.child_by_field_name("declarator")
+    if length and (reference := re.fullmatch(r"\(\s*&\s*(\w+)\s*\)", text_of(declarator))):  # to an array
+        return Variable(reference[1], kind, given and expression(given), None, length)
     if declarator is not None and (pointer := _FUNCTION_POINTER.match(text_of(declarator))):
         return Variable(pointer[1], Type("auto"), given and expression(given))
     if declarator is not None and declarator.type == "function_declarator":

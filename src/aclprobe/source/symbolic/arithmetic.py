@@ -135,6 +135,8 @@ def _is_constant(value: Value) -> bool:
 
 def _compare(op: str, left: Value, right: Value) -> Value:
     if left is None or right is None:
+        if isinstance(left, int) or isinstance(right, int):  # from a function that was taken to return nothing
+            return opaque()
         missing = is_null(right if left is None else left)
         return missing if op == "==" else negate(missing)
     if type(left) is Position and type(right) is Position and op in ("==", "!="):

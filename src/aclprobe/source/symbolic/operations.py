@@ -126,6 +126,8 @@ OPERATIONS = {
     "permuted": Operation(FUNCTIONS["permuted"], "permuted({}, {})"),
     "text": Operation(_not_evaluated),
     "pointer": Operation(lambda target: target, "{}"),
+    "upper": Operation(str.upper, "upper({})"),
+    "lower": Operation(str.lower, "lower({})"),
     "position": Operation(str.find),
     "place": Operation(tuple.index),
     "sum": Operation(sum, "sum({})"),

@@ -67,6 +67,7 @@ _CONSTANTS: dict[str, object] = {
     "INFINITY": float("inf"),
     "NULL": None,
     "npos": -1,
+    "kInvalidDimValue": -(1 << 63),
     "FLT_EPSILON": 2.0**-23,
     "DBL_EPSILON": sys.float_info.epsilon,
     "MAX_DIM_NUM": 25,

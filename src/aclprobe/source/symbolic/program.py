@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 
 from aclprobe.acl.formats import PRIVATE_FORMATS
 from aclprobe.acl.socs import SOCS
@@ -178,12 +178,16 @@ def _follow(machine: Machine, entry: Function | Class, contract: Contract) -> Pr
 
 
 def _tiling(new_machine: Callable[[list[str]], Machine]) -> Callable[[Launch, str], list[Check]]:
-    @cache
+    found: dict[tuple[Launch, str], list[Check]] = {}
+
     def refusals(launch: Launch, soc: str) -> list[Check]:
-        machine = new_machine([soc])
-        try:
-            return follow_launch(machine, launch)
-        except _CANNOT_FOLLOW:
-            return [machine.state.recorder.add((terms.opaque(machine.state.all_params),))]
+        if (launch, soc) not in found:
+            machine = new_machine([soc, *[each for each in launch.socs if each != soc and (launch, each) not in found]])
+            try:
+                checks = follow_launch(machine, launch)
+            except _CANNOT_FOLLOW:
+                checks = [machine.state.recorder.add((terms.opaque(machine.state.all_params),))]
+            found.update({(launch, each): checks for each in machine.state.chips.socs})
+        return found[launch, soc]
 
     return refusals

@@ -61,7 +61,7 @@ def forget_terms() -> None:
     _answers.clear()
 
 
-def _once_per_choice(function: _Function) -> _Function:
+def once_per_choice(function: _Function) -> _Function:
     """For a function that goes into both arms of a choice. Arms share parts, which would take exponential time."""
 
     @wraps(function)
@@ -216,7 +216,7 @@ def _reading_aspect(op: str, owner: Value, aspect: str) -> Value:
     return intern(op, (owner,), owner.reads & ~root.reads | root.reads & _EVERY[aspect])
 
 
-@_once_per_choice
+@once_per_choice
 def attribute(owner: Value, name: str) -> Value:
     if is_op(owner, "if"):
         test, first, second = owner.args
@@ -230,12 +230,12 @@ def attribute(owner: Value, name: str) -> Value:
     return _reading_aspect(name, owner, _ASPECT_OF.get(name, name))
 
 
-@_once_per_choice
+@once_per_choice
 def _is_choice_of_tuples(value: Value) -> bool:
     return is_op(value, "if") and any(isinstance(arm, tuple) or _is_choice_of_tuples(arm) for arm in value.args[1:])
 
 
-@_once_per_choice
+@once_per_choice
 def length(members: Value) -> Value:
     if isinstance(members, tuple | str):
         return len(members)
@@ -256,7 +256,7 @@ def length(members: Value) -> Value:
     return _reading_aspect("len", members, "value") if is_op(members, "param") else make("len", members)
 
 
-@_once_per_choice
+@once_per_choice
 def _holds_tensors(value: Value) -> bool:
     if is_op(value, "if"):
         return _holds_tensors(value.args[2] if is_op(value.args[1], "opaque") else value.args[1] or value.args[2])
@@ -271,7 +271,7 @@ def is_tensor_list(value: Value) -> bool:
     return is_op(value, "param") and value.args[2] == "tensor_list"
 
 
-@_once_per_choice
+@once_per_choice
 def is_array(value: Value) -> bool:
     """Whether it is certainly a sequence."""
     if is_op(value, "if"):
@@ -281,7 +281,7 @@ def is_array(value: Value) -> bool:
     return type(value) is tuple or (type(value) is SymbolicTerm and value.op in _SEQUENCE)
 
 
-@_once_per_choice
+@once_per_choice
 def member(members: Value, position: Value) -> Value:
     if isinstance(members, tuple) and isinstance(position, int):
         return members[position] if 0 <= position < len(members) else opaque(reads(members))
@@ -310,7 +310,7 @@ def member(members: Value, position: Value) -> Value:
     return make("index", members, position)
 
 
-@_once_per_choice
+@once_per_choice
 def is_null(pointer: Value) -> Value:
     if type(pointer) is not SymbolicTerm:
         return pointer is None
@@ -330,7 +330,7 @@ def pointer_to(value: Value) -> SymbolicTerm:
     return intern("pointer", (value,))
 
 
-@_once_per_choice
+@once_per_choice
 def pointed_to(value: Value) -> Value:
     """What a "pointer" term points to, where it is not null. Any other value stays as it is."""
     if is_op(value, "if") and is_pointer(value):
@@ -341,7 +341,7 @@ def pointed_to(value: Value) -> Value:
     return value.args[0] if is_op(value, "pointer") else value
 
 
-@_once_per_choice
+@once_per_choice
 def is_pointer(term: SymbolicTerm) -> bool:
     if term.op == "if":
         return any(arm is None or (type(arm) is SymbolicTerm and is_pointer(arm)) for arm in term.args[1:])

@@ -92,5 +92,11 @@ class Native(Composite):
         raise NotImplementedError
 
 
+class StructValue(tuple[Value, ...]):
+    """A plain struct in a constant map. Unlike an object, it can be part of a term."""
+
+    names: tuple[str, ...]
+
+
 class MapValue(tuple[Value, ...]):
     """The pairs of a std::map."""

@@ -1,14 +1,17 @@
 """Writes terms in the rule language."""
 
 import math
+from collections.abc import Callable
 
 from aclprobe.rules.language import MAX_DEPTH
 from aclprobe.source.symbolic.arithmetic import is_natural, is_real
 from aclprobe.source.symbolic.operations import OPERATIONS
 from aclprobe.source.symbolic.platform import FOREIGN, FORMAT, PRIVATE, UNDEFINED, Enumerator
-from aclprobe.source.symbolic.terms import SymbolicTerm, Value, intern, is_op, negate
+from aclprobe.source.symbolic.terms import LOOP, SymbolicTerm, Value, intern, is_op, negate, once_per_choice, opaque
 
 MAX_NODES = 250
+_MOST_NODES_UNNAMED = 3
+_MOST_NODES_IN_LOOP = 1000
 _ATOM = 9
 _ARITHMETIC = frozenset({"+", "-", "*", "/", "%", "<", "<=", ">", ">=", "unsigned", "min", "max"})
 _COMPARISONS = frozenset({"==", "!=", "in", "not in"})
@@ -28,28 +31,47 @@ def wording(term: Value) -> str | None:
     """None if the rule language cannot express a part of it, or it is too long to read."""
     try:
         return _Writer().write(term, 0)
-    except (_NotExpressible, _TooDeep):
+    except (_NotExpressible, _TooDeep, RecursionError):
         return None
 
 
-def _kinds(value: Value, depth: int = 6) -> set[str]:
+def wording_with_names(value: Value, name: Callable[[SymbolicTerm], str]) -> str | None:
+    """Only the outermost operation is written out. Its operands are named, unless they are short."""
+    writer = _NamingWriter(name)
+    try:
+        if _has_free_variable(value):
+            return None
+        return writer._term(value)[0] if type(value) is SymbolicTerm else writer.write(value, 0)
+    except (_NotExpressible, _TooDeep, RecursionError):
+        return None
+
+
+@once_per_choice
+def _has_free_variable(value: Value) -> bool:
+    """The mask alone does not tell: an unknown value that was made in a loop has the loop's bit too."""
+    if type(value) is not SymbolicTerm:
+        return isinstance(value, tuple) and any(map(_has_free_variable, value))
+    return value.reads >= LOOP and (value.op == "variable" or _has_free_variable(value.args))
+
+
+@once_per_choice
+def _kinds(value: Value) -> set[str]:
     """What a value or its members may be. A rule has names for dtypes and formats, where C++ has numbers."""
     if type(value) is Enumerator:
         return set() if value >= FOREIGN else {"format" if FORMAT.get(value.name) is value else "dtype"}
     if isinstance(value, tuple):
-        return {kind for member in value for kind in _kinds(member, depth)}
+        return {kind for member in value for kind in _kinds(member)}
     if type(value) is not SymbolicTerm:
         return {"number"}
     if value.op in _ENUMERATED:
         return {_ENUMERATED[value.op]}
-    if value.op in ("if", "lookup", "index", "append", "joined", "store") and not depth:
-        return set()
     if value.op == "lookup" and isinstance(value.args[0], tuple):
-        return _kinds(tuple([pair[1] for pair in value.args[0]]), depth - 1)
+        return _kinds(tuple([pair[1] for pair in value.args[0]]))
     parts = {"if": value.args[1:], "index": value.args[:1], "append": value.args, "each": value.args[-1:]}
-    return _kinds(parts[value.op], depth - 1) if value.op in parts else {"number"}
+    return _kinds(parts[value.op]) if value.op in parts else {"number"}
 
 
+@once_per_choice
 def _as_number(value: Value) -> Value:
     if type(value) is Enumerator:
         return int(value)
@@ -190,3 +212,26 @@ class _Writer:
             operands = ", ".join([self.write(arg, 0) for arg in args[0].args])
             return f"{'not ' * (op == '==')}promotable({operands})", 3
         return None
+
+
+class _NamingWriter(_Writer):
+    def __init__(self, name: Callable[[SymbolicTerm], str]) -> None:
+        super().__init__()
+        self._name = name
+        self.nodes_left = _MOST_NODES_IN_LOOP
+
+    def _idiom(self, op: str, args: tuple[Value, ...]) -> tuple[str, int] | None:
+        if op == "store":  # `with_size` takes only what can be a size
+            members, at, value = (self.write(arg, _ATOM) for arg in args)
+            return f"{members}[:{at}] + ({value},) + {members}[{at} + 1:]", 5
+        return super()._idiom(op, args)
+
+    def _part(self, term: SymbolicTerm) -> tuple[str, int]:
+        if _has_free_variable(term):  # it has no value outside its loop
+            try:
+                return self._term(term)
+            except _NotExpressible:
+                return self._name(opaque()), _ATOM
+        if term.op != "if" and wording(term) and term.worded[2] <= _MOST_NODES_UNNAMED:
+            return super()._part(term)
+        return self._name(term), _ATOM

@@ -17,5 +17,8 @@ def broken_rule_message(rule: Rule, call: Call, contract: Contract) -> str:
 
 def failed_check_message(check: EnforcedRule, call: Call, contract: Contract, enforcement: Enforcement) -> str:
     texts = argument_texts(call, contract)
-    given = assignments({name: texts[name] for name in params_in(str(check.holds), contract.params)})
+    if check.holds is None:
+        given = assignments({name: texts[name] for name in check.params})
+        return f"{call.api}: the library refuses this call ({enforcement.place_of(check)}): {given}"
+    given = assignments({name: texts[name] for name in params_in(check.holds, contract.params)})
     return f"{call.api}: the library checks `{check.holds}` ({enforcement.place_of(check)}): {given}"

@@ -52,7 +52,7 @@ class PredictedReference(Reference):
         if prediction.promise is not None:
             return Refusal(status, broken_rule_message(prediction.promise, call, contract))
         assert prediction.check is not None and enforcement is not None
-        checked = expression_of(str(prediction.check.holds)).topic
+        checked = prediction.check.holds and expression_of(prediction.check.holds).topic
         # The page's rule is the easier to read, where it is about the very same thing.
         for rule in judgement.broken:
             if rule.expression.names == set(prediction.check.params) and rule.topic == checked:

@@ -10,6 +10,7 @@ from aclprobe.source.symbolic.terms import Value, choose, is_null, is_op, opaque
 from aclprobe.source.symbolic.values import Address, Cell, Native
 
 _SLOT_METHOD = re.compile(r"Get(Required|Optional|Dynamic)?(Input|Output)(Shape|Desc|Tensor)")
+_VIEW_METHOD = re.compile(r"(?:Get)?(Required|Optional|Dynamic)?(Input|Output)(Stride|IsView)")
 _ATTR_METHODS = ("GetAttrPointer", "GetInt", "GetFloat", "GetBool", "GetStr", "GetListInt", "GetListFloat")
 
 Slots = list[tuple[Value, Value]]  # each argument with its ParamType
@@ -67,6 +68,12 @@ class TilingContext(Native):
         if found := _SLOT_METHOD.fullmatch(name):
             slots = self.inputs if found[2] == "Input" else self.outputs
             return self._slot(slots, position, found[1], args[1:])
+        if found := _VIEW_METHOD.fullmatch(name):
+            # A contiguous tensor is taken to carry no strides. Whether another does is up to the framework.
+            tensor = self.method(f"Get{found[1] or ''}{found[2]}Tensor", args)
+            contiguous = tensor is None or terms.attribute(tensor, "contiguous")
+            is_plain = terms.any_of((is_null(tensor), contiguous))
+            return choose(is_plain, None if found[3] == "Stride" else False, opaque(reads(contiguous)))
         return opaque(self.reads() if "Instance" in name or "Num" in name else 0)
 
     def _slot(self, slots: Slots, position: Value, addressing: str | None, rest: list[Value]) -> Value:

@@ -117,6 +117,7 @@ def follow_launch(machine: Machine, launch: Launch) -> list[Check]:
         return []
     definition = read_definition(machine, own)
     config = definition.configs.get(state.chips.socs[0])
+    state.chips.ask(definition.variant)
     if config is None:
         return []
 

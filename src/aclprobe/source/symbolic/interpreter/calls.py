@@ -8,6 +8,7 @@ from aclprobe.source.cpp.syntax import UNREAD, Syntax, Type
 from aclprobe.source.cpp.tree import is_under
 from aclprobe.source.symbolic import terms
 from aclprobe.source.symbolic.interpreter.construction import Construction, Natives
+from aclprobe.source.symbolic.interpreter.idioms import IDIOMS
 from aclprobe.source.symbolic.interpreter.invoker import Invoker
 from aclprobe.source.symbolic.interpreter.lvalues import Lvalues
 from aclprobe.source.symbolic.interpreter.names import Names
@@ -17,7 +18,7 @@ from aclprobe.source.symbolic.models import lookup
 from aclprobe.source.symbolic.models.call import CallingCode, LibraryCall, LibraryModel
 from aclprobe.source.symbolic.state.state import PassState
 from aclprobe.source.symbolic.terms import SymbolicTerm, Value, opaque
-from aclprobe.source.symbolic.values import Closure, FunctionPointer, Instance, Native
+from aclprobe.source.symbolic.values import Address, Closure, FunctionPointer, Instance, Native
 
 
 class Calls:
@@ -65,7 +66,7 @@ class Calls:
             return self._call_defined(functions, args)
         values = list(map(self._walker.value, args))
         has_own_model = model is not None
-        if model := model or lookup.fallback_model(name):
+        if model := model or lookup.fallback_model(name) or IDIOMS.get(name):
             result = model(LibraryCall(name, template, values, args, self._state, self._caller))
             if result is not NotImplemented:
                 return result
@@ -135,6 +136,8 @@ class Calls:
         model = lookup.method_model(name)
         if model and (result := model(call)) is not NotImplemented:
             return result
+        if name.startswith(("set_", "Set")) and Address not in map(type, values):  # it changes only its object
+            return self._lvalues.pass_to_unknown(call.values, call.nodes[:1])
         is_pointer = type(target) is SymbolicTerm and terms.is_pointer(target)
         if is_pointer or name.startswith(("Get", "Is", "To", "get")):  # the object is taken to stay as it is
             return self._lvalues.pass_to_unknown(values, args, target)

@@ -39,7 +39,7 @@ class Construction:
             if kind.name == "char" and not kind.pointer and type(members) is tuple and len(members) == 1:
                 return members[0]  # `char name[]{"text"}`
             count = walker.value(variable.length)
-            return containers.padded(members, count) if count != 0 else members
+            return containers.padded(members, count, 0 if given else opaque()) if count != 0 else members
         if given:
             if given[0] == "list" and given[1] and given[1][0][0] == "designated":
                 return self._from_designated(kind, given[1])

@@ -9,7 +9,7 @@ from aclprobe.source.symbolic.interpreter.walker import Walker
 from aclprobe.source.symbolic.state.state import PassState
 from aclprobe.source.symbolic.state.stores import converted
 from aclprobe.source.symbolic.terms import Value
-from aclprobe.source.symbolic.values import MapValue
+from aclprobe.source.symbolic.values import MapValue, StructValue
 
 
 class Conversions:
@@ -28,7 +28,7 @@ class Conversions:
         kind = self.unaliased(kind)
         if type(value) is tuple and not kind.pointer:
             if "map" in kind.name:
-                return MapValue(value)
+                return MapValue(self._with_records(value, type_named(kind.arguments.partition(",")[2])))
             if containers.is_scalar(kind.name):
                 value = value[0] if value else 0
             elif kind.name == "array":
@@ -44,6 +44,20 @@ class Conversions:
         if type(members) is tuple and tuple in map(type, members) and self.class_of(self.unaliased(kind)):
             return tuple([self.convert(member, kind) for member in members])
         return members
+
+    def _with_records(self, pairs: tuple[Value, ...], kind: Type) -> list[Value]:
+        """Where a map holds plain structs, their members get the names of the fields."""
+        own = None if kind.pointer or not kind.name else self.class_of(self.unaliased(kind))
+        if own is None or own.bases or self._project.members(own, own.name, own.module):
+            return list(pairs)
+        names, found = tuple([str(field.name) for field in own.fields]), []
+        for pair in pairs:
+            if type(pair) is tuple and len(pair) == 2 and type(pair[1]) is tuple and len(pair[1]) == len(names):
+                record = StructValue(pair[1])
+                record.names = names
+                pair = pair[0], record
+            found.append(pair)
+        return found
 
     def unaliased(self, kind: Type) -> Type:
         if not (containers.is_scalar(kind.name) or containers.is_sequence(kind.name)):

@@ -159,6 +159,10 @@ def _given(test: Value, simple: SymbolicTerm, holds: bool) -> Value:
 
 def _is_bounded_by_length(test: Value, depth: int = 4) -> bool:
     """Whether a loop's bound is a rank or a length, and so is small enough to unroll."""
+    if type(test) is tuple and len(test) == 1:  # the shape of a tensor that was made from an array
+        return _is_bounded_by_length(test[0], depth)
     if type(test) is not SymbolicTerm or not depth:
         return False
+    if test.op in ("unsigned", "min", "prod"):
+        depth += 1
     return test.op == "len" or any(_is_bounded_by_length(arg, depth - 1) for arg in test.args)

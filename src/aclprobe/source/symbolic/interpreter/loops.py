@@ -7,6 +7,7 @@ from aclprobe.source.cpp.syntax import UNREAD, Syntax, Variable
 from aclprobe.source.symbolic import terms
 from aclprobe.source.symbolic.arithmetic import signed
 from aclprobe.source.symbolic.interpreter.accumulation import Accumulation
+from aclprobe.source.symbolic.interpreter.idioms import case_given_by, in_case
 from aclprobe.source.symbolic.interpreter.iteration import Iteration
 from aclprobe.source.symbolic.interpreter.jumps import Jumps
 from aclprobe.source.symbolic.interpreter.lvalues import Lvalues
@@ -67,6 +68,9 @@ class Loops:
 
     def _range_for(self, variable: Variable, source: Syntax, body: Syntax) -> bool:
         members = self._walker.value(source)
+        if variable.type.reference and _assigns(body, variable.name) and (case := case_given_by(body, variable.name)):
+            self._walker.result(("assign", "", source, ("constant", in_case(case, members))))
+            return True
         count = terms.length(members)
 
         def run_body(index: Value) -> bool:

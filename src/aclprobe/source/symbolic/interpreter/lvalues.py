@@ -13,7 +13,7 @@ from aclprobe.source.symbolic.interpreter.names import Names
 from aclprobe.source.symbolic.interpreter.walker import Walker
 from aclprobe.source.symbolic.state.state import PassState
 from aclprobe.source.symbolic.terms import SymbolicTerm, Value, opaque, reads
-from aclprobe.source.symbolic.values import Address, Cell, Instance, Native, Position
+from aclprobe.source.symbolic.values import Address, Cell, Instance, Native, Position, StructValue
 
 
 class Lvalues:
@@ -57,6 +57,10 @@ class Lvalues:
     def receiver(self, node: Syntax) -> tuple[Value, Syntax]:
         """The object whose method is called, and an expression through which the method can change it."""
         value = self._walker.result(node)
+        while node[0] == "call" and node[1][0] == "member" and node[1][2] == "AppendDim":  # it returns its object
+            node = node[1][1]
+            if node[0] != "call":
+                value = self._walker.result(node)
         return self._dereferenced(value), ("cell", value.cell) if type(value) is Address else node
 
     def write(self, target: Syntax, value: Value) -> None:
@@ -122,6 +126,9 @@ class Lvalues:
         value = self.pointee(owner)
         if type(value) is Instance and name in value.fields:
             return self._cells.load(value.fields[name])
+        record = terms.member(value.args[0][0], 1) if terms.is_op(value, "lookup") and value.args[0] else value
+        if type(record) is StructValue and name in record.names:
+            return terms.member(value, record.names.index(name))
         if (isinstance(value, tuple) or terms.is_op(value, "lookup")) and name in ("first", "second"):
             return terms.member(value, int(name == "second"))
         return opaque(reads(value))

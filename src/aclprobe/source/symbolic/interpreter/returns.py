@@ -1,7 +1,7 @@
 """Follows `return`, and carries a failed check from the function that has it up to the entry point."""
 
 from aclprobe.source.cpp.syntax import Syntax
-from aclprobe.source.symbolic.checks import FailureExit, Fallible, extra_condition
+from aclprobe.source.symbolic.checks import Check, FailureExit, Fallible, extra_condition
 from aclprobe.source.symbolic.interpreter.conversions import Conversions
 from aclprobe.source.symbolic.interpreter.error_logs import ErrorLogs
 from aclprobe.source.symbolic.interpreter.walker import Walker
@@ -35,6 +35,8 @@ class Returns:
         if type(result) is Fallible:
             for failure in result.unhandled():
                 failure.handled[0] = True
+                if node[0] == "name":  # the code may have tested it since, and return it only in some cases
+                    self._add_path(failure.check)
                 frame.failures.append(FailureExit(failure.check, failure.value, failure.decided))
             result = result.otherwise
         conditions = self._path.conditions
@@ -46,6 +48,9 @@ class Returns:
         else:
             frame.jumps.append(Jump("return", conditions, result))
         return False
+
+    def _add_path(self, check: Check) -> None:
+        check.when += tuple(part for part in self._path.conditions if part not in check.when)
 
     def passes_status_on(self, condition: Syntax, then: Syntax) -> bool:
         """Whether an `if` has the form `if (status != SUCCESS) return status;`."""
@@ -93,7 +98,7 @@ class Returns:
             result, shared = results[failure.value]
             check = failure.check
             self._logs.describe_by_caller(check, then if failure.value else otherwise)
-            check.when += tuple(part for part in path.conditions if part not in check.when)
+            self._add_path(check)
             for earlier in remaining:
                 check.when += (negate(extra_condition(earlier.check.when, path.conditions)),)
             failure.handled[0] = True

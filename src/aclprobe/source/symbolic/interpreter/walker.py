@@ -10,7 +10,7 @@ from aclprobe.source.symbolic.terms import Value
 
 # Statements. After these, calls are no longer entered and loops no longer unrolled.
 STEP_BUDGET = 1500
-THOROUGH_STEP_BUDGET = 15000
+THOROUGH_STEP_BUDGET = 120_000
 MAX_OVERRUN = 13500
 
 

@@ -6,7 +6,7 @@ from aclprobe.source.symbolic.arithmetic import convert
 from aclprobe.source.symbolic.checks import Conditions, Fallible, choose_result
 from aclprobe.source.symbolic.state.path import PathCondition
 from aclprobe.source.symbolic.terms import SymbolicTerm, Value, all_of, choose
-from aclprobe.source.symbolic.values import AUTO, Cell
+from aclprobe.source.symbolic.values import AUTO, Address, Cell
 
 
 class NotSummarisable(Exception):
@@ -47,7 +47,16 @@ class CellStore:
             raise NotSummarisable
         self.written.append(cell)
         since_declaration = all_of(self._path.conditions[cell.depth :])
-        cell.value = choose_result(since_declaration, converted(value, cell.type), cell.value)
+        new, old = converted(value, cell.type), cell.value
+        if since_declaration is not True and SymbolicTerm in (type(new), type(old)):
+            new, old = _as_term(new), _as_term(old)
+        cell.value = choose_result(since_declaration, new, old)
+
+
+def _as_term(value: Value) -> Value:
+    """A pointer to a variable that holds a number, such as a default, may be one of several values."""
+    is_number = type(value) is Address and isinstance(value.cell.value, int | float)
+    return terms.pointer_to(value.cell.value) if is_number else value
 
 
 def _index() -> SymbolicTerm:
