@@ -43,8 +43,8 @@ class EnforcedRule(Data, frozen=True, cache_hash=True):
         return self.holds is not None and UNREACHABLE not in self.path
 
     def as_rule(self) -> Rule:
-        """With its path as its exceptions. Only for a check that `is_sure`."""
-        holds = any_of([*map(negated, self.path), str(self.holds)])
+        """With its path as its exceptions. Where the path is not written out, it has none. It needs `holds`."""
+        holds = any_of([*map(negated, self.path if self.is_sure else ()), str(self.holds)])
         return Rule(str(holds), self.status, socs=self.socs, origin="source", line=self.line)
 
     def applies_on(self, soc: str) -> bool:

@@ -24,6 +24,8 @@ def accepted_too(
         prediction = predict(call, predict.judge(call))
         if prediction.basis != "source" or prediction.check is None:
             return call
+        if prediction.check.holds is None:  # too long to solve for
+            break
         judge = _with_check(judge, prediction.check)
         call = solve(judge) if added < _MOST_CHECKS_ADDED else None
     return None

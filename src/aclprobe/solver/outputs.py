@@ -39,9 +39,16 @@ def with_outputs(call: Call, outputs: Collection[str], predict: Predictor) -> Ca
     other = accepted_too(solve(lenient), solve, predict, lenient)
     if other and (found is None or predict(other, predict.judge(other)).status == 0):
         return other
-    if found:
+    if found and not _may_be_bad_guess(found, outputs, predict):
         return found
     raise InputError(Message("solver_error.no_outputs", api=call.api, names=list(outputs)))
+
+
+def _may_be_bad_guess(call: Call, outputs: Collection[str], predict: Predictor) -> bool:
+    """Whether a check that is too long to solve for refuses the outputs that were chosen here."""
+    prediction = predict(call, predict.judge(call))
+    check = prediction.check if prediction.basis == "source" else None
+    return check is not None and check.holds is None and not set(check.params).isdisjoint(outputs)
 
 
 @lru_cache(maxsize=64)
