@@ -126,9 +126,8 @@ def test_a_fault_that_another_seed_described_differently_is_known_by_its_fixed_c
     assert not against(old, new).result.new_faults
     assert compare(old, new) == ([], [], new.findings, [])
     # The fingerprint of other calls says nothing.
-    assert against(
-        baseline_text(finalize(old, None).baseline).replace('print = "', 'print = "0'), new
-    ).result.new_faults
+    text = baseline_text(finalize(old, None).baseline).replace('fingerprint = "', 'fingerprint = "0')
+    assert against(text, new).result.new_faults
 
 
 @pytest.mark.parametrize(
@@ -141,6 +140,23 @@ def test_a_fault_that_another_seed_described_differently_is_known_by_its_fixed_c
 )
 def test_fixed_calls_hide_no_second_fault(run, against, when):
     assert against(run(SCATTERED), run(Fault(when, WRONG), SCATTERED, seed=2)).result.new_faults
+
+
+def test_a_fault_that_fails_a_few_more_calls_inside_its_trigger_is_new(run, against):
+    old, new = run(SCATTERED), run(SCATTERED._replace(when=SCATTERED.when.replace("< 60", "< 70")))
+    assert against(old, new).result.new_faults
+    assert not against(baseline_text(against(old, new).baseline), new).result.new_faults
+    assert not against(new, old).result.new_faults
+    [finding] = new.findings
+    by_chance = replace(finding, sample=replace(finding.sample, repeats=False))
+    assert not against(old, replace(new, findings=[by_chance])).result.new_faults
+
+
+def test_a_fault_that_spares_the_odd_call_by_chance_stays_known(run, against):
+    faults = Fault("self.dtype == FLOAT16", ACCEPTED, every=31), FLAKY._replace(every=1)
+    for old, new in permutations([run(*faults, seed=seed) for seed in (1, 2)]):
+        assert not any(finding.sample and finding.sample.repeats for finding in new.findings)
+        assert new.findings and not against(old, new).result.new_faults
 
 
 def test_an_exact_fault_has_no_fingerprint_in_the_baseline(run):

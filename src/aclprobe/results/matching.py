@@ -9,7 +9,7 @@ from aclprobe.contract.model import Contract
 from aclprobe.errors import InputError
 from aclprobe.results.baseline import Baseline, BaselineEntry, described_extent, entry_of
 from aclprobe.results.finding import SLICE_CALLS, Finding, Result
-from aclprobe.results.fixed_sample import failed_before
+from aclprobe.results.fixed_sample import LEAST_FAILURES, added_failures, are_of_the_same_calls
 from aclprobe.results.ids import is_from_a_run, long_id, short_id
 from aclprobe.results.scope import is_within
 from aclprobe.rules.conditions import all_of, needs_only_work, parts_of, terms_of
@@ -102,7 +102,7 @@ def _of_calls(finding: Finding, entries: Baseline, contract: Contract | None) ->
         _is_within(term, finding, able, contract) or _fails_as_before(term, finding, alike, contract)
         for term in _terms(finding.trigger)
     )
-    if is_known:
+    if is_known and not _fails_more_fixed_calls(finding, alike):
         return BaselineMatch(finding, about or able or alike, True)
     # The few calls of a wide fault may miss the corner that it grew from, so no entry with its symptom is gone.
     return BaselineMatch(finding, about + [entry for entry in alike if entry not in about], False)
@@ -129,11 +129,19 @@ def _fails_alike(entry: BaselineEntry, finding: Finding) -> bool:
 def _fails_as_before(term: str | None, finding: Finding, entries: Baseline, contract: Contract | None) -> bool:
     """Where values decide, the seed moves a trigger's bounds, its style and its share of failures. Fixed calls stay."""
     sample, earlier = finding.sample, [entry.fingerprint for entry in entries if entry.fingerprint]
-    if sample is None or term not in sample.terms or not failed_before(sample.fingerprint, earlier):
+    if sample is None or term not in sample.terms or added_failures(sample.fingerprint, earlier) != 0:
         return False
     # The bounds of an exact trigger are no accident, and may reach a corner that the fixed calls miss.
     is_exact = finding.trigger_test is not None and finding.trigger_test.exact
     return not is_exact or _is_within(term, finding, entries, contract)
+
+
+def _fails_more_fixed_calls(finding: Finding, entries: Baseline) -> bool:
+    """Only where every entry says which of these calls failed, and where chance has no part in it."""
+    sample, earlier = finding.sample, [entry.fingerprint or "" for entry in entries]
+    if sample is None or not sample.repeats or not are_of_the_same_calls([sample.fingerprint, *earlier]):
+        return False
+    return (added_failures(sample.fingerprint, earlier) or 0) >= LEAST_FAILURES
 
 
 def _fails_more_often(finding: Finding, entry: BaselineEntry) -> bool:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from aclprobe.acl.call import Call
 from aclprobe.results.finding import Finding
-from aclprobe.results.fixed_sample import FixedSample, fingerprint_of
+from aclprobe.results.fixed_sample import LEAST_FAILURES, FixedSample, fingerprint_of
 from aclprobe.rules.conditions import terms_of
 from aclprobe.triage.causes import is_of_legal_calls
 from aclprobe.triage.oracle import FailureOracle
@@ -15,7 +15,6 @@ from aclprobe.triage.session import Budget, TriageSession, is_flaky
 _SEED = 0
 _CALLS = 384
 _MOST_ELEMENTS = 1 << 16
-_LEAST_FAILURES = 3  # in a term; fewer may all have failed before by chance
 _MOST_LOSSES = 2
 _DIGEST_DIGITS = 8
 
@@ -25,7 +24,10 @@ def with_fixed_sample(session: TriageSession) -> list[Finding]:
     sampled = list(filter(_is_steady_wrong_result, session.findings))
     if all(finding.sample for finding in sampled):
         return session.findings
-    digest, failures = _run(session, sampled[0])
+    fixed = TriageSession(session.catalog, session.runner, session.contract.api, session.soc, _SEED)
+    oracle = FailureOracle(fixed, sampled[0].symptoms[0])
+    digest, failures = _run(session, oracle)
+    repeats = _all_fail_again(oracle, list(failures.values()))
     inside = {at for at, call in failures.items() if any(session.holds(each.trigger, call) for each in sampled)}
 
     def sample_of(finding: Finding) -> FixedSample:
@@ -36,8 +38,9 @@ def with_fixed_sample(session: TriageSession) -> list[Finding]:
         strays = failures.keys() - inside if _depends_on_values(finding) else set()
         return FixedSample(
             fingerprint_of(digest, strays.union(*by_term.values())),
-            tuple(term for term, failed in by_term.items() if len(failed) >= _LEAST_FAILURES),
+            tuple(term for term, failed in by_term.items() if len(failed) >= LEAST_FAILURES),
             any(map(_depends_on_values, sampled)),
+            repeats,
         )
 
     return [replace(each, sample=sample_of(each)) if each in sampled else each for each in session.findings]
@@ -52,10 +55,12 @@ def _depends_on_values(finding: Finding) -> bool:
     return finding.style is not None or finding.trigger_test is None or not finding.trigger_test.exact
 
 
-def _run(session: TriageSession, finding: Finding) -> tuple[str, dict[int, Call]]:
+def _all_fail_again(oracle: FailureOracle, calls: list[Call]) -> bool:
+    return bool(calls) and all(map(oracle.shows, oracle.session.runner.run(list(map(oracle.case, calls)))))
+
+
+def _run(session: TriageSession, oracle: FailureOracle) -> tuple[str, dict[int, Call]]:
     """The digest of the calls, and those that failed, by position. A sample that crashes cut short shows none."""
-    fixed = TriageSession(session.catalog, session.runner, session.contract.api, session.soc, _SEED)
-    oracle = FailureOracle(fixed, finding.symptoms[0])
     calls = [call for call in oracle.solve("fixed sample", _CALLS, []) if call.elements <= _MOST_ELEMENTS]
     safe = (call for call in calls if not session.is_avoided(call))
     budget = Budget(float("inf"), _MOST_LOSSES)
