@@ -158,9 +158,17 @@ w->SetViewShape(x->GetViewShape());
         ("w->GetStorageShape().GetDimNum()", 4),
         ("(w->GetStorageFormat() == FORMAT_FRACTAL_NZ) + (w->GetOriginalFormat() == FORMAT_ND)", 2),
         ("l0op::Contiguous(l0op::ReFormat(w, FORMAT_ND), e)->GetStorageShape().GetDimNum()", 2),
+        ("w->GetViewStrides()[0] + l0op::Contiguous(x, e)->GetViewStrides()[1]", 4),
         ("l0op::ReFormat(x, FORMAT_ND) != nullptr", 1),
     ],
 )
 def test_a_view_that_is_marked_as_nz_keeps_its_storage(tmp_path, number, expected):
     program = written(tmp_path, f"{NZ_VIEW} CHECK_RET(n != ({number}), 161002);")
     assert [n for n in range(6) if status(program, n=n) == 161002] == [expected]
+
+
+def test_a_new_view_shape_leaves_the_blocks_of_an_nz_argument(tmp_path):
+    body = "if (n > 0) { x->SetViewShape({6}); } CHECK_RET(x->GetStorageShape().GetDimNum() == 4, 161002);"
+    program, x = written(tmp_path, body), Tensor((2, 3), "FLOAT16", "FRACTAL_NZ", storage_shape=(1, 1, 16, 16))
+    assert [Control(program, Call("aclnnFold", "A2", (x, n, x))).outcome.status for n in (0, 1)] == [0, 0]
+    assert status(program) == 161002

@@ -244,7 +244,7 @@ const std::map<int64_t, int64_t> table = {{0, 5}, {1, 6}, {2, 5}};
 """
     tests = ["n / 2 == -1", "n % 3 == -1", "n % 2 == 0", "(n >> 1) == 1", "(n & 3) == 2", "x->GetDataType() == n"]
     tests += ["static_cast<int>(x->GetDataType()) > 2", "product == 6", "large.size() == n", "shifted[0] == 4"]
-    tests += ["table.count(n) && table.at(n) == 5"]
+    tests += ["table.count(n) && table.at(n) == 5", "l0op::Contiguous(x, e)->GetViewStrides()[0] == 6"]
     body += "".join(f"if ({test}) {{ return 161002; }}\n" for test in tests)
     exits = written(tmp_path_factory.mktemp("numbers"), body).exits
     conditions = [all_of(each.check.when) for each in exits if not each.check.crash]

@@ -128,6 +128,10 @@ OPERATIONS = {
     "pointer": Operation(lambda target: target, "{}"),
     "upper": Operation(str.upper, "upper({})"),
     "lower": Operation(str.lower, "lower({})"),
+    "dense strides": Operation(
+        lambda shape: tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))]),
+        "tuple(prod(({0})[s_ + 1:]) for s_ in range(len({0})))",
+    ),
     "position": Operation(str.find),
     "place": Operation(tuple.index),
     "sum": Operation(sum, "sum({})"),

@@ -39,7 +39,7 @@ def _convert_to_tensor(call: LibraryCall) -> Value:
 
 def _create_view(call: LibraryCall) -> Value:
     """(tensor, shape, offset), or (tensor, shape, storage shape, strides, offset)."""
-    given = {"storage": call.values[2]}  # it stays when the view's shape is set later
+    given = {"storage": call.values[2], "strides": terms.make("dense strides", call.values[2])}
     if len(call.values) == 6:
         given = {"storage": call.values[3], "strides": call.values[4], "contiguous": opaque(reads(call.values[4]))}
     return call.state.tensors.new(call.values[2], call.attribute(1, "dtype"), call.attribute(1, "format"), **given)

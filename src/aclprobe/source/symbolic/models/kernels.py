@@ -14,16 +14,16 @@ def _like_input(call: LibraryCall, fails: Value, **changes: Value) -> Value:
     """A tensor with the attributes of the first argument, apart from `changes`."""
     shape, dtype, format_ = (changes.get(name, call.attribute(0, name)) for name in _ATTRIBUTES)
     storage = call.attribute(0, "storage")
-    if "shape" in changes or storage is call.state.tensors.storage_of(shape):
-        return call.state.tensors.new(shape, dtype, format_, fails)
-    is_blocked = contains(platform.PRIVATE, format_)
-    return call.state.tensors.new(shape, dtype, format_, fails, storage=choose(is_blocked, storage, shape))
+    others = {name: value for name, value in changes.items() if name not in _ATTRIBUTES}
+    if "shape" not in changes and storage is not call.state.tensors.storage_of(shape):
+        others["storage"] = choose(contains(platform.PRIVATE, format_), storage, shape)
+    return call.state.tensors.new(shape, dtype, format_, fails, **others)
 
 
 def _contiguous(call: LibraryCall) -> Value:
     """It has no check for a null input, so whether it then fails is unknown."""
-    null = terms.is_null(call.values[0])
-    return _like_input(call, all_of((null, opaque(reads(null)))))
+    null, strides = terms.is_null(call.values[0]), make("dense strides", call.attribute(0, "shape"))
+    return _like_input(call, all_of((null, opaque(reads(null)))), strides=strides)
 
 
 def _cast(call: LibraryCall) -> Value:

@@ -31,6 +31,8 @@ def _setter(call: LibraryCall) -> Value:
     # The original shape is taken to be that of the view.
     if len(call.values) == 2 and call.name != "SetOriginalShape":
         call.state.tensors.set_attribute(call.values[0], _ACCESSORS[call.name.removeprefix("Set")], call.values[1])
+        if call.name == "SetViewShape":
+            call.state.tensors.set_attribute(call.values[0], "strides", make("dense strides", call.values[1]))
     return None
 
 

@@ -4,6 +4,7 @@ from aclprobe.source.cpp.syntax import Type
 from aclprobe.source.symbolic import terms
 from aclprobe.source.symbolic.arithmetic import convert
 from aclprobe.source.symbolic.checks import Conditions, Fallible, choose_result
+from aclprobe.source.symbolic.platform import PRIVATE
 from aclprobe.source.symbolic.state.path import PathCondition
 from aclprobe.source.symbolic.terms import SymbolicTerm, Value, all_of, choose
 from aclprobe.source.symbolic.values import AUTO, Address, Cell
@@ -98,7 +99,11 @@ class TensorStore:
         if name in ("view format", "original format"):  # "format" is that of the storage
             return self.attribute(tensor, "format")
         if name == "storage":
-            return self.storage_of(self.attribute(tensor, "shape"))
+            shape, first_shape = self.attribute(tensor, "shape"), terms.attribute(tensor, "shape")
+            if shape is first_shape or self.storage_of(first_shape) is first_shape:
+                return self.storage_of(shape)
+            is_blocked = terms.make("in", terms.attribute(tensor, "format"), PRIVATE)
+            return choose(is_blocked, self.storage_of(first_shape), shape)  # a new view leaves the blocks as they are
         return terms.opaque() if name == "data" else terms.attribute(tensor, name)
 
     def storage_of(self, shape: Value) -> Value:
