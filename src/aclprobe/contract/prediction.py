@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from aclprobe.acl.call import Call
-from aclprobe.acl.statuses import INNER_NULLPTR, PARAM_INVALID, PARAM_NULLPTR
+from aclprobe.acl.statuses import INNER_NULLPTR, PARAM_INVALID, PARAM_NULLPTR, RUNTIME_ERROR
 from aclprobe.contract.branches import CheckBranch
 from aclprobe.contract.enforced import UNKNOWN, EnforcedRule, Enforcement, reads_of
 from aclprobe.contract.judge import Judge, Judgement
@@ -93,7 +93,8 @@ class Predictor:
         # An understood check with this very subject is the library's own version of the rule. A wider one is not.
         has_own_version = any(_is_version_of(rule, check) for _, check in related)
         # The failure of a kernel is no check of an argument, and a null status is the check of a null.
-        other_statuses = (0, INNER_NULLPTR) if aspect == "null" else (0, INNER_NULLPTR, PARAM_NULLPTR)
+        other_statuses = {0, INNER_NULLPTR} | ({RUNTIME_ERROR} - {rule.status})
+        other_statuses |= set() if aspect == "null" else {PARAM_NULLPTR}
         return [
             at
             for at, check in related

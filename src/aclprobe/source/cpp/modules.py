@@ -52,6 +52,10 @@ class Function:
     def params(self) -> tuple[Variable, ...]:
         return syntax.parameters(self.declarator)
 
+    @property
+    def is_variadic(self) -> bool:
+        return any(param.is_pack for param in self.params[-1:])
+
     @cached_property
     def body(self) -> Syntax:
         return syntax.statement(self.node.child_by_field_name("body"))

@@ -40,6 +40,7 @@ class Variable(NamedTuple):
     value: Syntax | None = None  # or a parameter's default
     arguments: tuple[Syntax, ...] | None = None  # of a constructor
     length: Syntax | None = None  # of an array
+    is_pack: bool = False  # a parameter that takes all the remaining arguments
 
 
 def parse(code: str) -> Node:
@@ -124,10 +125,13 @@ def variable(owner: Node, declarator: Node | None) -> Variable:
 def parameters(declarator: Node | None) -> tuple[Variable, ...]:
     listed = declarator and declarator.child_by_field_name("parameters")
     nodes = [node for node in listed.named_children if text_of(node) != "void"] if listed else []
-    return tuple(
-        Variable("...", Type("")) if "variadic" in node.type else variable(node, node.child_by_field_name("declarator"))
-        for node in nodes
-    )
+    return tuple(map(_parameter, nodes))
+
+
+def _parameter(node: Node) -> Variable:
+    if "variadic" in node.type:
+        return Variable(text_of(node).rpartition("...")[2].strip(), Type("auto"), is_pack=True)
+    return variable(node, node.child_by_field_name("declarator"))
 
 
 def _each(node: Node | None) -> tuple[Syntax, ...]:
@@ -202,6 +206,20 @@ def _construction(node: Node) -> Syntax:
     return ("call", ("name", "".join(kind.scopes[-1:]), kind.name, kind.arguments), _each(given), line_of(node))
 
 
+def _size_of(node: Node) -> Syntax:
+    operand = text_of(node).removeprefix("sizeof").strip()
+    name = operand.strip("(). ")
+    return ("member count", name, ("sizeof", "")) if operand.startswith("...") else ("sizeof", name)
+
+
+def _binary(node: Node) -> Syntax:
+    """`sizeof(array) / sizeof(member)` counts the members."""
+    operator, left, right = _operator(node), _field(node, "left"), _field(node, "right")
+    lowered = ("binary", operator, left, right)
+    is_count = operator == "/" and left[0] == right[0] == "sizeof" and left[1].isidentifier()
+    return ("member count", left[1], lowered) if is_count else lowered
+
+
 def _designated(node: Node) -> Syntax:
     return ("designated", text_of(node.child_by_field_name("designator")).lstrip("."), _field(node, "value"))
 
@@ -227,7 +245,7 @@ _EXPRESSIONS: dict[str, Callable[[Node], Syntax]] = {
     "parenthesized_expression": lambda node: expression(node.named_child(0)),
     "condition_clause": lambda node: UNREAD if node.has_error or node.named_child_count > 1 else _field(node, "value"),
     "comma_expression": lambda node: ("comma", _field(node, "left"), _field(node, "right")),
-    "binary_expression": lambda node: ("binary", _operator(node), _field(node, "left"), _field(node, "right")),
+    "binary_expression": _binary,
     "unary_expression": lambda node: ("unary", _operator(node), _field(node, "argument")),
     "pointer_expression": _pointer,
     "assignment_expression": lambda node: _assignment(
@@ -260,7 +278,8 @@ _EXPRESSIONS: dict[str, Callable[[Node], Syntax]] = {
         type_named(text_of(node.child_by_field_name("type"))),
         _field(node, "value"),
     ),
-    "sizeof_expression": lambda node: ("sizeof", text_of(node)[6:].strip("() ")),
+    "sizeof_expression": _size_of,
+    "parameter_pack_expansion": lambda node: ("expansion", _field(node, "pattern")),
 }
 
 

@@ -4,6 +4,11 @@
 #define likely(x) (x)
 #define unlikely(x) (x)
 #define ACLNN_API
+#define PRId32 "d"
+#define PRIu32 "u"
+#define PRId64 "ld"
+#define PRIu64 "lu"
+#define PRIx64 "lx"
 #define __attribute__(x)
 #define L2_DFX_PHASE_1(...)
 #define L2_DFX_PHASE_2(...)

@@ -76,7 +76,13 @@ def framework_checks(
             refuse(slot, all_of((is_null(value), certain or opaque(terms.reads(is_null(value))))), PARAM_NULLPTR)
     for slot, value in attrs:
         refuse(slot, all_of((is_null(value), opaque(terms.reads(is_null(value))))), PARAM_NULLPTR)
-    # The DataType lists of all tensors form a table, and the dtypes of a call must match one row of it.
+    # The framework chooses a kernel without the optional tensors, and reads the def's lists only if it finds none.
+    # A build can ask it to read them always. Predictions assume the default, and the audit leaves this open.
+    optional = [(slot, value) for slot, value in tensors if slot.settings.get("ParamType") == "OPTIONAL"]
+    for slot, value in [] if state.thorough else optional:
+        refuse(slot, opaque(terms.reads(value) & terms.aspects_mask("dtype", "format")), PARAM_INVALID)
+    tensors = [each for each in tensors if each not in optional]
+    # The DataType lists of these tensors form a table, and the dtypes of a call must match one row of it.
     columns: list[list[Value]] = []
     for slot, value in tensors:
         dtypes = slot.settings.get("DataType") or slot.settings.get("DataTypeList")

@@ -46,11 +46,18 @@ class Calls:
         walker.expressions["call"] = self._call
 
     def _call(self, callee: Syntax, args: Sequence[Syntax], line: int) -> Value:
+        if args and args[-1][0] == "expansion":
+            args = (*args[:-1], *self._expanded(args[-1][1]))
         if callee[0] == "member":
             return self._call_method(*self._lvalues.receiver(callee[1]), callee[2], args)
         if callee[0] == "name" and (callee[1] or not self._names.local_cell(callee[2])):
             return self._call_function(callee[1], callee[2], callee[3], args)
         return self._call_value(self._walker.value(callee), args)
+
+    def _expanded(self, pattern: Syntax) -> Sequence[Syntax]:
+        """The arguments that `pattern...` stands for."""
+        pack = self._walker.value(pattern) if pattern[0] == "name" else None
+        return [("constant", member) for member in pack] if type(pack) is tuple else [UNREAD]
 
     def _call_value(self, target: Value, args: Sequence[Syntax]) -> Value:
         if type(target) is FunctionPointer:

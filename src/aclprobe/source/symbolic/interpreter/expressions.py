@@ -34,6 +34,8 @@ class Expressions:
             "list": lambda members: tuple(map(walker.value, members)),
             "designated": lambda field, node: walker.value(node),
             "sizeof": self._size_of,
+            "member count": self._member_count,
+            "expansion": lambda pattern: opaque(state.all_params),  # only a call's last argument is expanded
             "comma": self._comma,
             "lambda": self._lambda,
             "unary": self._unary,
@@ -50,6 +52,10 @@ class Expressions:
             return int(bits[1]) // 8
         text = self._walker.value(("name", "", name, "")) if name.isupper() else None
         return len(text) + 1 if isinstance(text, str) else {"float": 4, "double": 8}.get(name) or opaque()
+
+    def _member_count(self, name: str, otherwise: Syntax) -> Value:
+        members = self._walker.value(("name", "", name, ""))
+        return len(members) if type(members) is tuple else self._walker.value(otherwise)
 
     def _lambda(self, params: tuple[Variable, ...], body: Syntax) -> Value:
         frame = self._stack.frame

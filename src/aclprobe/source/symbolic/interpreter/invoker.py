@@ -33,11 +33,11 @@ class Invoker:
         this: Instance | None = None,
         before_body: Callable[[], None] | None = None,
     ) -> Value:
-        """Recursion is not followed. `before_body` runs once the parameters are defined."""
-        if self._walker.is_over_budget or self._stack.is_running(function):
+        """`before_body` runs once the parameters are defined."""
+        if self._walker.is_over_budget or self._stack.is_recursion(function, len(values)):
             given = [*map(self._path.plain, values), this]
             return self._lvalues.pass_to_unknown(given, (*nodes[: len(values)], UNREAD))
-        frame = Frame(function.module, function.scopes, this, function.returns, function)
+        frame = Frame(function.module, function.scopes, this, function.returns, function, len(values))
         return self._enter(frame, function, values, nodes, before_body)
 
     def invoke_lambda(self, closure: Closure, values: list[Value], nodes: Sequence[Syntax] = ()) -> Value:
@@ -56,7 +56,9 @@ class Invoker:
         references = self._references(callee.params, values, nodes)
         with self._stack.entering(frame):
             for at, param in enumerate(callee.params):
-                if (cell := references.get(at)) is not None:
+                if param.is_pack:
+                    self._names.define(param, tuple(map(self._path.plain, values[at:])))
+                elif (cell := references.get(at)) is not None:
                     self._names.define_reference(str(param.name), cell)
                 else:
                     self._names.define(param, values[at] if at < len(values) else self._default(frame.function, at))

@@ -12,6 +12,7 @@ from aclprobe.source.symbolic.arithmetic import is_natural
 from aclprobe.source.symbolic.checks import Conditions, FailureExit, Fallible
 from aclprobe.source.symbolic.interpreter.jumps import Jumps
 from aclprobe.source.symbolic.interpreter.walker import Walker
+from aclprobe.source.symbolic.platform import is_error_status
 from aclprobe.source.symbolic.state.state import PassState
 from aclprobe.source.symbolic.state.stores import NotSummarisable
 from aclprobe.source.symbolic.terms import SymbolicTerm, Value, all_of
@@ -102,9 +103,8 @@ class Iteration:
             spent += self._cost(test)
             path.assume(test)
             if spent > MAX_UNCERTAIN_ITERATIONS or index == MAX_ITERATIONS:
-                failures = frame.failures[old_failures:]
-                may_return = bool(failures) or any(jump.kind == "return" for jump in frame.jumps[old_jumps:])
-                self._skip_the_rest(base, self._cells.written[old_writes:], failures, may_return)
+                returns = any(jump.kind == "return" for jump in frame.jumps[old_jumps:])
+                self._skip_the_rest(base, self._cells.written[old_writes:], frame.failures[old_failures:], returns)
                 break
             if not self._jumps.run_as_target(partial(body, index), "continue"):
                 break
@@ -120,9 +120,7 @@ class Iteration:
             return 0
         return 1 if _is_bounded_by_length(test) else MAX_UNCERTAIN_ITERATIONS
 
-    def _skip_the_rest(
-        self, base: Conditions, written: list[Cell], failures: list[FailureExit], may_return: bool
-    ) -> None:
+    def _skip_the_rest(self, base: Conditions, written: list[Cell], failures: list[FailureExit], returns: bool) -> None:
         """If the loop goes on past the iterations that were followed, all that it writes or checks is unknown."""
         tests = self._path.conditions[len(base) :]
         mask = terms.reads((tests, *[failure.check.own for failure in failures])) & terms.EVERYTHING
@@ -133,7 +131,12 @@ class Iteration:
         for cell in dict.fromkeys(written):
             if type(cell.value) is not Fallible and cell.depth <= len(base):
                 self._cells.store(cell, terms.opaque(mask | terms.reads(cell.value)))
-        if may_return:
+        statuses = {failure.value if type(failure.value) is not tuple else None for failure in failures}
+        if not returns and len(statuses) == 1 and is_error_status(status := statuses.pop()):
+            # Later iterations can only return the same status, and the caller decides what becomes of it.
+            check = self._recorder.add((*self._path.conditions, terms.opaque(mask)))
+            self._stack.frame.failures.append(FailureExit(check, status, check.site))
+        elif returns or failures:
             self._recorder.add_unknown(mask)
 
 

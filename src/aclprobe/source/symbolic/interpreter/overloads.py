@@ -18,9 +18,13 @@ _TYPE_NAMES = {
 
 
 def best_overload(functions: Sequence[Function], values: Sequence[Value]) -> Function | None:
-    fitting = [each for each in functions if len(values) == len(each.params)]
-    fitting = fitting or [each for each in functions if len(values) < len(each.params)]
-    fitting = [each for each in fitting if not any(param.name == "..." for param in each.params)]
+    variadic = [each for each in functions if each.is_variadic]
+    fixed = [each for each in functions if not each.is_variadic]
+    fitting = (
+        [each for each in fixed if len(values) == len(each.params)]
+        or [each for each in variadic if len(values) >= len(each.params) - 1]
+        or [each for each in fixed if len(values) < len(each.params)]
+    )
     if len(fitting) < 2:
         return fitting[0] if fitting else None
     types = list(map(_type_name, values))

@@ -66,7 +66,9 @@ def _launch(call: LibraryCall) -> Value:
         args = kernel_arguments(call)
         launch = Launch(nodes[0][2], state.chips.socs, state.path.conditions, args, dict(state.tensors.changed))
         state.launches.append(launch)
-    return opaque(reads(tuple(call.values)))
+    # A thorough pass records the tiling's checks itself. What remains is that no kernel has these dtypes and formats.
+    causes = terms.aspects_mask("dtype", "format") if state.thorough else terms.EVERYTHING
+    return opaque(reads(tuple(call.values)) & (causes | ~terms.EVERYTHING))
 
 
 METHODS: dict[str, LibraryModel] = {

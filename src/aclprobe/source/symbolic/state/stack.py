@@ -34,6 +34,7 @@ class Frame:
     this: Instance | None = None
     returns: Type = AUTO
     function: Function | None = None
+    argument_count: int = 0
     scopes: list[Variables] = field(default_factory=lambda: [{}])
     line: int = 0
     jumps: list[Jump] = field(default_factory=list)  # those whose target has not been reached yet
@@ -56,8 +57,10 @@ class CallStack:
         self.frames = [bottom]
         self._path = path
 
-    def is_running(self, function: Function) -> bool:
-        return function in [frame.function for frame in self.frames]
+    def is_recursion(self, function: Function, argument_count: int) -> bool:
+        """It is not followed. A variadic template that calls itself with fewer arguments is another function."""
+        counts = [frame.argument_count for frame in self.frames if frame.function is function]
+        return bool(counts) and not (function.is_variadic and argument_count < counts[-1])
 
     @contextmanager
     def entering(self, frame: Frame) -> Iterator[None]:
