@@ -66,7 +66,7 @@ def choose(catalog: Catalog, count: int, seed: int, kinds: list[str], apis: Sequ
                 break
             judge = catalog.judge_of(api, DEFAULT_SOC)
             mutant = _draw(Random(f"{seed} {api} {kind}"), kind, judge, catalog.definition(api))
-            if mutant and has_witness(mutant, reference, Solver(judge, defined=True)):
+            if mutant and has_witness(mutant, reference, Solver(judge, True, catalog.definition(api).sampler)):
                 mutants.append(mutant)
                 free.remove(api)
                 wanted[kind] -= 1

@@ -40,7 +40,7 @@ class CaseSource:
         self.catalog = catalog
         judge = catalog.judge_of(api, soc_named(soc))
         definition = catalog.definition(api)
-        self.solver = Solver(judge, definition is not None)
+        self.solver = Solver(judge, definition is not None, definition.sampler if definition else None)
         self._nonfinite = NonFiniteSeeds(judge.contract, definition) if definition else None
         self._early: list[Call | None] = []
         self._legal = LegalCalls(self.solver)

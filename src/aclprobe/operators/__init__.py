@@ -10,6 +10,7 @@ from aclprobe.operators.evaluation import DefinitionError
 from aclprobe.operators.lazy_torch import F, load_torch, torch, torch_available
 from aclprobe.operators.operands import Values, converted
 from aclprobe.operators.registry import Definitions
+from aclprobe.operators.samples import Sample
 from aclprobe.operators.signature import NamedCall
 from aclprobe.operators.tolerance import CLOSE, EXACT, MOVED, ROUNDED, SUM, Tolerance
 from aclprobe.operators.twins import compare_twins
@@ -32,6 +33,7 @@ __all__ = [
     "Leading",
     "Loose",
     "NamedCall",
+    "Sample",
     "Tolerance",
     "Unordered",
     "Unsigned",

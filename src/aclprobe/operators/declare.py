@@ -13,6 +13,7 @@ from aclprobe.contract.model import Param
 from aclprobe.errors import InputError, did_you_mean
 from aclprobe.messages import Message
 from aclprobe.operators.data import MODERATE, STYLES, Maker
+from aclprobe.operators.samples import SampleFunction
 from aclprobe.operators.signature import NamedCall, parse_signature
 from aclprobe.operators.tolerance import CLOSE, Tolerance
 from aclprobe.rules.expression import expression_of, says_the_same
@@ -34,6 +35,8 @@ class DefinitionOptions(TypedDict, total=False):
     usual: str | Sequence[str]
     computes: str | Callable[[NamedCall], Any] | None
     work: str | None
+    samples: SampleFunction
+    by_name: bool
     data: Mapping[str, Maker]
     styles: str | Sequence[str]
     nonfinite: NonFiniteRule
@@ -61,6 +64,8 @@ class Spec:
     usual: Sequence[str] = ()
     computes: str | Callable[[NamedCall], Any] | None = None
     work: str | None = None
+    samples: SampleFunction | None = None
+    by_name: bool = False
     data: Mapping[str, Maker] = field(default_factory=dict)
     styles: Sequence[str] = ()
     nonfinite: NonFiniteRule | None = None
@@ -174,6 +179,8 @@ def _checked(spec: Spec) -> Spec:
     for name, maker in spec.data.items():
         if not callable(maker):
             raise InputError(Message("definition.not_a_maker", name=name, given=f"{maker!r:.20}"))
+    if spec.samples is not None and not callable(spec.samples):
+        raise InputError(Message("definition.not_a_function", given=f"{spec.samples!r:.60}"))
     for style in spec.styles:
         if style not in STYLES:
             raise InputError(Message("definition.unknown_style", style=f"{style!r:.60}", known=STYLES))

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from aclprobe.acl.arrays import NUMPY_DTYPES
-from aclprobe.acl.call import Call, Scalar, Tensor
+from aclprobe.acl.call import Argument, Call, Scalar, Tensor
+from aclprobe.acl.kinds import POINTER_KINDS
 from aclprobe.acl.storage import is_representable
 from aclprobe.contract.model import Contract
+from aclprobe.messages import Message
 from aclprobe.operators.answers import Drawn, Indices, Unordered, Unsigned
 from aclprobe.operators.compare.golden import Expected, Golden
 from aclprobe.operators.compare.margins import Margins, values_of
@@ -17,12 +19,14 @@ from aclprobe.operators.compare.moments import ExpectedDraws
 from aclprobe.operators.compare.nonfinite import ExpectedOfNonFinite, NonFiniteMargins, nonfinite_masks
 from aclprobe.operators.compare.ties import ExpectedIndices, ExpectedUnordered, ExpectedUnsigned
 from aclprobe.operators.declare import Spec, api_named
-from aclprobe.operators.evaluation import Evaluator
+from aclprobe.operators.evaluation import DefinitionError, Evaluator, python_error
 from aclprobe.operators.inputs import InputMaker
 from aclprobe.operators.operands import Precision, Values, cast
 from aclprobe.operators.rules import renamed, rules_of
+from aclprobe.operators.samples import Sample
 from aclprobe.operators.tolerance import MOVED
 from aclprobe.rules.expression import expression_of
+from aclprobe.rules.language import NOT_APPLICABLE
 
 _MOST_ELEMENTS = 1 << 22
 _EXPECTED: dict[type, Callable[..., Expected]] = {
@@ -41,6 +45,7 @@ class Definition:
         self.names = contract.names
         self.evaluator = Evaluator(spec)
         self.input_maker = InputMaker(spec)
+        self.sampler = self._sampled if spec.samples else None
         self._spec = spec
         self._required = [not param.optional for param in spec.params]
         self._single_step = (
@@ -59,6 +64,25 @@ class Definition:
             return frozenset()
         computes = expression_of(renamed(self._spec.computes, self._spec, self.names))
         return frozenset(name for name in self.names if list(computes.shape_sources(name)))
+
+    def _sampled(self, sample: Sample) -> tuple[Argument, ...] | None:
+        """The arguments of one call that the definition builds. None if it cannot build one with an empty tensor."""
+        spec = self._spec
+        assert spec.samples
+        try:
+            named = spec.samples(sample)
+        except Exception as error:
+            if sample.has_empty_axis and isinstance(error, NOT_APPLICABLE):
+                return None
+            cause = python_error(error)
+            raise DefinitionError(
+                Message("definition.no_sample", place=spec.place, api=spec.api, cause=cause)
+            ) from error
+        # Versions of an operator share one function, so it may name arguments that this version lacks.
+        missing = [param.name for param in spec.params if param.kind not in POINTER_KINDS and param.name not in named]
+        if missing:
+            raise DefinitionError(Message("definition.sample_lacks", place=spec.place, api=spec.api, names=missing))
+        return tuple([named.get(param.name) for param in spec.params])
 
     def can_compute(self, call: Call) -> bool:
         for argument, required in zip(call.args, self._required, strict=True):

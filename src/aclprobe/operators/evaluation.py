@@ -51,7 +51,7 @@ class Evaluator:
         self.promoted = [spec.promotes and spec.params[at].name not in spec.raw for at in self.taken]
         code = getattr(spec.function, "__code__", None)
         keywords = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount] if code else ()
-        self.wants_call = "call" in keywords
+        self.wants_call = "call" in keywords or spec.by_name
 
     def named(self, call: Call) -> NamedCall:
         return NamedCall(self.spec.params, call, self.spec.aliases)
@@ -133,12 +133,14 @@ class Evaluator:
     def _apply(self, call: Call, operands: list[Any]) -> dict[int, Any]:
         """The results by the position of their arguments."""
         function = self.spec.function
-        keywords = {"call": self.named(call)} if self.wants_call else {}
+        keywords: dict[str, Any] = {"call": self.named(call)} if self.wants_call else {}
         if self.spec.uses_torch:
             operands = to_torch(operands)
         elif self.spec.foreign:
             operands = deepcopy(operands)  # they may be the very arrays that are checked for changes
-        result = function(*operands, **keywords)
+        if self.spec.by_name:
+            keywords |= {self.spec.params[at].name: operand for at, operand in zip(self.taken, operands, strict=True)}
+        result = function(*(() if self.spec.by_name else operands), **keywords)
         if len(self.written) == 1:
             return {self.written[0]: result}
         if not isinstance(result, tuple | list) or len(result) != len(self.written):

@@ -5,6 +5,7 @@ from functools import cached_property
 from math import prod
 from random import Random
 from types import MappingProxyType
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -25,6 +26,9 @@ from aclprobe.solver.repair.distance import distance
 from aclprobe.solver.repair.editor import Editor
 from aclprobe.solver.repair.search import Goals, Search, SearchResult
 
+if TYPE_CHECKING:
+    from aclprobe.operators.samples import Sampler
+
 # How many elements an edit may leave a tensor with. The engine allocates nothing for a call above its memory cap.
 ANY_SIZE = range(1 << 62)
 _LEGAL_SIZE = range(1 << 28)
@@ -38,16 +42,21 @@ SEED_BITS = 31  # of a call's seed
 # How many edits a search may try.
 _LEAST_EFFORT, _EFFORT_PER_PARAM, _MOST_EXTRA_EFFORT = 24, 2, 40
 _DRAWS, _DRAWS_FOR_EXAMPLE, _DRAWS_FOR_START = 8, 16, 2
+_SAMPLES = 12  # of a definition, for one legal call
 _SEARCHES = 6  # for one `solve`
 _NEAR_CANDIDATES = 4  # to choose the nearest from
 
 
 class Solver:
-    """`defined` says that the operator has a definition, so that any value which the rules allow has a meaning."""
+    """`defined` says that the operator has a definition, so that any value which the rules allow has a meaning.
 
-    def __init__(self, judge: Judge, defined: bool = False) -> None:
+    With a `sampler`, legal calls are those that the definition builds, as long as the rules accept them.
+    """
+
+    def __init__(self, judge: Judge, defined: bool = False, sampler: "Sampler | None" = None) -> None:
         self.judge = judge
         self.defined = defined
+        self.sampler = sampler
         self.sizes = ANY_SIZE  # for `solve`
         self.params = judge.contract.params
         self.scope = Scope.of(self.params)
@@ -131,7 +140,9 @@ class Solver:
         return self.with_rules([*kept, Rule(condition)])
 
     def with_rules(self, rules: Iterable[Rule]) -> "Solver":
-        return Solver(Judge(replace(self.judge.contract, rules=tuple(rules)), self.judge.soc), self.defined)
+        return Solver(
+            Judge(replace(self.judge.contract, rules=tuple(rules)), self.judge.soc), self.defined, self.sampler
+        )
 
     def positions_of(self, rules: Collection[Rule]) -> set[int]:
         """Where these rules stand among the judge's, in any spelling."""
@@ -162,6 +173,8 @@ class Solver:
 
     def legal(self, draft: Draft, attempts: int = _DRAWS) -> Args | None:
         """Legal arguments for a draft. If the outputs are too large, it draws again with a smaller budget."""
+        if self.sampler and (sampled := self._sampled(self.sampler, draft)):
+            return sampled
         ceiling, may_be_empty = 2 * draft.budget + _OVERSHOOT, draft.empty
         best, least, oversized = None, (True, _LEGAL_SIZE.stop), 0
         for _ in range(attempts):
@@ -188,11 +201,31 @@ class Solver:
                 draft.budget = max(_LEAST_BUDGET, min(draft.budget // _BUDGET_CUT, draft.budget * ceiling // size))
         return best
 
+    def _sampled(self, sampler: "Sampler", draft: Draft) -> Args | None:
+        """A legal sample, if possible with the optional arguments that are wished for. Else one that was repaired."""
+        from aclprobe.operators import Sample  # only a definition has a sampler, so this is loaded already
+
+        legal = last = None
+        for attempt in range(_SAMPLES):
+            turn, empty = (-1, False) if attempt else (draft.turn, draft.empty)
+            args = sampler(Sample(draft.chance, self.judge.soc, draft.budget, turn, empty))
+            if args is None:
+                continue
+            is_complete = all(argument is not None or at not in draft.present for at, argument in enumerate(args))
+            if self.judge.failed(args):
+                last = args
+            elif is_complete:
+                return args
+            else:
+                legal = args
+        return legal or (last and self._repaired(last, draft))
+
     def _draw(self, draft: Draft) -> Args | None:
         draft.needs_check = False
         args = tuple(self.plan.draw(draft))
-        if not self.judge.failed(args) and not draft.needs_check:
-            return args
+        return self._repaired(args, draft) if draft.needs_check or self.judge.failed(args) else args
+
+    def _repaired(self, args: Args, draft: Draft) -> Args | None:
         outcome = self.edit(draft.chance, args, Goals((), (), self.plan.requirements), self.effort, (), _LEGAL_SIZE)
         return outcome.args if outcome and not outcome.failing else None
 
