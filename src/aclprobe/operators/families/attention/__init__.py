@@ -1,0 +1,1 @@
+"""Attention, for inference and for training."""
