@@ -118,9 +118,12 @@ class _RuleWriter:
         )
 
     def _widest(self, conditions: Sequence[Value]) -> str:
-        """All of the conditions, or else the last. A long one would fill the bundle, and seldom rules anything out."""
-        texts = (self._text(all_of(conditions[start:])) for start in (0, -1))
-        return next((text for text in texts if text and len(text) <= _LONGEST_DOUBT), UNKNOWN)
+        """As many of the conditions as fit, from the last. A long text would fill the bundle."""
+        kept: Value = True
+        for condition in reversed([part for each in conditions for part in conjuncts(each)]):
+            text = wording(joined := all_of((condition, kept)))
+            kept = joined if text and len(text) <= _LONGEST_DOUBT else kept
+        return self._text(kept) or UNKNOWN
 
     def _text(self, test: Value) -> str | None:
         text = wording(test)
