@@ -159,6 +159,8 @@ w->SetViewShape(x->GetViewShape());
         ("(w->GetStorageFormat() == FORMAT_FRACTAL_NZ) + (w->GetOriginalFormat() == FORMAT_ND)", 2),
         ("l0op::Contiguous(l0op::ReFormat(w, FORMAT_ND), e)->GetStorageShape().GetDimNum()", 2),
         ("w->GetViewStrides()[0] + l0op::Contiguous(x, e)->GetViewStrides()[1]", 4),
+        ("(l0op::ReFormat(w, FORMAT_ND), w->GetStorageFormat() == FORMAT_ND)", 1),
+        ("(l0op::ReFormat(w, FORMAT_ND, e), w->GetStorageFormat() == FORMAT_ND)", 0),
         ("l0op::ReFormat(x, FORMAT_ND) != nullptr", 1),
     ],
 )

@@ -200,6 +200,7 @@ def test_a_check_that_is_not_understood_keeps_its_message(tmp_path, log, message
          "CHECK_RET(Ask(n, Ok), 161002);", [2]),
         ("aclnnStatus Step(int64_t k) { auto s = Unknown(k); if (s != ACLNN_SUCCESS) { return s; }\n"
          "CHECK_RET(k != 0, 161002); return 0; }", "auto s = Step(n); CHECK_RET(s == 0, s);", [0]),
+        ("", "Shape s; s.AppendDim(4).AppendDim(5).AppendDim(6); CHECK_RET(s.GetDimNum() != n, 161002);", [3]),
         ("void Grow(Shape* shape) { shape->AppendDim(1); }",
          "Shape s = x->GetViewShape(); Grow(&s); CHECK_RET(s.GetDimNum() != n, 161002);", [3]),
         ("std::tuple<aclTensor*, aclTensor*> Two(aclTensor* t) { if (Unknown(t)) { OP_LOGE(0, \"no\"); "

@@ -67,8 +67,10 @@ def _unsqueeze(call: LibraryCall) -> Value:
 
 
 def _reformat(call: LibraryCall) -> Value:
-    """It fails for a rank that the format does not have. ND has every rank."""
+    """It fails for a rank that the format does not have; ND has all. With no executor, it changes its input."""
     fails = all_of((binary("!=", call.values[1], platform.FORMAT["ND"]), opaque(reads(call.values[0]))))
+    if len(call.values) == 2 or call.values[2] is None:
+        call.state.tensors.set_attribute(call.values[0], "format", call.values[1])
     return _like_input(call, fails, format=call.values[1])
 
 

@@ -18,7 +18,7 @@ from aclprobe.source.symbolic.containers import (
 from aclprobe.source.symbolic.models.call import LibraryCall, LibraryModel, identity, taking
 from aclprobe.source.symbolic.models.tensors import is_tensor
 from aclprobe.source.symbolic.terms import Value, choose, is_op, length, make, member, negate, opaque
-from aclprobe.source.symbolic.values import Closure, MapValue, Position
+from aclprobe.source.symbolic.values import Address, Closure, MapValue, Position
 
 
 def _changing(count: int, change: Callable[..., Value]) -> LibraryModel:
@@ -44,7 +44,8 @@ def _append(call: LibraryCall) -> Value:
         cells.appended.append((cell, call.state.path.conditions, value))
     else:
         call.write(0, appended(members, value))
-    return None
+    shape = call.caller.cell(call.nodes[0]) if call.name == "AppendDim" else None
+    return shape and Address(shape)  # AppendDim gives its shape back, so that calls can be chained
 
 
 def _insert(call: LibraryCall) -> Value:
