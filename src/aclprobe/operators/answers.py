@@ -24,6 +24,11 @@ class Loose(OpenResult):
 
 
 @dataclass
+class Levels(Loose):
+    """Values that are already rounded to the output's dtype. The precision standard does not widen their slack."""
+
+
+@dataclass
 class Unsigned(Loose):
     """Only the magnitudes are defined, as in a factorization whose vectors may point either way."""
 

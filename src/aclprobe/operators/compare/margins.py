@@ -10,7 +10,7 @@ from aclprobe.acl.arrays import NUMPY_DTYPES, Array
 from aclprobe.acl.call import Call, tensors_of
 from aclprobe.acl.dtypes import DTYPES
 from aclprobe.acl.socs import SATURATING_SOCS
-from aclprobe.operators.answers import Loose, OpenResult
+from aclprobe.operators.answers import Levels, Loose, OpenResult
 from aclprobe.operators.evaluation import DefinitionError, Disturbance, Evaluator
 from aclprobe.operators.magnified import FACTOR, degree_of, is_magnified, magnified_position
 from aclprobe.operators.operands import INEXACT, Precision, Values, cast, to_array
@@ -59,7 +59,7 @@ class Margins:
     def standard(self, number: int, dtype: str) -> Array | None:
         """The precision standard's allowance for an output, or None where it must be exact."""
         tolerance = self.evaluator.tolerance(self.call)
-        if tolerance.exact or NUMPY_DTYPES[dtype] not in INEXACT:
+        if tolerance.exact or NUMPY_DTYPES[dtype] not in INEXACT or isinstance(self.results[number], Levels):
             return None
         precision = least_precise((dtype, self.working_dtype or dtype)) or dtype
         values = widened(values_of(self.results[number]))

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-from aclprobe.acl.arrays import NUMPY_DTYPES
 from aclprobe.acl.call import Tensor
-from aclprobe.acl.dtypes import DTYPES, integer_range
+from aclprobe.acl.dtypes import DTYPES
 from aclprobe.acl.storage import INT4_PER_INT32, pack_int4
-from aclprobe.operators import Loose, NamedCall, data
+from aclprobe.operators import Levels, Loose, NamedCall, data
+from aclprobe.operators.families.common import rounding as narrow
+from aclprobe.operators.families.common.blocks import Blocks, peaks_of, spread_over
 
-ROUNDINGS = {"round": np.rint, "ceil": np.ceil, "floor": np.floor, "trunc": np.trunc}
+PACKED_INT4 = "INT4 in INT32"  # in the place of a dtype
 THROUGH_FLOAT16 = 2.0**-10  # the cast to an 8-bit integer may go by way of FLOAT16
 
 
@@ -24,10 +24,13 @@ def packing_rule(shape: str, out: str = "out") -> str:
 
 
 def value_range(dtype: str) -> tuple[float, float]:
-    if DTYPES[dtype].kind != "float":
-        return integer_range(dtype)
-    largest = float(ml_dtypes.finfo(NUMPY_DTYPES[dtype]).max)
-    return -largest, largest
+    return narrow.value_range("INT4" if dtype == PACKED_INT4 else dtype)
+
+
+def names_the_dtype(code: str, *dtypes: str, out: str = "out") -> list[str]:
+    """The rules of an integer argument that gives an output's dtype by its code."""
+    codes = tuple(DTYPES[dtype].code for dtype in dtypes)
+    return [f"{code} in {codes}", *(f"{code} != {DTYPES[dtype].code} or {out}.dtype == {dtype}" for dtype in dtypes)]
 
 
 def any_nibbles(draw: data.Draw, tensor: Tensor, _: NamedCall) -> Any:
@@ -37,35 +40,37 @@ def any_nibbles(draw: data.Draw, tensor: Tensor, _: NamedCall) -> Any:
     return (draw.fractions(tensor.shape) * 2.0**32 - 2.0**31).astype(np.int32)
 
 
-def quantized(values: Any, error: Any, dtype: str, rounding: str = "round") -> Loose:
+def quantized(values: Any, error: Any, dtype: str, rounding: str = "rint") -> Loose:
     """Rounded and saturated. A value within `error` of a step may land on either side; a NaN, anywhere.
 
-    The dtype INT4 gives packed words.
+    So may a value past the range of an 8-bit float, whose cast need not saturate.
     """
-    least, greatest = value_range(dtype)
-    if DTYPES[dtype].kind == "float":
-        return Loose(np.clip(values, least, greatest), np.where(np.abs(values) <= greatest, error, np.inf))
-
-    def rounded(shift: Any) -> Any:
-        return np.clip(ROUNDINGS[rounding](np.nan_to_num(values + shift).astype(np.float64)), least, greatest)
+    if dtype == PACKED_INT4:
+        nibbles = quantized(values, error, "INT4", rounding)
+        words = pack_int4(nibbles.values.reshape(-1))
+        return Loose(words, lambda: nibbles.computed_slack().reshape(-1, INT4_PER_INT32).any(1))
+    levels, is_float = narrow.rounded(values, dtype, rounding), dtype in narrow.NARROW_FLOATS
 
     def slack() -> Any:
-        return np.where(np.isfinite(values), rounded(error) - rounded(-error), np.inf)
+        low, high = narrow.rounded_range(values - error, values + error, dtype, rounding)
+        is_defined = np.isfinite(values + error)
+        if is_float and DTYPES[dtype].bits == 8:
+            is_defined &= np.abs(values) - error <= value_range(dtype)[1]
+        return np.where(is_defined, np.maximum(high - levels, levels - low), np.inf)
 
-    levels = rounded(0).astype(np.int64)
-    if dtype != "INT4":
-        return Loose(levels, slack)
-    return Loose(pack_int4(levels.reshape(-1)), lambda: slack().reshape(-1, INT4_PER_INT32).any(1))
+    return Levels(levels if is_float else levels.astype(np.int64), slack)
 
 
 def held_as(dtype: str) -> str:
-    """The dtype of the values in a tensor where INT32 stands for INT4."""
-    return "INT4" if dtype == "INT32" else dtype
+    """What to quantize to, for a tensor where INT32 stands for INT4."""
+    return PACKED_INT4 if dtype == "INT32" else dtype
 
 
-def dynamically(x: Any, dtype: str, noise: float, axis: Any = -1, symmetric: bool = True) -> tuple[Any, Any, Any]:
-    """The levels, scales and offsets that spread each lane along `axis` over the dtype's range."""
-    least, greatest = value_range(dtype)
+def dynamically(
+    x: Any, dtype: str, noise: float, axis: Any = -1, symmetric: bool = True, largest: float = 0, rounding: str = "rint"
+) -> tuple[Any, Any, Any]:
+    """The levels, scales and offsets that spread each lane along `axis` over the dtype's range, or up to `largest`."""
+    least, greatest = (-largest, largest) if largest else value_range(dtype)
     if not x.size:
         return None, None, None
     if symmetric:
@@ -73,6 +78,25 @@ def dynamically(x: Any, dtype: str, noise: float, axis: Any = -1, symmetric: boo
     else:
         scale = np.ptp(x, axis, keepdims=True) / (greatest - least)
         offset = greatest - x.max(axis, keepdims=True) / scale
-    levels = quantized(x / scale + offset, noise * (np.abs(x / scale) + np.abs(offset)), dtype)
+    levels = quantized(x / scale + offset, noise * (np.abs(x / scale) + np.abs(offset)), dtype, rounding)
     # The pages do not say what a lane without any spread gets.
     return levels, Loose(scale, scale == 0), None if symmetric else Loose(offset, scale == 0)
+
+
+def by_blocks(
+    x: Any,
+    dtype: str,
+    noise: float,
+    cuts: list[Blocks],
+    rounding: str = "rint",
+    largest: float = 0,
+    scale_range: tuple[float, float] = (0, np.inf),
+) -> tuple[Any, Any]:
+    """Like `dynamically` with symmetry, for each block. The places between groups of scales may hold anything."""
+    if not x.size:
+        return None, None
+    scales = np.clip(peaks_of(np.abs(x), cuts) / (largest or value_range(dtype)[1]), *scale_range)
+    scaled = x / spread_over(scales, cuts)
+    for blocks in cuts:
+        scales = blocks.placed(scales, 0)
+    return quantized(scaled, noise * np.abs(scaled), dtype, rounding), Loose(scales, scales == 0)

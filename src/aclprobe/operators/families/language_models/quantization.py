@@ -11,7 +11,6 @@ from aclprobe.acl.storage import unpack_int4
 from aclprobe.operators import ROUNDED, Loose, NamedCall, Tolerance, data, op
 from aclprobe.operators.families.common.layers import along, given, shaped
 from aclprobe.operators.families.common.quantizing import (
-    ROUNDINGS,
     THROUGH_FLOAT16,
     any_nibbles,
     dynamically,
@@ -38,6 +37,8 @@ def _laid(vector: Any, axis: int, x: Any) -> Any:
 
 
 def _levels(scaled: Any, zero: Any, dtype: str, rounding: str = "round") -> Loose:
+    """Here "round" takes a half to the even level, except for HIFLOAT8."""
+    rounding = "rint" if rounding == "round" and dtype != "HIFLOAT8" else rounding
     return quantized(scaled + zero, THROUGH_FLOAT16 * (np.abs(scaled) + np.abs(zero * 1.0)), dtype, rounding)
 
 
@@ -68,7 +69,7 @@ for _name, _parameter, _axis in (("AscendQuant", "", "-1"), ("AscendQuantV3", "a
         rules=[
             f"is_axis({_axis}, x.rank)",
             *_per_axis_rules(_axis),
-            f"rounding in {(*ROUNDINGS, 'hybrid')}",
+            "rounding in ('round', 'ceil', 'floor', 'trunc', 'hybrid')",
             "rounding != 'hybrid' or out.dtype == HIFLOAT8",
             *_names_the_dtype("code", 2, 3, 29, 34, 35, 36),
             packing_rule("x.shape"),
