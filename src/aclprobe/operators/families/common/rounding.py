@@ -31,7 +31,7 @@ def _half_away_from_zero(values: Any) -> Any:
 
 
 # "hybrid" is for HIFLOAT8: like "round" where all fraction bits are there, and either way elsewhere.
-ROUNDINGS = {
+ROUNDINGS: dict[str, Any] = {
     "rint": np.rint,
     "round": _half_away_from_zero,
     "hybrid": _half_away_from_zero,
