@@ -1,4 +1,7 @@
-"""The scales of quantized products, which may come in 64-bit words that carry an offset too."""
+"""The scales of quantized products: by tensor, channel, token, group or block, and MX scales.
+
+A scale may come in a 64-bit word that carries an offset too.
+"""
 
 from typing import Any
 
@@ -12,6 +15,7 @@ from aclprobe.operators.families.common.quantizing import THROUGH_FLOAT16, quant
 _SCALE_BITS = 0xFFFFE000  # of a float32
 _OFFSET_SHIFT, _SIGNED_BIT = 37, 1 << 46
 OFFSET = 3
+MX_GROUP = 32  # elements share one MX scale, and the scales come in pairs
 
 
 def scale_words(scale: Any, offset: Any) -> Any:
@@ -24,6 +28,33 @@ def scale_and_offset(scale: Any) -> tuple[Any, Any]:
         return scale, 0
     words = scale.astype(np.int64)
     return (words & _SCALE_BITS).astype(np.uint32).view(np.float32), ((words >> _OFFSET_SHIFT & 0x1FF) ^ 256) - 256
+
+
+def per_element(scale: Any, shape: tuple[int, ...], block: tuple[int, int] = (0, 0)) -> Any:
+    """Scales by group or by block, repeated so that they broadcast to matrices of this shape.
+
+    `block` holds the rows and the columns that share a scale. With 0, the scales divide that axis evenly.
+    """
+    for axis, length in zip((-2, -1), block, strict=True):
+        if scale.shape[axis] not in (1, shape[axis]):
+            scale = scale.take(np.arange(shape[axis]) // (length or -(-shape[axis] // scale.shape[axis])), axis)
+    return scale
+
+
+def mx_per_element(scale: Any, depth: int, axis: int) -> Any:
+    """MX scales for each element of a matrix whose summed axis has `depth` elements.
+
+    With axis -1 they come as (..., rows, pairs, 2), and with axis -2 as (..., pairs, columns, 2).
+    """
+    groups = np.arange(depth) // MX_GROUP
+    if axis == -1:
+        return scale[..., groups // 2, groups % 2]
+    return scale.swapaxes(-1, -2)[..., groups // 2, groups % 2, :]
+
+
+def mx_scales(draw: data.Draw, tensor: Tensor, _: NamedCall) -> Any:
+    """Powers of two from 1/8 to 2."""
+    return np.exp2(np.floor(draw.fractions(tensor.shape) * 5) - 3)
 
 
 def product_scales(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
