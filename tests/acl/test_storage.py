@@ -12,6 +12,7 @@ from aclprobe.acl.dtypes import DTYPES
 from tests.acl.tensors import is_well_formed, tensors
 
 REPRESENTABLE = list(storage.REPRESENTABLE_DTYPES)
+AS_IN_NUMPY = [dtype for dtype in REPRESENTABLE if storage.is_decoded_in_place(Tensor((), dtype, "ND"))]
 
 
 @pytest.mark.parametrize(
@@ -47,10 +48,10 @@ def test_sizes_count_packing_gaps_and_blocks():
 @pytest.mark.parametrize(
     "tensor",
     [
-        Tensor((2,), "INT4", "ND"),
-        Tensor((2,), "HIFLOAT8", "ND"),
-        Tensor((2,), "COMPLEX32", "ND"),
-        Tensor((16, 16), "FLOAT16", "FRACTAL_NZ", storage_shape=(1, 1, 16, 16)),
+        Tensor((2,), "UINT1", "ND"),
+        Tensor((16, 17), "FLOAT16", "FRACTAL_NZ"),
+        Tensor((16, 32), "FLOAT16", "FRACTAL_NZ", storage_shape=(1, 2, 16, 16)),
+        Tensor((8, 16), "FLOAT16", "FRACTAL_NZ", (32, 1), 0, (1, 1, 16, 16)),
         Tensor((-2, -3), "FLOAT", "ND"),
         Tensor((3,), "FLOAT", "ND", (-1,), 1),
         Tensor((3,), "FLOAT", "ND", None, 1, (3,)),
@@ -77,7 +78,7 @@ def test_listed_values_go_with_their_shape_and_dtype_and_a_recipe_stays():
         assert storage.dense(tensor).data == storage.with_format(tensor, "NCL").data == data
 
 
-@given(tensors(dtypes=REPRESENTABLE, formats=["ND"]), st.randoms(use_true_random=True))
+@given(tensors(dtypes=AS_IN_NUMPY, formats=["ND"]), st.randoms(use_true_random=True))
 def test_decode_undoes_encode_and_leaves_the_gaps(tensor, rng):
     assert is_well_formed(tensor) and storage.can_lay_out(tensor)
     # Any bits but the filler: NaNs with payloads too, and bools that are neither 0 nor 1.
@@ -97,9 +98,9 @@ def test_a_view_is_encoded_at_its_strides():
     assert list(memory) == [0, 0, 1, 3, 0, 2, 4, 0]
 
 
-@pytest.mark.parametrize("dtype", [*REPRESENTABLE, "COMPLEX32"])
+@pytest.mark.parametrize("dtype", REPRESENTABLE)
 def test_a_scalar_is_decoded_as_it_was_encoded(dtype):
-    scalar = Scalar({"bool": True, "integer": 100, "float": 0.5, "complex": 1.5 - 2j}[DTYPES[dtype].kind], dtype)
+    scalar = Scalar({"bool": True, "integer": 7, "float": 0.5, "complex": 1.5 - 2j}[DTYPES[dtype].kind], dtype)
     data = storage.encode_scalar(scalar)
     assert len(data) == storage.byte_size(dtype, 1)
     assert storage.decode_scalar(data, dtype) == scalar

@@ -64,8 +64,8 @@ def test_an_illegal_call_has_room_for_its_largest_shape():
 @pytest.mark.parametrize(
     "tensor",
     [
-        Tensor((4,), "INT4", "ND"),
-        Tensor((4,), "FLOAT", "FRACTAL_NZ"),
+        Tensor((4,), "UINT1", "ND"),
+        Tensor((4, 4), "FLOAT", "FRACTAL_NZ"),
         Tensor((-1,), "FLOAT", "ND"),
         Tensor((4,), "FLOAT", "ND", (2,), 0, (4,)),
     ],

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from aclprobe.acl.arrays import NUMPY_DTYPES
 from aclprobe.acl.call import Argument, Call, Scalar, Tensor
 from aclprobe.acl.kinds import POINTER_KINDS
 from aclprobe.acl.storage import is_representable
@@ -21,7 +20,7 @@ from aclprobe.operators.compare.ties import ExpectedIndices, ExpectedUnordered, 
 from aclprobe.operators.declare import Spec, api_named
 from aclprobe.operators.evaluation import DefinitionError, Evaluator, python_error
 from aclprobe.operators.inputs import InputMaker
-from aclprobe.operators.operands import Precision, Values, cast
+from aclprobe.operators.operands import Precision, Values, cast_to
 from aclprobe.operators.rules import renamed, rules_of
 from aclprobe.operators.samples import Sample
 from aclprobe.operators.tolerance import MOVED
@@ -117,7 +116,7 @@ class Definition:
             results = self.evaluator(call, inputs, self._precision(call))
             for (position, member, tensor), result in zip(self.evaluator.outputs(call), results, strict=True):
                 if result is not None:
-                    array = cast(values_of(result), NUMPY_DTYPES[tensor.dtype])
+                    array = cast_to(values_of(result), tensor.dtype)
                     result = array.reshape(tensor.shape) if array.size == tensor.numel else array
                 if member is None:
                     values[position] = result

@@ -14,7 +14,7 @@ from aclprobe.operators.data import Draw, Maker, OrNonFinite
 from aclprobe.operators.declare import Spec
 from aclprobe.operators.evaluation import DefinitionError, python_error
 from aclprobe.operators.magnified import FACTOR, WIDE_DTYPES, magnified_position
-from aclprobe.operators.operands import Values, cast
+from aclprobe.operators.operands import Values, cast_to
 from aclprobe.operators.pools import spoilt, styled_pool, take
 from aclprobe.operators.signature import NamedCall
 from aclprobe.operators.tolerance import HOLDING_NON_FINITE
@@ -127,7 +127,7 @@ class InputMaker:
             return take(styled_pool(style, tensor.dtype), start, tensor.shape, size)
         try:
             with np.errstate(all="ignore"):
-                values = cast(np.asarray(maker(Draw(_mixed(seed), style, made), tensor, named)), dtype)
+                values = cast_to(np.asarray(maker(Draw(_mixed(seed), style, made), tensor, named)), tensor.dtype)
             return np.array(
                 values.reshape(tensor.shape) if values.size == size else np.broadcast_to(values, tensor.shape),
                 order="C",
@@ -157,5 +157,5 @@ def _given(tensor: Tensor, dtype: "np.dtype[Any]") -> Array:
         try:
             values = np.array(tensor.data, dtype)
         except NOT_APPLICABLE:  # a value that the dtype cannot hold
-            values = cast(np.array(tensor.data, np.complex128), dtype)
-    return np.resize(values, tensor.shape)
+            values = np.array(tensor.data, np.complex128)
+        return np.resize(cast_to(values, tensor.dtype), tensor.shape)

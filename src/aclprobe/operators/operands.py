@@ -9,6 +9,7 @@ from aclprobe.acl.arrays import NUMPY_DTYPES, Array
 from aclprobe.acl.call import Scalar
 from aclprobe.acl.dtypes import DTYPES
 from aclprobe.acl.promotion import promote_tensors, promote_with_scalar
+from aclprobe.acl.storage import WIDENED_DTYPES, rounded
 from aclprobe.operators.lazy_torch import torch
 
 # One entry per argument: an array for a tensor, a list of arrays for a tensor list, and otherwise None.
@@ -38,10 +39,17 @@ def cast(values: Array, dtype: "np.dtype[Any]") -> Array:
     return values.astype(dtype)
 
 
+def cast_to(values: Array, dtype: str) -> Array:
+    """As `cast`, and also rounded to a dtype that NumPy holds in a wider one."""
+    if dtype not in WIDENED_DTYPES:
+        return cast(values, NUMPY_DTYPES[dtype])
+    return rounded(values.real if values.dtype.kind == "c" and dtype != "COMPLEX32" else values, dtype)
+
+
 def converted(values: Any, dtype: str) -> Array:
     """For a function whose formula has a cast in it: rounded to a dtype, but still in the working precision."""
     values = np.asarray(values)
-    result = cast(values, NUMPY_DTYPES[dtype])
+    result = cast_to(values, dtype)
     if result is values:
         return values
     precision: Precision = "device" if values.dtype in (_FLOAT32, NUMPY_DTYPES["COMPLEX64"]) else "golden"
@@ -50,7 +58,7 @@ def converted(values: Any, dtype: str) -> Array:
 
 @lru_cache(maxsize=1 << 12, typed=True)
 def _held(value: Any, dtype: str) -> Any:
-    return cast(np.array(value), NUMPY_DTYPES[dtype]).item()
+    return cast_to(np.array(value), dtype).item()
 
 
 def number(scalar: Scalar) -> Any:
@@ -85,7 +93,7 @@ def _wider(first: str, second: str) -> str:
 
 @lru_cache(maxsize=1 << 8)
 def working_dtype(common: str, precision: Precision) -> "np.dtype[Any]":
-    dtype = NUMPY_DTYPES["COMPLEX64" if common == "COMPLEX32" else common]
+    dtype = NUMPY_DTYPES[common]
     if dtype in INEXACT:
         return WORKING_FLOATS[precision].get(dtype, dtype)
     if precision == "golden" and common != "UINT64":

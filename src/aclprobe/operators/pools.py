@@ -3,12 +3,12 @@ call would cost more than the call."""
 
 from functools import cache
 
-import ml_dtypes
 import numpy as np
 
 from aclprobe.acl.arrays import NUMPY_DTYPES, Array
 from aclprobe.acl.call import STYLES
 from aclprobe.acl.dtypes import DTYPES, integer_range
+from aclprobe.acl.storage import float_limits, rounded
 
 LENGTH = 8191  # a prime, so that the rows of a larger tensor do not repeat in step with a tile
 
@@ -64,7 +64,7 @@ def uniform_pool(low: float, high: float, dtype: str, signed: bool = False) -> A
 
 def _doubled(values: Array, dtype: str) -> Array:
     """Twice over, so that a slice can start anywhere."""
-    return np.tile(values.astype(NUMPY_DTYPES[dtype]), 2)
+    return np.tile(rounded(values, dtype), 2)
 
 
 def _sprinkle(random: "np.random.RandomState", values: Array, special: Array, share: float) -> Array:
@@ -75,25 +75,26 @@ def _integers(random: "np.random.RandomState", style: str, dtype: str) -> Array:
     least, greatest = integer_range(dtype)
     numpy_dtype = NUMPY_DTYPES[dtype]
     if style == "counting":
-        return np.arange(LENGTH) % 61 + 1
+        return np.arange(LENGTH) % min(61, greatest) + 1
     if style == "large":
         # Every width of number, so that each narrower intermediate overflows somewhere.
         values = random.randint(least, greatest, LENGTH, numpy_dtype)
         shifted: Array = values >> random.randint(1, DTYPES[dtype].bits * 3 // 4, LENGTH).astype(numpy_dtype)
         return shifted
     low, high = {"ties": (-2, 2), "positive": (1, 100)}.get(style, (-20, 20))
-    values = random.randint(max(low, least), high + 1, LENGTH).astype(numpy_dtype)
+    values = random.randint(max(low, least), min(high, greatest) + 1, LENGTH).astype(numpy_dtype)
     if style == "extreme":
         return _sprinkle(random, values, np.array([least, least + 1, 0, 1, greatest - 1, greatest], numpy_dtype), 0.4)
     return values
 
 
 def _floats(random: "np.random.RandomState", style: str, dtype: str) -> Array:
-    limits = ml_dtypes.finfo(NUMPY_DTYPES["FLOAT" if dtype == "DOUBLE" else dtype])
-    largest, smallest = float(limits.max), float(limits.smallest_normal)
+    largest, smallest = float_limits("FLOAT" if dtype == "DOUBLE" else dtype)
     if dtype == "FLOAT8_E8M0":
         powers: Array = 2.0 ** random.randint(-4, 5, LENGTH)
         return powers
+    if DTYPES[dtype].bits < 8 and style != "ties":  # the ranges of the styles would leave most at the largest value
+        return random.uniform(0.25 if style in ("counting", "positive") else -largest, largest, LENGTH)
     if style == "counting":
         return np.arange(LENGTH) % 61 + 1.0
     if style == "ties":

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import ml_dtypes
 import numpy as np
 
-from aclprobe.acl.arrays import NUMPY_DTYPES, Array
+from aclprobe.acl.arrays import Array
 from aclprobe.acl.dtypes import DTYPES, integer_range
+from aclprobe.acl.storage import float_limits
 
 FLOAT32_NOISE = 2.0**-19  # some tens of float32 roundings
 
@@ -33,21 +33,28 @@ ROUNDED = Tolerance(noise=None)
 SUM = Tolerance(terms=True)
 
 # (rtol, atol) of Ascend's published precision standard. It has no figures for DOUBLE, where we allow for an operator
-# that narrows its scalars to FLOAT, nor for complex numbers, which follow their parts.
+# that narrows its scalars to FLOAT, nor for complex numbers, which follow their parts. FLOAT4, FLOAT6 and HIFLOAT8
+# get half of their widest step, which is what rounding to the nearest value needs.
 STANDARD = {
     "FLOAT8_E8M0": (1.0, 0.0),
+    "FLOAT4_E2M1": (2.0**-2, 2.0**-2),
+    "FLOAT4_E1M2": (2.0**-3, 2.0**-3),
+    "FLOAT6_E3M2": (2.0**-3, 2.0**-5),
+    "FLOAT6_E2M3": (2.0**-4, 2.0**-4),
+    "HIFLOAT8": (2.0**-2, 2.0**-16),
     "FLOAT8_E5M2": (2.0**-1, 2.0**-3),
     "FLOAT8_E4M3FN": (2.0**-2, 2.0**-4),
     "BF16": (2.0**-6, 2.0**-6),
     "FLOAT16": (2.0**-9, 2.0**-9),
+    "COMPLEX32": (2.0**-9, 2.0**-9),
     "FLOAT": (2.0**-10, 2.0**-16),
     "COMPLEX64": (2.0**-10, 2.0**-16),
     "DOUBLE": (2.0**-20, 2.0**-24),
     "COMPLEX128": (2.0**-20, 2.0**-24),
 }
 ROUNDING = {"BF16": 2.0**-7, "FLOAT16": 2.0**-10}
-_LARGEST = {dtype: float(ml_dtypes.finfo(NUMPY_DTYPES[dtype]).max) for dtype in STANDARD}
-_LEAST_NORMAL = {dtype: float(ml_dtypes.finfo(NUMPY_DTYPES[dtype]).smallest_normal) for dtype in STANDARD}
+_LARGEST = {dtype: float_limits(dtype)[0] for dtype in STANDARD}
+_LEAST_NORMAL = {dtype: float_limits(dtype)[1] for dtype in STANDARD}
 _MANY_RESULTS, _ALL_BUT_ZERO, _SHARE_OF_LARGEST = 32, 2.0**-32, 2.0**-5
 
 

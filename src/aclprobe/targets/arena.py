@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aclprobe.acl import storage
-from aclprobe.acl.arrays import Array
 from aclprobe.acl.call import Call, Tensor
 from aclprobe.contract.model import Contract
 
@@ -89,7 +88,7 @@ class Arena:
         return image
 
     def views(self, image: bytearray, *, outputs_only: bool = False) -> list[Any]:
-        """One entry per argument: an array over the image, a list of them, or None."""
+        """One entry per argument: an array, a list of them, or None. Changes to them need `write_back`."""
         views: list[Any] = [None] * len(self._arguments)
         for slot in self.slots:
             if outputs_only and slot.direction == "in":
@@ -102,6 +101,13 @@ class Arena:
                 views[slot.position][slot.member] = view
         return views
 
+    def write_back(self, views: list[Any], image: bytearray) -> None:
+        """Writes the outputs whose arrays are copies, not views of the image."""
+        for slot in self.slots:
+            if slot.direction != "in" and not storage.is_decoded_in_place(slot.tensor):
+                values = views[slot.position] if slot.member is None else views[slot.position][slot.member]
+                storage.encode(slot.tensor, values, image, slot.start)
+
     def damage(self, before: bytearray, after: bytearray) -> tuple[list[int], list[int]]:
         """The arguments with a write outside their view and padding, and the inputs that changed.
 
@@ -110,12 +116,10 @@ class Arena:
         for slot in self.slots:
             before[slot.padding] = after[slot.padding]
             if slot.direction != "in":
-                _copy_view(slot, after, before)
+                storage.copy_view(slot.tensor, after, before, slot.start)
         if before == after:
             return [], []
-        modified = [s.position for s in self.slots if _view(s, before).tobytes() != _view(s, after).tobytes()]
-        for slot in self.slots:
-            _copy_view(slot, after, before)
+        modified = [slot.position for slot in self.slots if _copy_view(slot, after, before)]
         changed = np.flatnonzero(np.frombuffer(before, np.uint8) != np.frombuffer(after, np.uint8))
         if not changed.size:
             return [], list(dict.fromkeys(modified))
@@ -125,20 +129,15 @@ class Arena:
         return [nearest.position], []
 
 
-def _view(slot: Slot, image: bytearray) -> Array:
-    return storage.decode(slot.tensor, image, slot.start)
-
-
 def _fill_view(slot: Slot, image: bytearray, byte: int) -> None:
-    if slot.tensor.strides is None:
+    if slot.tensor.strides is None and not slot.tensor.offset:
         image[slot.touched] = bytes((byte,)) * (slot.touched.stop - slot.touched.start)
     else:
-        view = _view(slot, image)
-        view.view(f"V{view.itemsize}")[...] = np.void(bytes((byte,)) * view.itemsize)
+        storage.copy_view(slot.tensor, bytes((byte,)) * slot.stop, image, slot.start)
 
 
-def _copy_view(slot: Slot, source: bytearray, destination: bytearray) -> None:
-    if slot.tensor.strides is None:
-        destination[slot.touched] = source[slot.touched]
-    else:
-        storage.encode(slot.tensor, _view(slot, source), destination, slot.start)
+def _copy_view(slot: Slot, source: bytearray, destination: bytearray) -> bool:
+    """Whether that changed anything."""
+    was = destination[slot.touched]
+    storage.copy_view(slot.tensor, source, destination, slot.start)
+    return was != destination[slot.touched]

@@ -60,7 +60,12 @@ class InProcessTarget:
         return status
 
     def synchronize(self, seconds: float) -> int:
-        return self._status_of(lambda: self._plan.run(self._arena.views(self._image))) if self._is_queued else 0
+        return self._status_of(self._run) if self._is_queued else 0
+
+    def _run(self) -> None:
+        views = self._arena.views(self._image)
+        self._plan.run(views)
+        self._arena.write_back(views, self._image)
 
     def download(self) -> bytearray:
         return self._image

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from aclprobe.acl.arrays import Array
 from aclprobe.acl.call import Argument, Call, Tensor
 from aclprobe.acl.kinds import TENSOR_KINDS
-from aclprobe.acl.storage import is_representable, numpy_dtype
+from aclprobe.acl.storage import is_representable, numpy_dtype, rounded
 from aclprobe.contract.call_json import read_number
 from aclprobe.contract.model import Contract
 from aclprobe.operators import Golden, Values
@@ -40,7 +40,7 @@ def saved_inputs(contract: Contract, call: Call) -> Values | None:
             return argument and [contents(member) for member in argument]
         if not isinstance(argument.data, tuple) or not is_representable(argument):
             raise LookupError
-        return _array(argument.data, numpy_dtype(argument.dtype), argument)
+        return rounded(_array(argument.data, numpy_dtype(argument.dtype), argument), argument.dtype)
 
     arguments = zip(contract.params, call.args, strict=True)
     try:

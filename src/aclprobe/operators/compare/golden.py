@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from aclprobe.acl.arrays import NUMPY_DTYPES, Array
+from aclprobe.acl.arrays import Array
 from aclprobe.acl.call import Tensor
 from aclprobe.contract.call_json import plain
 from aclprobe.messages import Message
-from aclprobe.operators.operands import INEXACT, Values, cast
+from aclprobe.operators.operands import INEXACT, Values, cast_to
 from aclprobe.operators.tolerance import distance, widened
 from aclprobe.results.trial import Expectation, Mismatch
 
@@ -36,7 +36,7 @@ class Expected:
         self.position = position
         self.member = member
         self.tensor = tensor
-        self.rounded = cast(values, NUMPY_DTYPES[tensor.dtype])
+        self.rounded = cast_to(values, tensor.dtype)
         self.values = values if self.rounded.dtype in INEXACT and values.dtype.kind not in "cb" else self.rounded
         self._tolerance = tolerance
         self._quick_tolerance = quick_tolerance  # no wider than the tolerance, and cheap

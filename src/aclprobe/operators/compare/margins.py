@@ -13,7 +13,7 @@ from aclprobe.acl.socs import SATURATING_SOCS
 from aclprobe.operators.answers import Levels, Loose, OpenResult
 from aclprobe.operators.evaluation import DefinitionError, Disturbance, Evaluator
 from aclprobe.operators.magnified import FACTOR, degree_of, is_magnified, magnified_position
-from aclprobe.operators.operands import INEXACT, Precision, Values, cast, to_array
+from aclprobe.operators.operands import INEXACT, Precision, Values, cast_to, to_array
 from aclprobe.operators.pools import take, uniform_pool
 from aclprobe.operators.tolerance import (
     FLOAT32_NOISE,
@@ -49,12 +49,12 @@ class Margins:
     def working_dtype(self) -> str | None:
         """The least precise floating-point dtype in which a device may compute."""
         if self.evaluator.spec.promotes:
-            dtypes = [self.evaluator.common_dtype(self.call).replace("COMPLEX32", "FLOAT16")]
+            dtypes = [self.evaluator.common_dtype(self.call)]
         else:
             args = self.call.args
             dtypes = [tensor.dtype for at in self.evaluator.taken for tensor in tensors_of(args[at])]
             dtypes += [args[at] for at in self.evaluator.taken if self.evaluator.spec.params[at].kind == "dtype"]
-        return least_precise(dtype for dtype in dtypes if DTYPES[dtype].bits > 8)
+        return least_precise(dtype.replace("COMPLEX32", "FLOAT16") for dtype in dtypes if DTYPES[dtype].bits > 8)
 
     def standard(self, number: int, dtype: str) -> Array | None:
         """The precision standard's allowance for an output, or None where it must be exact."""
@@ -83,7 +83,7 @@ class Margins:
         if NUMPY_DTYPES[dtype] in INEXACT:
             standard = self.standard(number, dtype)
             if standard is None:
-                rounded = distance(cast(values, NUMPY_DTYPES[dtype]), values) > 0
+                rounded = distance(cast_to(values, dtype), values) > 0
                 standard = np.where(rounded, standard_allowance(widened(values), dtype, 1), 0)
             unsure = out_of_range(values, margin, dtype) | self._overflows_on_the_way(values, margin)
             finite = np.isfinite(widened(values))

@@ -6,7 +6,7 @@ from typing import Any
 from aclprobe.acl.call import Call, Scalar, Tensor
 from aclprobe.acl.dtypes import DTYPES
 from aclprobe.acl.kinds import C_TYPES, POINTER_KINDS
-from aclprobe.acl.storage import byte_size, can_lay_out, storage_bytes
+from aclprobe.acl.storage import byte_size, can_lay_out, is_decoded_in_place, storage_bytes
 from aclprobe.contract.model import Contract, Param
 from aclprobe.reports.probe import literals
 from aclprobe.reports.subject import member_name
@@ -21,7 +21,9 @@ _READERS = {"FLOAT16": "half", "BF16": "bfloat", "FLOAT8_E5M2": "e5m2", "FLOAT8_
 def can_launch(call: Call) -> bool:
     """Whether every tensor can be given real memory and contents."""
     return all(
-        can_lay_out(tensor) and max(byte_size(tensor.dtype, tensor.numel), storage_bytes(tensor)) <= MAX_LAUNCHED_BYTES
+        can_lay_out(tensor)
+        and is_decoded_in_place(tensor)
+        and max(byte_size(tensor.dtype, tensor.numel), storage_bytes(tensor)) <= MAX_LAUNCHED_BYTES
         for tensor in call.tensors()
     )
 

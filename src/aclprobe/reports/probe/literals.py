@@ -10,7 +10,7 @@ import numpy as np
 from aclprobe.acl.dtypes import DTYPES, integer_range
 from aclprobe.acl.formats import FORMATS, format_enumerator
 from aclprobe.acl.kinds import C_TYPES, Kind
-from aclprobe.acl.storage import COMPLEX_PARTS, UNREPRESENTABLE, numpy_dtype
+from aclprobe.acl.storage import COMPLEX_PARTS, UNREPRESENTABLE, codes_of, rounded
 from aclprobe.contract.call_json import read_number
 from aclprobe.reports.privacy import printable
 
@@ -119,9 +119,10 @@ def packed(values: Sequence[Any], dtype: str) -> str:
     if part_dtype in UNREPRESENTABLE:  # zeros, as when the call was run
         return f"pack<uint8_t>({_word_string('0' for _ in reals)})"
     with np.errstate(over="ignore", invalid="ignore"):
-        array = np.array(reals, np.float64).astype(numpy_dtype(part_dtype))
+        array = rounded(np.array(reals, np.float64), part_dtype)
     if dtype in NATIVE_TYPES:
         return f"pack<{NATIVE_TYPES[dtype]}>({_word_string(map(str, array))})"
-    bits = _word_string(map(hex, array.view(f"u{array.itemsize}").tolist()))
+    codes = codes_of(array, part_dtype)
+    bits = _word_string(map(hex, codes.tolist()))
     shown = " ".join(format(float(value), ".5g") for value in array[:8]) + (" ..." if array.size > 8 else "")
-    return f"pack<uint{8 * array.itemsize}_t>({bits} /* {shown} */)"
+    return f"pack<uint{8 * codes.itemsize}_t>({bits} /* {shown} */)"

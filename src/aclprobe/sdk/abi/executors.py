@@ -12,7 +12,7 @@ from aclprobe.acl.dtypes import DTYPE_BY_CODE
 from aclprobe.acl.kinds import TENSOR_KINDS
 from aclprobe.acl.shapes import view_span
 from aclprobe.acl.statuses import INNER_NULLPTR, PARAM_INVALID, PARAM_NULLPTR, RUNTIME_ERROR
-from aclprobe.acl.storage import byte_span, decode, view_fits
+from aclprobe.acl.storage import byte_span, decode, encode, is_decoded_in_place, view_fits
 from aclprobe.contract.model import Contract, Param
 from aclprobe.sdk.abi.devices import Devices, Stream
 from aclprobe.sdk.abi.exports import export
@@ -90,11 +90,25 @@ class Executors:
             raise
         except Refusal as fault:
             stream.fail(Refusal(fault.status, fault.message))
+            return
+        for param, held, argument, values in zip(
+            contract.params, executor.tensors, plan.call.args, arrays, strict=True
+        ):
+            if held is not None and param.direction != "in":
+                self._write_back(held, argument, values, param.name)
+
+    def _write_back(self, held: Any, tensor: Any, values: Any, name: str) -> None:
+        """The kernel wrote into a copy of each output that is in blocks, or that NumPy holds in another way."""
+        if type(held) is tuple:
+            for member in zip(held, tensor, values, strict=True):
+                self._write_back(*member, name)
+        elif held is not None and values.size and not is_decoded_in_place(tensor):
+            encode(tensor, values, *self._memory.locate(held.address, *byte_span(tensor), name, PARAM_INVALID))
 
     def _adopt_large_results(self, tensors: list[Any], results: list[Any], arrays: list[Any]) -> None:
         """A copy would double the cost of an operator that is bound by memory."""
         for at, result in enumerate(results):
-            if type(result) is np.ndarray and result.nbytes >= LARGE_BYTES:
+            if type(result) is np.ndarray and result.nbytes >= LARGE_BYTES and is_decoded_in_place(tensors[at].tensor):
                 others = [*arrays, *results[:at], *results[at + 1 :]]
                 if _can_stand_for(result, arrays[at], others) and self._memory.adopt(
                     tensors[at].address, arrays[at], result
