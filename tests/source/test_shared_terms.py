@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from aclprobe.acl.call import Call, Tensor
 from aclprobe.catalog.enforced_bundle import EnforcedBundle, encode_repository
 from aclprobe.contract.judge import Judge
-from aclprobe.contract.model import Contract, Param
+from aclprobe.contract.model import Contract, Param, Rule
 from aclprobe.contract.prediction import Predictor
 from aclprobe.contract.shared_terms import NOT_UNDERSTOOD, SharedTerms
 from aclprobe.source.clone import Clone
@@ -93,6 +93,13 @@ def test_code_that_is_not_understood_matters_only_to_the_calls_that_reach_it(tmp
     assert [predicted(enforcement, 27, layout).status for layout in ("BSH", "TND")] == [REFUSED, 0]
 
 
+def test_a_promise_stands_in_for_an_unknown_check_only_where_a_long_path_leads_to_it(tmp_path):
+    route = " && ".join(f"shape[0] != {size}" for size in range(10, 22))
+    body = f"{COLLATZ} if (n > 40 && {route}) {{ REFUSE(n > 9999); REFUSE(Elsewhere(shape)); }}"
+    enforcement, contract = with_tiling(tmp_path, body), Contract("aclnnFold", PARAMS, rules=(Rule("x.rank == 1"),))
+    assert [predicted(enforcement, n, contract=contract).basis for n in (27, 1)] == ["page", "source"]
+
+
 @pytest.mark.parametrize(
     ("term", "truth"),
     [
@@ -164,6 +171,19 @@ IDIOMS = {
         {"n": 0},
         {},
     ),
+    "if with a declaration": (
+        "if (auto status = Checker{n, c}.Positive(); status != GRAPH_SUCCESS) { return status; }",
+        BOUND,
+        {"n": 0},
+        {},
+    ),
+    "count of attributes": ("if (c->GetAttrs()->GetAttrNum() > 1) { REFUSE(n > 4); }", "", {"n": 5}, {}),
+    "values of a template": (
+        "bool fails = Limit<int, 4>(n) || Limit<int, 9, true>(n); REFUSE(fails);",
+        "template <typename T, int MOST, bool LEAST = false> bool Limit(T n) { return LEAST ? n < 1 : n > MOST; }",
+        {"n": 5},
+        {"n": 4},
+    ),
     "setter": ("c->GetTilingData<Data>()->set_count(n); REFUSE(n > 4);", "", {"n": 5}, {}),
     "strides": (
         "if (c->GetInputStride(0) == nullptr) { REFUSE(n > 4); }",
@@ -184,6 +204,21 @@ IDIOMS = {
 def test_a_check_is_followed_through(tmp_path, body, helpers, refused, accepted):
     enforcement = with_tiling(tmp_path, body, helpers)
     assert [predicted(enforcement, **each).status for each in (refused, accepted)] == [REFUSED, 0]
+
+
+def test_a_refusal_keeps_its_own_line_where_the_caller_tests_for_success(tmp_path):
+    body = "Checker checker{n, c}; { if (checker.Positive() == 0) { return 0; } return GRAPH_FAILED; }"
+    check = predicted(with_tiling(tmp_path, body, BOUND), 0).check
+    assert (check.holds, check.line) == ("n >= 1", 3)
+
+
+def test_a_method_is_found_in_another_file_than_its_namesake(tmp_path):
+    header = "struct Old { bool Fits(int64_t n); }; struct New { bool Fits(int64_t n); };"
+    main = tiling("New tiler; REFUSE(!tiler.Fits(n));", "bool Old::Fits(int64_t n) { return n < 3; }")
+    files = {"op_host/fold_tiling.h": header, "op_host/fold_tiling.cpp": f'#include "fold_tiling.h"\n{main}'}
+    files["op_host/new.cpp"] = '#include "fold_tiling.h"\nbool New::Fits(int64_t n) { return n < 5; }'
+    enforcement = recovered(tmp_path, files)
+    assert [predicted(enforcement, n).status for n in (4, 5)] == [0, REFUSED]
 
 
 @pytest.mark.parametrize("hands_over", [True, False])

@@ -79,7 +79,9 @@ class Predictor:
                 check = self.checks[earlier]
                 if earlier >= position or (failed and failed.status and check.status in (None, failed.status)):
                     continue
-                if earlier in unanswered or self._may_fail(check, call):
+                if check.fails_if is not None and earlier not in unanswered:
+                    continue  # its term is false
+                if (check.fails_if is None and earlier in unanswered) or self._may_fail(check, call):
                     return Prediction(check.status or _promised(rule), "page", check, rule)
         return _ACCEPTED if failed is None or failed.status == 0 else Prediction(failed.status, "source", failed)
 
@@ -103,8 +105,6 @@ class Predictor:
         ]
 
     def _may_fail(self, check: EnforcedRule, call: Call) -> bool:
-        if check.fails_if is not None:
-            return False  # its term has answered
         if check.may_fail_if in (None, UNKNOWN):
             return check.may_fail_if is not None
         return compile_expression(check.may_fail_if, self.judge.contract.params)(*call.args) is not False

@@ -104,6 +104,8 @@ class _RuleWriter:
         may_fail_if = None if is_exact else UNKNOWN
         if may_fail_if and fails_if is None:
             may_fail_if = self._widest([*(step.possibly for step in path), failure.possibly])
+            if may_enforce_a_rule and not is_sure:
+                fails_if = self.table.write_doubt(when)
         return EnforcedRule(
             holds,
             status,

@@ -1,6 +1,7 @@
 """Writes the conditions of an entry point as shared terms, which have no limit of length."""
 
 from collections import Counter
+from functools import reduce
 from typing import cast
 
 from aclprobe.contract.shared_terms import NOT_UNDERSTOOD, Connective, SharedTerm, term_name
@@ -33,12 +34,18 @@ class TermTable:
         if not all(map(self._fits, conditions)):
             return None
         before = len(self._numbers)
-        # Checks that follow each other start with the same conditions, and so share the term for those.
-        number, *rest = map(self._number, dict.fromkeys(conditions or (True,)))
-        for other in rest:
-            number = self._add(("and", (number, other)))
+        number = self._all_of(list(map(self._number, conditions or (True,))))
         self._spent[site] += len(self._numbers) - before
         return number
+
+    def write_doubt(self, conditions: Conditions) -> int | None:
+        """Unknown where those that are already written hold, and false elsewhere. None if none is."""
+        known = [self._written[each] for each in conditions if each in self._written and self._known_outcomes(each)]
+        return self._all_of([*known, self._add(NOT_UNDERSTOOD)]) if known else None
+
+    def _all_of(self, numbers: list[int]) -> int:
+        """Checks that follow each other start with the same conditions, and so share the term for those."""
+        return reduce(lambda first, second: self._add(("and", (first, second))), dict.fromkeys(numbers))
 
     def _fits(self, condition: Value) -> bool:
         new: set[SymbolicTerm] = set()

@@ -57,6 +57,16 @@ class Function:
         return any(param.is_pack for param in self.params[-1:])
 
     @cached_property
+    def template_params(self) -> tuple[Variable | None, ...]:
+        """None for one that is a type."""
+        parent = self.node.parent
+        listed = parent.child_by_field_name("parameters") if parent and parent.type == "template_declaration" else None
+        return tuple(
+            None if "type_param" in node.type else syntax.variable(node, node.child_by_field_name("declarator"))
+            for node in (listed.named_children if listed else ())
+        )
+
+    @cached_property
     def body(self) -> Syntax:
         return syntax.statement(self.node.child_by_field_name("body"))
 
@@ -261,6 +271,11 @@ class Project:
     def members(self, own: Class, name: str, module: Module) -> list[Function]:
         """The definitions of a method or a constructor, without those of another class of the same name."""
         found = self.functions(name, own.module) + self.functions(name, module)
+        if not any(each.owner == own.name for each in found) and own.declares(name):
+            # One header may declare several classes, each with its methods in a file of its own.
+            files = self.tree.of_operator(operator_folder(own.module.file))
+            defining = (self.module(file) for file in files if f"{own.name}::{name}(" in self.tree.text(file))
+            found = [each for other in defining for each in other.declarations.functions.get(name, ())]
         return [each for each in found if each.scopes and own.scopes[-len(each.scopes) :] == each.scopes] or [
             each for each in found if each.owner == own.name and not self._sees_other_class_named_like(own, each.module)
         ]

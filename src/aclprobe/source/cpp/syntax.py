@@ -233,6 +233,7 @@ _EXPRESSIONS: dict[str, Callable[[Node], Syntax]] = {
     "string_literal": _string,
     "concatenated_string": _string,
     "char_literal": lambda node: ("constant", text_of(node)[1:-1]),
+    "delete_expression": lambda node: ("constant", 0),
     "true": lambda node: ("constant", True),
     "false": lambda node: ("constant", False),
     "null": lambda node: ("constant", None),
@@ -289,7 +290,19 @@ def expression(node: Node | None) -> Syntax:
 
 
 def _block(nodes: list[Node], line: int) -> Syntax:
-    return ("block", tuple([lowered for node in nodes if (lowered := statement(node)) is not NOTHING]), line)
+    return ("block", _with_else(tuple([each for node in nodes if (each := statement(node)) is not NOTHING])), line)
+
+
+def _with_else(statements: tuple[Syntax, ...]) -> tuple[Syntax, ...]:
+    """After `if (Run() == SUCCESS) { ...; return SUCCESS; }`, a plain `return` is the arm that reports a failure."""
+    at = len(statements) - 2
+    while at >= 0 and statements[at][0] == "do":
+        at -= 1
+    match statements[at] if at >= 0 and statements[-1][0] == "return" else None:
+        case ("if", ("binary", "==", ("call", *_), _) as test, ("block", (*_, ("return", *_)), _) as then, other, line):
+            if other is NOTHING:
+                return (*statements[:at], ("if", test, then, ("block", statements[at + 1 :], line), line))
+    return statements
 
 
 def _part(node: Node, name: str) -> Syntax:
@@ -327,7 +340,10 @@ def _expression_statement(node: Node) -> Syntax:
 
 
 def _if(node: Node) -> Syntax:
-    return ("if", _field(node, "condition"), _part(node, "consequence"), _part(node, "alternative"), line_of(node))
+    arms, clause = (_part(node, "consequence"), _part(node, "alternative")), node.child_by_field_name("condition")
+    if clause and not clause.has_error and (start := clause.child_by_field_name("initializer")):  # `if (start; test)`
+        return ("block", (statement(start.named_child(0)), ("if", _field(clause, "value"), *arms, line_of(node))), 0)
+    return ("if", expression(clause), *arms, line_of(node))
 
 
 _STATEMENTS: dict[str, Callable[[Node], Syntax]] = {

@@ -53,6 +53,8 @@ class TilingContext(Native):
             return self
         if name == "GetNodeType":
             return self.operator
+        if name == "GetAttrNum":
+            return len(self.attrs)
         if name == "GetIrInputsNum":
             return len(self.inputs)
         if name in ("GetInputInstanceInfo", "GetIrInputInstanceInfo") and position in range(len(self.inputs)):

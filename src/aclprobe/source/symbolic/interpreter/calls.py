@@ -70,7 +70,7 @@ class Calls:
     def _call_function(self, scope: str, name: str, template: str, args: Sequence[Syntax]) -> Value:
         model = self.models.get(name) or lookup.function_model(scope, name)
         if not (model or scope == "std" or name in self._natives) and (functions := self._definitions(scope, name)):
-            return self._call_defined(functions, args)
+            return self._call_defined(functions, args, template)
         values = list(map(self._walker.value, args))
         has_own_model = model is not None
         if model := model or lookup.fallback_model(name) or IDIOMS.get(name):
@@ -92,15 +92,32 @@ class Calls:
         owner = this if this and _may_be_method(this, scope, name) else None
         return self._lvalues.pass_to_unknown(values, () if scope == "l0op" else args, owner)
 
-    def _call_defined(self, functions: list[Function], args: Sequence[Syntax]) -> Value:
+    def _call_defined(self, functions: list[Function], args: Sequence[Syntax], template: str = "") -> Value:
         values = list(map(self._walker.result, args))
         function = best_overload(functions, values)
         if function is None:
             return self._lvalues.pass_to_unknown(list(map(self._state.path.plain, values)), args)
         this = self._state.stack.frame.this
-        if this and any(each.name == function.owner for each in this.classes):
+        this = this if this and any(each.name == function.owner for each in this.classes) else None
+        if any(function.template_params):
+            return self._invoker.invoke(function, values, args, this, self._template_values(function, template))
+        if this:
             return self._construction.invoke_on(this, function, values, args)
         return self._invoker.invoke(function, values, args)
+
+    def _template_values(self, function: Function, template: str) -> Callable[[], None]:
+        """What defines the template's parameters that are values. One that the compiler deduces is unknown."""
+        given = [self._walker.value(syntax.expression_in(each)) for each in template.split(",") if each]
+        if "<" in template or "(" in template:  # a comma may then be inside an argument
+            given = [opaque()] * len(function.template_params)
+
+        def define() -> None:
+            for at, param in enumerate(function.template_params):
+                if param:
+                    default = self._walker.value(param.value) if param.value else opaque()
+                    self._names.define(param, given[at] if at < len(given) else default)
+
+        return define
 
     def _definitions(self, scope: str, name: str) -> list[Function]:
         frame = self._state.stack.frame

@@ -20,7 +20,7 @@ def _bind(call: LibraryCall) -> Value:
 
 
 def case_given_by(node: Syntax, letter: object) -> str | None:
-    """ "upper" or "lower", if all that the code does is to give a letter that case."""
+    """The case, "upper" or "lower", if all that the code does is to give it to a letter."""
     match node:
         case ("block", (inner,), _) | ("do" | "return", inner, _) | ("cast", _, inner):
             return case_given_by(inner, letter)
