@@ -103,7 +103,7 @@ GATES = [
     Oracle("GeGluBackward", [HALF, X, HALF, -1, 0, OUT], slope_of(lambda x, _, *options: geglu(x, *options)[0])),
     Oracle("GeGluV3Backward", [HALF, X, HALF, -1, 1, True, OUT], slope_of(lambda x, _, *rest: geglu(x, *rest)[0])),
     Oracle("GeluMul", [X, "none", OUT], lambda x, _: geglu(x, -1, 0, True)[0]),
-    Oracle("FatreluMul", [X, floats(1), OUT], lambda x, least: (x[:, :13] >= least) * x[:, :13] * x[:, 13:]),
+    Oracle("FatreluMul", [X, floats(1), OUT], lambda x, least: (x[:, :13] > least) * x[:, :13] * x[:, 13:]),
     Oracle("ClippedSwiglu", [X, None, -1, 1.702, 3.0, 1.0, True, OUT], clipped),
 ]
 

@@ -90,14 +90,15 @@ LOSSES_OVER_CLASSES = [
 def adamw(weight, m, v, peak, grad, step, rate, beta1, beta2, decay, eps, amsgrad, maximize):
     weight.grad = grad
     optimizer = torch.optim.AdamW([weight], rate, (beta1, beta2), eps, decay, amsgrad, maximize=maximize)
-    optimizer.state[weight] = {"step": step[0] - 1.0, "exp_avg": m, "exp_avg_sq": v, "max_exp_avg_sq": peak}
+    optimizer.state[weight] = {"step": step[0].clone(), "exp_avg": m, "exp_avg_sq": v, "max_exp_avg_sq": peak}
     optimizer.step()
     return weight, m, v, peak
 
 
-def adamw_by_powers(weight, m, v, power1, power2, rate, decay, beta1, beta2, eps, grad, *_):
+def adamw_by_powers(weight, m, v, power1, power2, rate, decay, beta1, beta2, eps, grad, peak, amsgrad, _):
     m, v = torch.lerp(grad, m, beta1), torch.lerp(grad * grad, v, beta2)
-    step = m / (1 - power1 * beta1) / ((v / (1 - power2 * beta2)).sqrt() + eps)
+    used = v.maximum(peak) if amsgrad else v
+    step = m / (1 - power1 * beta1) / ((used / (1 - power2 * beta2)).sqrt() + eps)
     return weight - rate * (step + decay * weight), m, v
 
 
@@ -109,6 +110,7 @@ def adam(weight, m, v, power1, power2, rate, beta1, beta2, eps, grad, *_):
 OPTIMIZERS = [
     Oracle("ApplyAdamWV2", [X, X, X, X, X, tensor(1), 0.5, 0.8, 0.9, 0.25, 1e-3, True, True], adamw),
     Oracle("ApplyAdamW", [X, X, X, *[ONE] * 7, X, None, False, False], adamw_by_powers),
+    Oracle("ApplyAdamW", [X, X, X, *[ONE] * 7, X, X, True, False], adamw_by_powers),
     Oracle("ApplyAdam", [X, X, X, *[ONE] * 6, X, False, False], adam),
 ]
 
@@ -117,7 +119,7 @@ def fused_adamw(weight, m, v, peak, grad, step, rate, beta1, beta2, decay, eps, 
     states = [state if state is None else state.float().clone() for state in (weight, m, v, peak)]
     weights, ms, vs, peaks = ([] if state is None else [state] for state in states)
     settings = {"lr": rate, "beta1": beta1, "beta2": beta2, "weight_decay": decay, "eps": eps}
-    lists = weights, [grad.float()], ms, vs, peaks * amsgrad, [step.float().reshape(())]
+    lists = weights, [grad.float()], ms, vs, peaks * amsgrad, [step.float().reshape(()) + 1]
     torch._fused_adamw_(*lists, amsgrad=amsgrad, maximize=maximize, **settings)
     return states
 

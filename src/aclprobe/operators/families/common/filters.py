@@ -64,13 +64,19 @@ class Axis(NamedTuple):
         return self.scale <= 0 or any(self.new_size <= product < self.new_size + 1 for product in products)
 
 
-def _taps(how: Filter, axis: Axis, error: float = 0, spare: int = 0) -> Taps:
-    step = axis.step
-    places = np.arange(axis.new_size)[:, None]
+def _centres(how: Filter, axis: Axis) -> Any:
+    """Where each result is sampled. The kernels work this out in float32, whatever the tensor's dtype."""
+    places, step = np.arange(axis.new_size, dtype=np.float32)[:, None], np.float32(axis.step)
     if axis.aligned and not how.antialias:
         centres = places * step
     else:
-        centres = (places + how.offset) * step - (0 if how.picks else 0.5)
+        centres = (places + np.float32(how.offset)) * step - np.float32(0 if how.picks else 0.5)
+    return centres.astype(np.float64)
+
+
+def _taps(how: Filter, axis: Axis, error: float = 0, spare: int = 0) -> Taps:
+    step = axis.step
+    centres = _centres(how, axis)
     stretch = max(step, 1) if how.antialias else 1
     reach = min(ceil(how.radius * stretch), axis.size + 2) + spare
     sources = np.floor(centres).astype(np.int64) + np.arange(1 - reach, reach + 1 - how.picks + spare)

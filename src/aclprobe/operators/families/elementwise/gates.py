@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from aclprobe.operators import ROUNDED, Leading, Loose, NamedCall, data, op
+from aclprobe.operators import ROUNDED, Leading, Loose, NamedCall, Tolerance, data, op
 from aclprobe.operators.families.common.curves import gelu, gelu_slope, sigmoid, swish, swish_slope
 from aclprobe.operators.families.common.layers import shaped
 from aclprobe.operators.tolerance import noise_of
@@ -68,7 +68,7 @@ def _saved_gelu(draw: data.Draw, _: Any, call: NamedCall) -> Any:
 
 def _fatrelu(x: Any, threshold: Any) -> Any:
     gate, value = _halves(x, -1)
-    return np.where(gate < threshold.reshape(()), 0, gate) * value
+    return np.where(gate <= threshold.reshape(()), 0, gate) * value  # the page keeps a gate that equals it
 
 
 def _clipped_swiglu(x: Any, groups: Any, dim: int, alpha: float, limit: float, bias: float, interleaved: bool) -> Any:
@@ -106,6 +106,7 @@ _gate_on_last_axis(
     _fatrelu,
     rules=["self.rank >= 1", "self.shape[-1] % 2 == 0", "threshold.numel == 1"],
     data={"threshold": data.finite},
+    tolerance=Tolerance(noise=0),  # the comparison is exact, and one product follows it
 )
 
 _gradient("GluBackward", "grad self dim:int >out", _glu_backward)

@@ -43,25 +43,26 @@ def _decayed(weight: Any, m: Any, v: Any, power1: Any, power2: Any, rate: Any, d
     return weight * (1 - rate * decay) - rate * m / (1 - power1) / (np.sqrt(v / (1 - power2)) + eps)
 
 
-def _adamw(weight: Any, m: Any, v: Any, *arguments: Any) -> tuple[Any, Any, Loose]:
+def _adamw(weight: Any, m: Any, v: Any, *arguments: Any) -> tuple[Any, Any, Any]:
     *settings, grad, peak, amsgrad, maximize = arguments
     power1, power2, rate, decay, beta1, beta2, eps = _numbers(*settings)
     m, v = _moments(m, v, -grad if maximize else grad, beta1, beta2)
-    used = np.maximum(peak, v) if amsgrad else v
-    return _decayed(weight, m, used, power1 * beta1, power2 * beta2, rate, decay, eps), m, Loose(used, used - v)
+    used = np.maximum(peak, v) if amsgrad else v  # the maximum is used, but not stored
+    return _decayed(weight, m, used, power1 * beta1, power2 * beta2, rate, decay, eps), m, v
 
 
 def _adamw_by_step(weight: Any, m: Any, v: Any, peak: Any, grad: Any, step: Any, *settings: Any) -> tuple[Any, ...]:
+    """The kernels take `step` for the steps already made, where the pages take it for the number of this one."""
     rate, beta1, beta2, decay, eps, amsgrad, maximize = settings
     m, v = _moments(m, v, -grad if maximize else grad, beta1, beta2)
     peak = np.fmax(peak, v) if amsgrad else peak  # torch's fused step passes over NaN here
+    number = step.item() + 1
+    return _decayed(weight, m, peak if amsgrad else v, beta1**number, beta2**number, rate, decay, eps), m, v, peak
 
-    def at(t: Any) -> Any:
-        return _decayed(weight, m, peak if amsgrad else v, beta1**t, beta2**t, rate, decay, eps)
 
-    # The kernel takes `step` for the steps already made, and the page for the number of this one.
-    this, following = (at(step.item() + done) for done in (0, 1))
-    return Loose(this, following - this), m, v, peak
+def _early_step(draw: data.Draw, *_: Any) -> int:
+    """Later, the correction of the bias is too small to show a step that is off by one."""
+    return 1 + draw.seed % (50 if draw.style == "positive" else 4)
 
 
 def _rules(settings: str) -> list[str]:
@@ -85,5 +86,5 @@ _step(
     _adamw_by_step,
     rules=[*_rules("step"), *_PEAK_RULES],
     usual=["0 <= beta1 < 1", "0 <= beta2 < 1", "0 <= rate <= 1", "0 <= decay <= 1", "0 <= eps <= 1"],
-    data={"v": data.POSITIVE, "peak": data.POSITIVE, "step": lambda draw, *_: 1 + draw.seed % 50},
+    data={"v": data.POSITIVE, "peak": data.POSITIVE, "step": _early_step},
 )
