@@ -23,14 +23,15 @@ NOT_CAUGHT = {
     "the input is overwritten without being read": "Bernoulli BernoulliTensor ForeachZeroInplace InplaceFillScalar"
     " InplaceOne InplaceZero InplaceNormal InplaceNormalTensor InplaceRandom InplaceRandomTensor InplaceUniform"
     " InplaceUniformTensor InplaceRandomWithoutFromTo InplaceRandomWithoutFromToTensor SimThreadExponential",
-    "the page rules them out": "Logdet Slogdet MaxPool2dWithIndicesBackward MaxPool2dWithMask MoeInitRoutingV3"
+    "the page rules them out": "Logdet Slogdet MaxPool2dWithMaskBackward TopKTopPSample TopKTopPSampleV2"
+    " MaxPool2dWithIndicesBackward MaxPool2dWithMask MoeInitRoutingV3"
     " SignBitsPack TransQuantParamV2",
-    "no call that its page allows has values": "MaxPool2dWithMaskBackward",
-    "it runs only on chips that saturate": "InstanceNorm",
+    "it runs only on chips that saturate": "InstanceNorm BidirectionLSTM BidirectionLSTMV2",
     "the floats are scales, chances or a spread, which must be numbers": "AmpUpdateScale AscendAntiQuant QuantMatmulV3"
     " Multinomial MultinomialTensor NormalFloatTensor",
     "draws about such a mean have no moments": "NormalTensorFloat NormalTensorTensor",
     "no page gives them a level or a bin": "AscendQuant AscendQuantV3 Quantize RmsNormQuant Histc",
+    "the floats are log-probabilities, and -inf may leave no path": "CtcLoss",
     "libraries differ on complex numbers with such a part": "Complex Polar",
     "libraries refuse such a matrix, or differ on what it spoils": "Inverse LinalgCholesky LinalgQr Qr Svd",
     "no page says where NaN sorts, or whether two are equal": "MoeGatingTopK MoeGatingTopKSoftmax SearchSorteds"

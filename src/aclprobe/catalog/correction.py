@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from aclprobe.acl.kinds import Kind
 from aclprobe.contract.model import Contract, Data, Rule, Sentence
 from aclprobe.contract.overlay import Change, MendedLines, Overlay, apply_overlay, without_rules
 from aclprobe.errors import InputError
@@ -56,6 +57,7 @@ class Correction(Data, frozen=True):
     rests_on: tuple[str, ...] = ()  # other sentences that the page must have
     drops_promises: tuple[str, ...] = ()  # error rows whose status is for `rules` alone, and not for a definition's
     confirms: tuple[str, ...] = ()  # rules that a maintainer or a measurement has confirmed
+    kinds: tuple[tuple[str, Kind], ...] = ()  # parameters whose type in the page's prototype is not the header's
     cite: str | None = None
     cite_zh: str | None = None
 
@@ -87,6 +89,8 @@ class Correction(Data, frozen=True):
         selected = {rule for each in self.replaces for rule in _selected(each, contract, sentences)}
         gone = {rule: rule.line for rule in contract.rules if rule in selected}
         contract = without_rules(contract, gone, overlay.rules)
+        params = tuple(replace(p, kind=dict(self.kinds).get(p.name, p.kind)) for p in contract.params)
+        contract = replace(contract, params=params)
         rows = {sentences[anchor].line for anchor in self.drops_promises}
         promises = tuple(promise for promise in contract.promises if promise.line not in rows)
         return apply_overlay(

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from aclprobe.acl.arrays import Array
 from aclprobe.operators import ROUNDED, Loose, NamedCall, data, op
 from aclprobe.operators.families.common.layers import given, mean_over
 
@@ -87,8 +86,9 @@ def one_per_row(names: str, weight: str = "gamma") -> list[str]:
     return [f"{name}.numel * {weight}.numel in (0, x.numel)" for name in names.split()]
 
 
-def vector_norm(x: Array, p: float) -> Array:
+def vector_norm(x: Any, p: float) -> Any:
     """The p-norm along the last axis."""
     sizes = np.abs(x)
-    result: Array = (sizes != 0).sum(-1) if p == 0 else sizes.max(-1, initial=0) if p == np.inf else (sizes**p).sum(-1)
-    return result if p in (0, 1, np.inf) else result ** (1 / p)
+    if np.isinf(p):
+        return sizes.max(-1, initial=0) if p > 0 else sizes.min(-1, initial=np.inf)
+    return (sizes != 0).sum(-1) if p == 0 else (sizes**p).sum(-1) ** (1 / p)

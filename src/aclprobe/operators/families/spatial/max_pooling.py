@@ -146,9 +146,10 @@ def _with_mask(x: Any, *_: Any, call: NamedCall) -> tuple[Any, Loose | None]:
 
 
 def _put_by_mask(grad: Any, x: Any, mask: Any, *_: Any, call: NamedCall) -> Any:
-    if call.soc not in _SOCS_WITH_INDICES:
-        raise NotImplementedError(f"the encoding of the mask on {call.soc}")
-    indices = mask.astype(np.int8).ravel()[: grad.size * _INDEX.itemsize].view(_INDEX)
+    if prod(call.kernel) == 1:  # each window has only one place to offer
+        indices = maxima(x, spatial_axes(call.self, 2), _sliding(call, 2))[1]
+    else:
+        indices = mask.astype(np.int8).ravel()[: grad.size * _INDEX.itemsize].view(_INDEX)
     return _put(grad, indices.reshape(grad.shape), x.shape, spatial_axes(call.self, 2))
 
 
@@ -168,15 +169,15 @@ _pooling(
     styles=data.TAME,
     data={},
 )
-# Its page demands a mask of the gradient's shape, which is too small. So only the SDK computes it, and never a check.
 op(
     "MaxPool2dWithMaskBackward",
     f"grad self mask {_WINDOW} >out",
     _put_by_mask,
-    rules=[*window_rules(2), f"grad.shape == resized(self, {_PLACES})"],
+    rules=[*window_rules(2), f"grad.shape == resized(self, {_PLACES})", f"mask.shape == ({_MASK_SHAPE})"],
+    usual="prod(kernel) > 1",  # for one element the mask has an encoding that is not public, so we cannot make it
     shapes="self.shape",
-    computes=_HOLDS_INDICES,
-    data={"mask": _saved_mask},
+    computes=lambda call: call.soc in _SOCS_WITH_INDICES,
+    data={"self": data.finite, "mask": _saved_mask},
     tolerance=SCATTERED,
     styles=data.TAME,
 )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from aclprobe.acl.call import Tensor
-from aclprobe.operators import ROUNDED, NamedCall, data, op, torch, torch_op
+from aclprobe.operators import ROUNDED, Loose, NamedCall, data, op, torch, torch_op
 from aclprobe.operators.families.common.curves import log_softmax
 from aclprobe.operators.families.common.layers import given, if_finite, of_nothing, shaped
 
@@ -90,26 +90,52 @@ def _cross_entropy(
     return _reduced(each, weights, _REDUCTIONS.index(reduction or "mean")), scores, None, None
 
 
+def _cross_entropy_backward(grad: Any, scores: Any, target: Any, weight: Any, *arguments: Any) -> Any:
+    """The page allows no smoothing, and says that the arguments of the z-loss have no effect."""
+    _, _, reduction, ignored, *_ = arguments
+    scores, classes, weights = _chosen(scores, target, weight, ignored)
+    shares = weights * grad.reshape(-1, 1) / (weights.sum() if (reduction or "mean") == "mean" else 1)
+    result = (np.exp(scores) - (np.arange(scores.shape[1]) == classes)) * shares
+    return Loose(result, not weights.any())
+
+
 def _with_soft_labels(x: Any, labels: Any) -> tuple[Any, Any]:
     scores = log_softmax(x, 1)
     return -(labels * scores).sum(1) if x.size else of_nothing(), np.exp(scores) - labels
 
 
+_SCORE_RULES = [
+    "self.rank == 2",
+    "self.shape[1] >= 1",
+    "target.shape == self.shape[:1]",
+    "weight.shape == self.shape[1:]",
+    f"reduction is None or reduction in {_REDUCTIONS}",
+]
 _loss(
     "CrossEntropyLoss",
     "self target weight? reduction?:str ignored:int smoothing:float zScale:float withZ:bool >out >scores >z? >lse?",
     _cross_entropy,
     rules=[
-        "self.rank == 2",
-        "self.shape[1] >= 1",
-        "target.shape == self.shape[:1]",
-        "weight.shape == self.shape[1:]",
-        f"reduction is None or reduction in {_REDUCTIONS}",
+        *_SCORE_RULES,
         "0.0 <= smoothing <= 1.0",
         "reduction != 'none' or out.shape == self.shape[:1]",
         "reduction == 'none' or out.numel == 1",
     ],
     shapes={"scores": "self.shape"},
+)
+_loss(
+    "CrossEntropyLossGrad",
+    "grad self target weight? gradZ? lse? reduction?:str ignored:int smoothing:float zScale:float >out",
+    _cross_entropy_backward,
+    rules=[
+        *_SCORE_RULES,
+        "reduction != 'none' or grad.shape == self.shape[:1]",
+        "reduction == 'none' or grad.numel == 1",
+    ],
+    usual=["reduction is not None", "gradZ is None", "lse is None", "zScale == 0"],
+    computes="smoothing == 0",
+    shapes="self.shape",
+    data=_LABELS | {"self": lambda draw, tensor, _: log_softmax(draw.fractions(tensor.shape) * 6, 1)},
 )
 _loss(
     "SoftmaxCrossEntropyWithLogits",
