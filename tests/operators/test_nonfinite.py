@@ -25,6 +25,7 @@ NOT_CAUGHT = {
     " InplaceUniformTensor InplaceRandomWithoutFromTo InplaceRandomWithoutFromToTensor SimThreadExponential",
     "the page rules them out": "Logdet Slogdet MaxPool2dWithMaskBackward TopKTopPSample TopKTopPSampleV2"
     " MaxPool2dWithIndicesBackward MaxPool2dWithMask MoeInitRoutingV3"
+    " ClippedSwigluGrad TransQuantParamV3"
     " SignBitsPack TransQuantParamV2",
     "it runs only on chips that saturate": "InstanceNorm BidirectionLSTM BidirectionLSTMV2",
     "the floats are scales, chances or a spread, which must be numbers": "AmpUpdateScale AscendAntiQuant QuantMatmulV3"
@@ -32,6 +33,10 @@ NOT_CAUGHT = {
     "draws about such a mean have no moments": "NormalTensorFloat NormalTensorTensor",
     "no page gives them a level or a bin": "AscendQuant AscendQuantV3 Quantize RmsNormQuant Histc",
     "the floats are log-probabilities, and -inf may leave no path": "CtcLoss",
+    "no page gives a block or a level for them": "AntiMxQuant DynamicBlockQuant DynamicBlockQuantV2"
+    " DynamicDualLevelMxQuant GroupQuant GroupedDynamicBlockQuant GroupedDynamicBlockQuantV2 GroupedQuantMax QuantMax"
+    " InplaceQuantScatter InplaceQuantScatterV2 MxToBlockMxQuant SituMxQuant SwigluBackwardMxQuantWithDualAxis"
+    " SwigluGroupQuant SwigluMxQuant SwigluMxQuantWithDualAxis",
     "libraries differ on complex numbers with such a part": "Complex Polar",
     "libraries refuse such a matrix, or differ on what it spoils": "Inverse LinalgCholesky LinalgQr Qr Svd",
     "no page says where NaN sorts, or whether two are equal": "MoeGatingTopK MoeGatingTopKSoftmax SearchSorteds"

@@ -80,6 +80,8 @@ class Margins:
             slack = np.where(slack, np.inf, 0) if slack.dtype == bool else np.abs(slack)
             margin = margin + (slack.reshape(values.shape) if slack.size == values.size else slack)
         margin = np.where(margin == margin, margin, np.inf)
+        if isinstance(result, Levels):
+            return margin
         if NUMPY_DTYPES[dtype] in INEXACT:
             standard = self.standard(number, dtype)
             if standard is None:

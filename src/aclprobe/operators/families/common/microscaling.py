@@ -9,13 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aclprobe.operators import Levels
+from aclprobe.operators import Levels, NamedCall
 from aclprobe.operators.families.common.blocks import Blocks, blocks_along, peaks_of, spread_over
+from aclprobe.operators.families.common.quantizing import names_the_dtype
 from aclprobe.operators.families.common.rounding import NARROW_FLOATS, floor_log2, rounded, rounded_range
 
 MX_BLOCK = 32
 _EXPONENT_LIMIT = 127
 ZERO_SCALE = 2.0**-_EXPONENT_LIMIT  # all its bits are 0: the scale of a block of zeros, and the padding
+# By algorithm, how far a device's peak may be below and above. It multiplies by a rounded reciprocal of the largest
+# value, and for algorithm 2 it may cut the peak to BF16 first.
+_PEAK_NOISE = ((0, 0), (2.0**-22, 2.0**-22), (2.0**-7, 2.0**-22))
 
 
 class MxMode(NamedTuple):
@@ -25,6 +29,18 @@ class MxMode(NamedTuple):
     algorithm: int = 0
     largest: float = 0  # for algorithm 2: what the peak is scaled to at most; 0 is the dtype's largest value
     least_peak: float = 0  # for algorithm 1: a lower peak counts as this
+
+
+def mx_mode(call: NamedCall) -> MxMode:
+    """From the arguments that have the names of its fields. Older versions of an operator lack some."""
+    options: dict[str, Any] = {name: getattr(call, name, default) for name, default in MxMode._field_defaults.items()}
+    return MxMode(call.out.dtype, **options)
+
+
+def mx_rules(*dtypes: str, algorithms: tuple[int, ...] = (0, 1)) -> list[str]:
+    """What such a mode needs to have a meaning."""
+    rules = ["rounding is None or rounding in ('rint', 'floor', 'round')", *names_the_dtype("code", *dtypes)]
+    return [*rules, f"algorithm in {algorithms}"] if algorithms else rules
 
 
 def mx_scale_shape(shape: str, axis: str = "-1", block: str | int = MX_BLOCK, groups: str | None = None) -> str:
@@ -46,6 +62,19 @@ def mx_quantized(
     return levels, in_pairs(scales, blocks)
 
 
+def mx_along_both_axes(x: Any, mode: MxMode, error: Any = 0, ends: Any = None) -> tuple[Any, ...]:
+    """The levels and scales for blocks along the rows, and then for blocks down the columns, where the groups count."""
+    return *mx_quantized(x, mode, error), *mx_quantized(x, mode, error, -2, ends=ends)
+
+
+def both_axes_shapes(shape: str, groups: str | None = None) -> dict[str, str]:
+    """Expressions for the shapes of those four results. The tensor that `groups` names may be null."""
+    down = mx_scale_shape(shape, "-2")
+    if groups:
+        down = f"{down} if {groups} is None else {mx_scale_shape(shape, '-2', groups=groups)}"
+    return {"out": shape, "scale": mx_scale_shape(shape), "outDown": shape, "scaleDown": down}
+
+
 def mx_blocks(x: Any, mode: MxMode, error: Any, cuts: list[Blocks]) -> tuple[Levels, Levels]:
     """The levels, and one scale for each block. A block that holds inf or NaN has the scale NaN, and any levels."""
     rounding = mode.rounding or "rint"
@@ -55,8 +84,9 @@ def mx_blocks(x: Any, mode: MxMode, error: Any, cuts: list[Blocks]) -> tuple[Lev
 
     @cache
     def exponent_range() -> list[Any]:
-        sizes = np.maximum(np.abs(x) - error, 0), np.abs(x) + error
-        return [_shared_exponents(peaks_of(each, cuts), mode) for each in sizes]
+        below, above = _PEAK_NOISE[mode.algorithm]
+        low, high = peaks_of(np.maximum(np.abs(x) - error, 0), cuts), peaks_of(np.abs(x) + error, cuts)
+        return [_shared_exponents(each, mode) for each in (low * (1 - below), high * (1 + above))]
 
     def slack_of_levels() -> Any:
         slack = np.where(spread_over(is_finite, cuts), 0, np.inf)

@@ -61,6 +61,11 @@ def quantized(values: Any, error: Any, dtype: str, rounding: str = "rint") -> Lo
     return Levels(levels if is_float else levels.astype(np.int64), slack)
 
 
+def shifted_levels(scaled: Any, zero: Any, dtype: str, rounding: str = "rint") -> Loose:
+    """The last step of static quantization."""
+    return quantized(scaled + zero, THROUGH_FLOAT16 * (np.abs(scaled) + np.abs(zero * 1.0)), dtype, rounding)
+
+
 def held_as(dtype: str) -> str:
     """What to quantize to, for a tensor where INT32 stands for INT4."""
     return PACKED_INT4 if dtype == "INT32" else dtype
@@ -95,8 +100,10 @@ def by_blocks(
     """Like `dynamically` with symmetry, for each block. The places between groups of scales may hold anything."""
     if not x.size:
         return None, None
-    scales = np.clip(peaks_of(np.abs(x), cuts) / (largest or value_range(dtype)[1]), *scale_range)
+    peaks = peaks_of(np.abs(x), cuts)
+    scales = np.clip(peaks / (largest or value_range(dtype)[1]), *scale_range)
     scaled = x / spread_over(scales, cuts)
+    is_open = (scales == 0) | ~np.isfinite(peaks)  # some kernels leave inf and NaN out of the peak
     for blocks in cuts:
-        scales = blocks.placed(scales, 0)
-    return quantized(scaled, noise * np.abs(scaled), dtype, rounding), Loose(scales, scales == 0)
+        scales, is_open = blocks.placed(scales, 0), blocks.placed(is_open, 1) != 0
+    return quantized(scaled, noise * np.abs(scaled), dtype, rounding), Loose(scales, is_open)

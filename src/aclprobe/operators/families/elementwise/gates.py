@@ -1,13 +1,13 @@
 """Gated linear units: one half of a tensor, through a curve, multiplies the other half."""
 
 from functools import partial
-from math import prod
 from typing import Any
 
 import numpy as np
 
-from aclprobe.operators import ROUNDED, Leading, Loose, NamedCall, Tolerance, data, op
-from aclprobe.operators.families.common.curves import gelu, gelu_slope, sigmoid, swish, swish_slope
+from aclprobe.operators import ROUNDED, Loose, NamedCall, Tolerance, data, op
+from aclprobe.operators.families.common.curves import gelu, gelu_slope, sigmoid
+from aclprobe.operators.families.common.gating import gate_and_value, joined, swiglu, swiglu_gradients
 from aclprobe.operators.families.common.layers import shaped
 from aclprobe.operators.tolerance import noise_of
 
@@ -22,7 +22,7 @@ _gradient = partial(_gate, rules=[*_EVEN, *shaped(_HALF, "grad")], shapes="self.
 
 
 def _halves(x: Any, dim: int, swapped: bool = False) -> list[Any]:
-    return np.split(x, 2, dim)[:: -1 if swapped else 1]
+    return gate_and_value(x, dim, not swapped)
 
 
 def _glu(x: Any, dim: int) -> Any:
@@ -40,13 +40,11 @@ def _glu_backward(grad: Any, x: Any, dim: int, *, call: NamedCall) -> Loose:
 
 
 def _swiglu(x: Any, dim: int) -> Any:
-    gate, value = _halves(x, dim)
-    return swish(gate) * value
+    return swiglu(*_halves(x, dim))
 
 
 def _swiglu_backward(grad: Any, x: Any, dim: int) -> Any:
-    gate, value = _halves(x, dim)
-    return np.concatenate([grad * value * swish_slope(gate), grad * swish(gate)], dim)
+    return joined(*swiglu_gradients(grad, *_halves(x, dim)), dim)
 
 
 def _geglu(x: Any, dim: int, approximate: bool, gate_first: bool = False) -> tuple[Any, Any]:
@@ -71,12 +69,6 @@ def _fatrelu(x: Any, threshold: Any) -> Any:
     return np.where(gate <= threshold.reshape(()), 0, gate) * value  # the page keeps a gate that equals it
 
 
-def _clipped_swiglu(x: Any, groups: Any, dim: int, alpha: float, limit: float, bias: float, interleaved: bool) -> Any:
-    rows = x.reshape(prod(x.shape[:dim]), -1)[: None if groups is None else int(groups.sum())]
-    gate, value = (rows[:, ::2], rows[:, 1::2]) if interleaved else _halves(rows, 1)
-    return Leading(swish(np.minimum(gate, limit), alpha) * (np.clip(value, -limit, limit) + bias))
-
-
 _gate("Glu", "self dim:int >out", _glu)
 _gate("SwiGlu", "self dim:int >out", _swiglu)
 _gate(
@@ -87,13 +79,6 @@ _gate(
     siblings={"GeGluV3": "self, dim, approximate, False, out, gelu"},
 )
 _gate("GeGluV3", "self dim:int approximate:int gateFirst:bool >out >gelu", _geglu, rules=[*_EVEN, _APPROXIMATE])
-_gate(
-    "ClippedSwiglu",
-    "self groups? dim:int alpha:float limit:float bias:float interleaved:bool >out",
-    _clipped_swiglu,
-    rules=[*_EVEN, "limit > 0"],
-    data={"groups": data.partition("prod(self.shape[:dim])")},
-)
 _gate_on_last_axis(
     "GeluMul",
     "self approximate?:str >out",

@@ -1,0 +1,1 @@
+"""Quantization to narrow dtypes, alone or after an activation, and the way back."""
