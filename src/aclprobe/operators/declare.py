@@ -34,7 +34,7 @@ class DefinitionOptions(TypedDict, total=False):
     rules: str | Sequence[str]
     usual: str | Sequence[str]
     computes: str | Callable[[NamedCall], Any] | None
-    work: str | None
+    work: str | Callable[[NamedCall], int] | None
     samples: SampleFunction
     by_name: bool
     data: Mapping[str, Maker]
@@ -63,7 +63,7 @@ class Spec:
     rules: Sequence[str] = ()
     usual: Sequence[str] = ()
     computes: str | Callable[[NamedCall], Any] | None = None
-    work: str | None = None
+    work: str | Callable[[NamedCall], int] | None = None
     samples: SampleFunction | None = None
     by_name: bool = False
     data: Mapping[str, Maker] = field(default_factory=dict)
@@ -171,7 +171,7 @@ def _checked(spec: Spec) -> Spec:
         "usual": spec.usual,
         "shapes": spec.shapes.values(),
         "siblings": spec.siblings.values(),
-        "work": [] if spec.work is None else [spec.work],
+        "work": [] if spec.work is None or callable(spec.work) else [spec.work],
     }
     for option, members in expressions.items():
         if not all(isinstance(member, str) for member in members):

@@ -7,7 +7,7 @@ from typing import Any
 from aclprobe.acl.shapes import Shape, broadcast_shapes
 from aclprobe.rules.functions.registry import Chance, Traits, bounded, rule_function
 
-Axes = int | Sequence[int] | None
+SomeAxes = int | Sequence[int] | None
 
 TAKES_AN_AXIS = Traits(needs_axes=("axis", "len({shape})"), total=True)
 _TAKES_AXES = Traits(needs_axes=("axes", "len({shape})"), total=True)
@@ -48,20 +48,20 @@ def wrap(axis: int, rank: int) -> int:
     return axis % (rank or 1)
 
 
-def axes_of(shape: Shape, axes: Axes) -> set[int]:
+def axes_of(shape: Shape, axes: SomeAxes) -> set[int]:
     if isinstance(axes, int):
         return {wrap(axes, len(shape))}
     return {wrap(axis, len(shape)) for axis in axes} if axes else set(range(len(shape)))
 
 
 @rule_function(_TAKES_AXES)
-def reduced(shape: Shape, axes: Axes, keep: bool) -> Shape:
+def reduced(shape: Shape, axes: SomeAxes, keep: bool) -> Shape:
     gone = axes_of(shape, axes)
     return tuple([1 if axis in gone else size for axis, size in enumerate(shape) if keep or axis not in gone])
 
 
 @rule_function(_TAKES_AXES)
-def reduced_size(shape: Shape, axes: Axes) -> int:
+def reduced_size(shape: Shape, axes: SomeAxes) -> int:
     """How many elements make one element of the result."""
     gone = axes_of(shape, axes)
     return prod([size for axis, size in enumerate(shape) if axis in gone])
