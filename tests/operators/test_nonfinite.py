@@ -31,7 +31,8 @@ NOT_CAUGHT = {
     "the floats are scales, chances or a spread, which must be numbers": "AmpUpdateScale AscendAntiQuant QuantMatmulV3"
     " Multinomial MultinomialTensor NormalFloatTensor",
     "draws about such a mean have no moments": "NormalTensorFloat NormalTensorTensor",
-    "no page gives them a level or a bin": "AscendQuant AscendQuantV3 Quantize RmsNormQuant Histc",
+    "no page gives them a level or a bin": "AscendQuant AscendQuantV3 Quantize RmsNormQuant Histc"
+    " LayerNormQuant QuantizedBatchNorm",
     "the floats are log-probabilities, and -inf may leave no path": "CtcLoss",
     "no page gives a block or a level for them": "AntiMxQuant DynamicBlockQuant DynamicBlockQuantV2"
     " DynamicDualLevelMxQuant GroupQuant GroupedDynamicBlockQuant GroupedDynamicBlockQuantV2 GroupedQuantMax QuantMax"

@@ -26,6 +26,9 @@ from aclprobe.operators.families.common.norms import (
     standardized,
     through_standardizing,
 )
+from aclprobe.operators.families.common.quantized_norms import Normed
+from aclprobe.operators.families.common.quantizing import THROUGH_FLOAT16, quantized
+from aclprobe.operators.tolerance import FLOAT32_NOISE
 from aclprobe.rules.functions.layers import channels_last
 
 _SAVES_RSTD = ("A5",)  # the other chips save the variance in its place
@@ -37,6 +40,18 @@ def _channel_layout(tensor: Tensor, *vectors: Any) -> tuple[Any, ...]:
     rank = len(tensor.shape)
     axis = rank - 1 if channels_last(tensor) else 1
     return tuple(at for at in range(rank) if at != axis), *(along(vector, axis, rank) for vector in vectors)
+
+
+def _running(
+    old_mean: Any, old_variance: Any, mean: Any, variance: Any, count: Any, momentum: float
+) -> tuple[Any, Any]:
+    """Most pages do not say whether the running variance takes the unbiased estimate, as in torch."""
+    correction = momentum * variance / (count - 1)
+    running_mean = None if old_mean is None else if_finite(old_mean + momentum * (mean - old_mean))
+    if old_variance is None:
+        return running_mean, None
+    biased = old_variance + momentum * (variance - old_variance)
+    return running_mean, Loose(biased + correction, np.where(np.isfinite(correction), correction, np.inf))
 
 
 def _batch_norm(x: Any, *arguments: Any, call: NamedCall) -> Any:
@@ -54,14 +69,7 @@ def _batch_norm(x: Any, *arguments: Any, call: NamedCall) -> Any:
 
     mean, variance = moments(x, axes)
     count = np.float32(x.size // max(mean.size, 1))
-    # The page does not say whether the running variance takes the unbiased estimate, as in torch.
-    correction = momentum * variance / (count - 1)
-    running_mean = None if old_mean is None else if_finite(old_mean + momentum * (mean - old_mean))
-    running_variance = None
-    if old_variance is not None:
-        biased = old_variance + momentum * (variance - old_variance)
-        running_variance = Loose(biased + correction, np.where(np.isfinite(correction), correction, np.inf))
-    return running_mean, running_variance, *conditioned(formula)
+    return *_running(old_mean, old_variance, mean, variance, count, momentum), *conditioned(formula)
 
 
 def _batch_norm_backward(grad: Any, x: Any, *arguments: Any, call: NamedCall) -> Any:
@@ -189,4 +197,88 @@ op(
     lambda x, eps: conditioned(lambda error: standardized(x, _other_than_second(x), eps, error)[1:]),
     rules=["x.rank >= 2", "eps >= 0"],
     shapes="(x.shape[1],)",
+)
+
+
+def _gathered(
+    _: Any, means: Any, rstds: Any, old_mean: Any, old_variance: Any, momentum: float, eps: float, counts: Any
+) -> Any:
+    shares = counts / counts.sum()
+    mean = shares @ means
+    variance = shares @ (rstds**-2 - eps + (means - mean) ** 2)
+    return *_running(old_mean, old_variance, mean, variance, counts.sum(), momentum), mean, 1 / np.sqrt(variance + eps)
+
+
+def _gathered_sums(
+    sums: Any, squares: Any, counts: Any, old_mean: Any, old_variance: Any, momentum: float, eps: float
+) -> Any:
+    count = counts.astype(sums.dtype).sum()
+    mean = sums.sum(0) / count
+    variance = squares.sum(0) / count - mean * mean
+    running_mean, running_variance = _running(old_mean, old_variance, mean, variance, count, momentum)
+    # This page does name the unbiased estimate.
+    return running_mean, if_finite(running_variance.values), mean, if_finite(1 / np.sqrt(variance + eps))
+
+
+def _quantized(x: Any, mean: Any, variance: Any, *arguments: Any, call: NamedCall) -> Any:
+    scale, zero, new_scale, new_zero, weight, bias, eps = arguments
+    _, mean, variance, weight, bias = _channel_layout(call.x, mean, variance, weight, bias)
+    x = x.astype(mean.dtype)
+    y = Normed(x, np.abs(x)).plus(-zero).times(scale).plus(-mean).times(1 / np.sqrt(variance + eps))
+    y = y.times(weight).plus(bias).times(1 / new_scale).plus(new_zero)
+    error = FLOAT32_NOISE * y.size + (call.out.dtype != "INT32") * THROUGH_FLOAT16 * np.abs(y.values)
+    return quantized(y.values, error, call.out.dtype)
+
+
+def _counts(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
+    return 2 + data.indices(6)(draw, tensor, call)
+
+
+_GATHERING = ["0 <= momentum <= 1", "0 <= eps <= 0.01"]
+composed_norm(
+    "BatchNormGatherStatsWithCounts",
+    "x means rstds !runningMean? !runningVariance? momentum:float eps:float counts >mean >rstd",
+    _gathered,
+    rules=[
+        "x.rank >= 2",
+        "counts.rank == 1",
+        *shaped("(counts.numel, x.shape[1])", "means rstds"),
+        *shaped("x.shape[1:2]", "runningMean runningVariance"),
+    ],
+    usual=_GATHERING,
+    shapes="x.shape[1:2]",
+    data={
+        "rstds": data.between(0.25, 2),
+        "runningMean": data.POSITIVE,  # else the page promises no precision
+        "runningVariance": data.POSITIVE,
+        "counts": _counts,
+    },
+)
+composed_norm(
+    "SyncBatchNormGatherStats",
+    "sums squares counts !runningMean !runningVariance momentum:float eps:float >mean >rstd",
+    _gathered_sums,
+    rules=[
+        "sums.rank == 2",
+        "squares.shape == sums.shape",
+        "counts.shape == sums.shape[:1]",
+        *shaped("sums.shape[1:]", "runningMean runningVariance"),
+    ],
+    usual=_GATHERING,
+    shapes="sums.shape[1:]",
+    # With these ranges the variance is positive.
+    data={"sums": data.OrNonFinite(data.between(-5, 5)), "squares": data.between(20, 60), "counts": _counts},
+)
+op(
+    "QuantizedBatchNorm",
+    "x mean variance scale:scalar zero:scalar newScale:scalar newZero:scalar weight? bias? eps:float >out",
+    _quantized,
+    rules=["x.rank >= 2", *shaped(_PER_CHANNEL, "mean variance weight bias"), "newScale.value != 0", "eps >= 0"],
+    usual=[
+        *(f"0.01 <= {name}.value <= 100" for name in ("scale", "newScale")),
+        *(f"(0 if x.dtype == UINT8 else -128) <= {name}.value <= 127" for name in ("zero", "newZero")),
+    ],
+    shapes="x.shape",
+    data={"variance": data.POSITIVE},
+    styles=data.TAME,
 )

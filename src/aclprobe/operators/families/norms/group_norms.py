@@ -3,7 +3,10 @@
 from functools import partial
 from typing import Any
 
-from aclprobe.operators.families.common.curves import swish
+import numpy as np
+
+from aclprobe.operators import NamedCall, data
+from aclprobe.operators.families.common.curves import swish, swish_slope
 from aclprobe.operators.families.common.layers import along, mask_rules, masked, shaped
 from aclprobe.operators.families.common.norms import (
     affine,
@@ -15,6 +18,8 @@ from aclprobe.operators.families.common.norms import (
     standardized,
     through_standardizing,
 )
+from aclprobe.operators.families.common.quantized_norms import Normed, layer_normed
+from aclprobe.operators.families.common.quantizing import quantized
 
 
 def _by_group(x: Any, count: int, groups: int, channels: int) -> Any:
@@ -43,13 +48,13 @@ def _group_norm_backward(grad: Any, x: Any, mean: Any, rstd: Any, gamma: Any, *s
     return masked(mask, [of_input, (grad * normed).sum((0, 3)), grad.sum((0, 3))])
 
 
-_GROUP_RULES = [
+_CHANNEL_RULES = [
     "x.rank >= 2",
     "groups >= 1",
     "x.shape[1] % groups == 0",
-    "eps >= 0",
     *(f"{name}.numel == x.shape[1]" for name in ("gamma", "beta")),
 ]
+_GROUP_RULES = [*_CHANNEL_RULES, "eps >= 0"]
 _CHANNELS_SECOND = "layout is None or layout == 'NCHW'"  # which the page only recommends
 _PER_GROUP = "(x.shape[0], groups)"
 _grouped = partial(composed_norm, rules=_GROUP_RULES, shapes={"out": "x.shape", "mean": _PER_GROUP, "rstd": _PER_GROUP})
@@ -103,6 +108,53 @@ norm_gradient(
         *shaped("(count, groups)", "mean rstd"),
     ],
     data=saved_statistics(lambda made, call: (_by_group(made["x"], call.count, call.groups, call.width), (2, 3))),
+)
+
+
+def _swish_backward(grad: Any, mean: Any, rstd: Any, x: Any, gamma: Any, beta: Any, groups: int, *settings: Any) -> Any:
+    _, scale, *wanted = settings
+    normed = (x.reshape(len(x), groups, -1) - mean[..., None]) * rstd[..., None]
+    opened = affine(normed.reshape(x.shape), along(gamma, 1, x.ndim), along(beta, 1, x.ndim))
+    sizes = len(x), x.shape[1], None, groups, (True, *wanted)
+    return _group_norm_backward(grad * swish_slope(opened, scale), x, mean, rstd, gamma, *sizes)
+
+
+def _silu_quantized(
+    x: Any, gamma: Any, beta: Any, scale: Any, groups: int, eps: float, _: bool, *, call: NamedCall
+) -> Any:
+    if not x.size:
+        return None, 0.0, np.nan  # as the page says
+    y = layer_normed([x], x[0].size // groups, None, None, eps)
+    y = Normed(*(each.reshape(x.shape) for each in y)).times(along(gamma, 1, x.ndim)).plus(along(beta, 1, x.ndim))
+    y = Normed(swish(y.values), y.size).times(1 / along(scale, 1, x.ndim))
+    return quantized(y.values, y.error(call), call.out.dtype), *_group_norm(x, gamma, beta, groups, eps)[1:]
+
+
+norm_gradient(
+    "GroupNormSwishGrad",
+    "grad mean rstd x gamma beta groups:int layout?:str scale:float withGamma:bool withBeta:bool"
+    " >out >gradGamma >gradBeta",
+    _swish_backward,
+    rules=[
+        *_CHANNEL_RULES,
+        "x.numel > 0",
+        "grad.shape == x.shape",
+        *shaped(_PER_GROUP, "mean rstd"),
+        "not withGamma or gradGamma.numel == x.shape[1]",
+        "not withBeta or gradBeta.numel == x.shape[1]",
+    ],
+    usual=[_CHANNELS_SECOND, "abs(scale) <= 16"],
+    computes=_CHANNELS_SECOND,
+    shapes={"out": "x.shape"},
+    data={"mean": data.between(-1, 1), "rstd": data.between(0.2, 1)},  # they come before x, so are not made from it
+)
+_grouped(
+    "GroupNormSiluQuant",
+    "x gamma? beta? scale groups:int eps:float activate:bool >out >mean >rstd",
+    _silu_quantized,
+    rules=[*_GROUP_RULES, "scale.numel in (1, x.shape[1])"],
+    computes="activate",
+    data={"scale": data.between(0.05, 0.5)},
 )
 
 
