@@ -204,7 +204,7 @@ def _to_square_blocks(x: Any, given: Any, _: int, *, call: NamedCall) -> Any:
 
 def _given_scales(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
     """Powers of two, with the padding that quantization leaves."""
-    axis = getattr(call, "axis", -1) % call.x.rank
+    axis = getattr(call, "axis", -1) % len(call.x.shape)
     scales = 2.0 ** np.floor(draw.fractions(tensor.shape) * 12 - 14)
     if -(-call.x.shape[axis] // MX_BLOCK) % 2:
         np.moveaxis(scales, axis, 0)[-1, ..., 1] = ZERO_SCALE
