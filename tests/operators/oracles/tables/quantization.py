@@ -105,6 +105,15 @@ def dynamic_call(dtype, code, symmetric, mode, largest=0.0):
     return [*inputs, tensor(5, 12, dtype=dtype), scale, None if symmetric else scale]
 
 
+def ascend_quant(x, scale, zero, twice, mode, code, axis):
+    along = [-1 if at == axis % x.ndim else 1 for at in range(x.ndim)]
+    scaled = x * scale.reshape(along) ** (1 + twice) + (0 if zero is None else zero.reshape(along))
+    if code >= 34:
+        return to_levels(scaled, code)
+    whole = getattr(np, mode)(scaled)
+    return in_words(to_levels(whole, "INT4")) if code == 3 else to_levels(whole, code)
+
+
 def group_quant(x, scale, ends, zero, code):
     scaled = x * scale[group_of_each_row(np.diff(ends, prepend=0), len(x))] + (0 if zero is None else zero)
     return in_words(to_levels(scaled, "INT4")) if code == 3 else to_levels(scaled, code)
@@ -189,6 +198,7 @@ DRAWING = {
     "DynamicDualLevelMxQuant": two_levels,
     "DynamicBlockQuant DynamicBlockQuantV2": block_quant,
     "GroupedDynamicBlockQuant GroupedDynamicBlockQuantV2": grouped_block_quant,
+    "AscendQuantV3": ascend_quant,
     "GroupQuant": group_quant,
     "QuantMax": lambda x, scale, mode, code: with_peaks(x, scale, [len(x)], mode, code),
     "GroupedQuantMax": with_peaks,

@@ -84,7 +84,9 @@ _RULES = [
     packing_rule("x.shape"),
     "scale.dtype == (FLOAT8_E8M0 if out.dtype == FLOAT4_E2M1 else FLOAT)",
 ]
-_FACTORS = dict.fromkeys(("left", "right"), data.between(0.02, 0.5, signed=True))  # the products stay within FLOAT16
+# The products stay within FLOAT16, to which upstream's golden rounds them for BF16 too.
+_FACTOR = data.between(0.02, 0.5, signed=True)
+_FACTORS: dict[str, data.Maker] = {"x": data.OrNonFinite(data.finite), "left": _FACTOR, "right": _FACTOR}
 _flat = partial(
     op,
     by_name=True,

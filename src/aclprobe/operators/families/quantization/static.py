@@ -26,6 +26,7 @@ from aclprobe.operators.families.common.quantizing_calls import (
     rows_shape,
     some_groups,
     some_rounding,
+    with_size,
 )
 from aclprobe.operators.families.common.rounding import ROUNDINGS
 from aclprobe.operators.families.common.row_groups import by_row, group_ends
@@ -33,6 +34,7 @@ from aclprobe.operators.families.common.scales import scale_words
 from aclprobe.operators.tolerance import FLOAT32_NOISE
 
 _SCALES = {"scale": data.between(0.1, 8), "zero": data.between(-8, 8)}
+_INTEGER_ROUNDINGS = ("round", "ceil", "floor", "trunc")
 _static = partial(op, data=_SCALES, styles=data.SMALL)
 
 
@@ -63,6 +65,26 @@ def _anti_quant(x: Any, scale: Any, zero: Any, _: int, twice: bool, *, call: Nam
     return (x + given(zero, 0)) * (scale * scale if twice else scale)
 
 
+def _ascend_quant_calls(sample: Sample, has_axis: bool) -> dict[str, Any]:
+    floats = (*FLOAT8, "HIFLOAT8") if sample.soc == "A5" else ()
+    dtype = "INT8" if sample.soc == "310P" else sample.choice("INT8", "INT32", "INT4", *floats)
+    shape = rows_shape(sample, (2, 1, 3, 4), {"INT32": 8, "INT4": 2}.get(dtype, 1))
+    x = sample.tensor(shape, sample.choice("FLOAT16", "FLOAT", *([] if sample.soc == "310P" else ["BF16"])))
+    axis = -2 if has_axis and len(shape) > 1 and sample.soc != "310P" and sample.chance(0.3) else -1
+    scale = sample.tensor(sample.choice((shape[axis],), (1,), with_size((1,) * len(shape), axis, shape[axis])), x.dtype)
+    modes = ("round", "hybrid") if dtype == "HIFLOAT8" else ("round",) if dtype in FLOAT8 else _INTEGER_ROUNDINGS
+    return {
+        "x": x,
+        "scale": scale,
+        "zero": scale if sample.chance() else None,
+        "twice": sample.chance(),
+        "rounding": sample.choice(*modes),
+        "code": code_of(dtype),
+        "axis": axis + len(shape) * sample.chance(),
+        "out": sample.tensor(with_size(shape, -1, shape[-1] // 8) if dtype == "INT32" else shape, dtype),
+    }
+
+
 def _per_axis_rules(axis: str) -> list[str]:
     return [f"scale.numel == 1 or scale.numel == x.shape[{axis}]", "zero.numel == scale.numel"]
 
@@ -75,7 +97,7 @@ for _name, _parameter, _axis in (("AscendQuant", "", "-1"), ("AscendQuantV3", "a
         rules=[
             f"is_axis({_axis}, x.rank)",
             *_per_axis_rules(_axis),
-            "rounding in ('round', 'ceil', 'floor', 'trunc', 'hybrid')",
+            f"rounding in {(*_INTEGER_ROUNDINGS, 'hybrid')}",
             "rounding != 'hybrid' or out.dtype == HIFLOAT8",
             *names_the_dtype("code", "INT8", "INT32", "INT4", "HIFLOAT8", *FLOAT8),
             packing_rule("x.shape"),
@@ -86,6 +108,8 @@ for _name, _parameter, _axis in (("AscendQuant", "", "-1"), ("AscendQuantV3", "a
             "zero.shape == scale.shape",
         ],
         shapes=packed_shape("x.shape"),
+        computes="not private(x)",  # the pages do not give the size of the blocks
+        samples=partial(_ascend_quant_calls, has_axis=bool(_parameter)),
     )
 _static(
     "Quantize",
