@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 
-class Blocks(NamedTuple):
+class AxisBlocks(NamedTuple):
     axis: int  # counted from the end
     starts: Any
     sizes: Any
@@ -28,7 +28,7 @@ class Blocks(NamedTuple):
         return np.moveaxis(result, 0, self.axis)
 
 
-def blocks_along(shape: tuple[int, ...], axis: int, size: int, ends: Any = None, multiple: int = 1) -> Blocks:
+def blocks_along(shape: tuple[int, ...], axis: int, size: int, ends: Any = None, multiple: int = 1) -> AxisBlocks:
     """The last block may be shorter. The number of places is a multiple of `multiple`.
 
     With `ends`, the axis is first cut into groups, and the last of them ends where the axis does. Each group's scales
@@ -48,17 +48,17 @@ def blocks_along(shape: tuple[int, ...], axis: int, size: int, ends: Any = None,
             (firsts[group] // span + group) * multiple + within,
             (length // span + ends.size) * multiple,
         )
-    return Blocks(axis, starts, np.diff(starts, append=length), places, place_count)
+    return AxisBlocks(axis, starts, np.diff(starts, append=length), places, place_count)
 
 
-def peaks_of(magnitudes: Any, cuts: list[Blocks]) -> Any:
+def peaks_of(magnitudes: Any, cuts: list[AxisBlocks]) -> Any:
     """The largest value of each block, where several axes are cut."""
     for blocks in cuts:
         magnitudes = blocks.peaks(magnitudes)
     return magnitudes
 
 
-def spread_over(scales: Any, cuts: list[Blocks]) -> Any:
+def spread_over(scales: Any, cuts: list[AxisBlocks]) -> Any:
     for blocks in cuts:
         scales = blocks.spread(scales)
     return scales

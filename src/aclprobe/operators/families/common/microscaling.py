@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aclprobe.operators import Levels, NamedCall
-from aclprobe.operators.families.common.blocks import Blocks, blocks_along, peaks_of, spread_over
+from aclprobe.operators.families.common.blocks import AxisBlocks, blocks_along, peaks_of, spread_over
 from aclprobe.operators.families.common.quantizing import names_the_dtype
 from aclprobe.operators.families.common.rounding import NARROW_FLOATS, floor_log2, rounded, rounded_range
 
@@ -75,7 +75,7 @@ def both_axes_shapes(shape: str, groups: str | None = None) -> dict[str, str]:
     return {"out": shape, "scale": mx_scale_shape(shape), "outDown": shape, "scaleDown": down}
 
 
-def mx_blocks(x: Any, mode: MxMode, error: Any, cuts: list[Blocks]) -> tuple[Levels, Levels]:
+def mx_blocks(x: Any, mode: MxMode, error: Any, cuts: list[AxisBlocks]) -> tuple[Levels, Levels]:
     """The levels, and one scale for each block. A block that holds inf or NaN has the scale NaN, and any levels."""
     rounding = mode.rounding or "rint"
     peaks = peaks_of(np.abs(x), cuts)
@@ -114,7 +114,7 @@ def _shared_exponents(peaks: Any, mode: MxMode) -> Any:
     return np.clip(np.where(peaks == 0, -_EXPONENT_LIMIT, exponents), -_EXPONENT_LIMIT, _EXPONENT_LIMIT)
 
 
-def in_pairs(scales: Levels, blocks: Blocks) -> Levels:
+def in_pairs(scales: Levels, blocks: AxisBlocks) -> Levels:
     """One scale for each block, as a tensor holds them. The pairs in the gaps between groups may hold anything."""
 
     def paired(values: Any, filler: float) -> Any:

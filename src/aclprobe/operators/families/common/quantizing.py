@@ -9,7 +9,7 @@ from aclprobe.acl.dtypes import DTYPES
 from aclprobe.acl.storage import INT4_PER_INT32, pack_int4
 from aclprobe.operators import Levels, Loose, NamedCall, data
 from aclprobe.operators.families.common import rounding as narrow
-from aclprobe.operators.families.common.blocks import Blocks, peaks_of, spread_over
+from aclprobe.operators.families.common.blocks import AxisBlocks, peaks_of, spread_over
 
 PACKED_INT4 = "INT4 in INT32"  # in the place of a dtype
 THROUGH_FLOAT16 = 2.0**-10  # the cast to an 8-bit integer may go by way of FLOAT16
@@ -92,7 +92,7 @@ def by_blocks(
     x: Any,
     dtype: str,
     noise: float,
-    cuts: list[Blocks],
+    cuts: list[AxisBlocks],
     rounding: str = "rint",
     largest: float = 0,
     scale_range: tuple[float, float] = (0, np.inf),

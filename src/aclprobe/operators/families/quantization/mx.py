@@ -7,7 +7,7 @@ import numpy as np
 
 from aclprobe.acl.call import Tensor
 from aclprobe.operators import EXACT, ROUNDED, Levels, Loose, NamedCall, Sample, Tolerance, data, op
-from aclprobe.operators.families.common.blocks import Blocks, blocks_along
+from aclprobe.operators.families.common.blocks import AxisBlocks, blocks_along
 from aclprobe.operators.families.common.microscaling import (
     MX_BLOCK,
     ZERO_SCALE,
@@ -154,14 +154,14 @@ _mx(
 )
 
 
-def _square_cuts(shape: tuple[int, ...]) -> list[Blocks]:
+def _square_cuts(shape: tuple[int, ...]) -> list[AxisBlocks]:
     return [blocks_along(shape, axis, MX_BLOCK, multiple=2) for axis in (-2, -1)]
 
 
-def _for_both_axes(scales: Levels, down: Blocks, across: Blocks) -> list[Levels]:
+def _for_both_axes(scales: Levels, down: AxisBlocks, across: AxisBlocks) -> list[Levels]:
     """The scale of each square block, repeated for its rows and for its columns."""
 
-    def repeated(blocks: Blocks) -> Levels:
+    def repeated(blocks: AxisBlocks) -> Levels:
         return Levels(blocks.spread(scales.values), lambda: blocks.spread(scales.computed_slack()))
 
     return [in_pairs(repeated(down), across), in_pairs(repeated(across), down)]
