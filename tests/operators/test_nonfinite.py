@@ -30,6 +30,10 @@ NOT_CAUGHT = {
     "it runs only on chips that saturate": "InstanceNorm BidirectionLSTM BidirectionLSTMV2",
     "the floats are scales, chances or a spread, which must be numbers": "AmpUpdateScale AscendAntiQuant QuantMatmulV3"
     " Multinomial MultinomialTensor NormalFloatTensor",
+    "the factors have 8 bits or fewer, and the other floats are scales": "QuantMatmulReduceSumWeightNz"
+    " TransposeQuantBatchMatMul TransposeQuantBatchMatMulWeightNz",
+    "no page gives a level to such a factor or product": "BatchMatmulQuant QuantMatmulActivationQuantWeightNz"
+    " QuantMatmulDequant RotateQuant",
     "draws about such a mean have no moments": "NormalTensorFloat NormalTensorTensor",
     "no page gives them a level or a bin": "AscendQuant AscendQuantV3 Quantize RmsNormQuant Histc"
     " LayerNormQuant QuantizedBatchNorm",

@@ -52,6 +52,7 @@ class Correction(Data, frozen=True):
     changes: tuple[Change, ...] = ()
     rules: tuple[AnchoredRule, ...] = ()
     optional: tuple[str, ...] = ()
+    strided: tuple[str, ...] = ()
     reads: tuple[str, ...] = ()
     replaces: tuple[str, ...] = ()  # "ANCHOR" for all of a sentence's rules, "ANCHOR:TOPIC" for those on one topic
     rests_on: tuple[str, ...] = ()  # other sentences that the page must have
@@ -85,6 +86,7 @@ class Correction(Data, frozen=True):
             tuple(sentences[anchor].line for anchor in self.reads),
             cite=self.cite,
             cite_zh=self.cite_zh,
+            strided=self.strided,
         )
         selected = {rule for each in self.replaces for rule in _selected(each, contract, sentences)}
         gone = {rule: rule.line for rule in contract.rules if rule in selected}

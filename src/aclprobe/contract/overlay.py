@@ -59,6 +59,7 @@ class Overlay(Data, frozen=True):
     replaces: tuple[Topic | int, ...] = ()  # the page's rules on these topics or lines, if any, give way to `rules`
     cite: str | None = None
     cite_zh: str | None = None
+    strided: tuple[str, ...] = ()  # tensors that may be non-contiguous after all
 
 
 class _OverlayFile(Data, frozen=True):
@@ -154,7 +155,7 @@ def apply_overlay(contract: Contract, overlay: Overlay, origin: Origin, mended: 
     rules = list(contract.rules)
     for change in overlay.changes:
         rules = _changed(rules, _cited(change, overlay), contract)
-    for name in overlay.optional:
+    for name in (*overlay.optional, *overlay.strided):
         if name not in contract.names:
             hint = did_you_mean(name, contract.names)
             raise InputError(Message("overlay.no_such_param", api=contract.api, name=repr(name), hint=hint))
@@ -164,6 +165,11 @@ def apply_overlay(contract: Contract, overlay: Overlay, origin: Origin, mended: 
     return replace(
         contract,
         rules=tuple(rules),
-        params=tuple(replace(p, optional=True) if p.name in overlay.optional else p for p in contract.params),
+        params=tuple(
+            replace(
+                p, optional=p.optional or p.name in overlay.optional, strided=p.strided or p.name in overlay.strided
+            )
+            for p in contract.params
+        ),
         unread=tuple(sentence for sentence in contract.unread if sentence.line not in overlay.reads),
     )

@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from aclprobe.acl.call import Scalar
 from aclprobe.acl.dtypes import DTYPES, integer_range
 from aclprobe.operators import ROUNDED, SUM, Loose, NamedCall, data, op
 from aclprobe.operators.families.common.cube import FLOAT16_LARGEST, cube_tolerance, dtypes_in
 from aclprobe.operators.families.common.curves import gelu
 from aclprobe.operators.families.common.layers import given
 from aclprobe.operators.families.common.scales import dequantized, product_scales
-from aclprobe.operators.tolerance import least_precise, noise_of
+from aclprobe.operators.families.common.weights import matrix, of_whole_matrix, product_sizes, shows_blocks
+from aclprobe.operators.samples import Sample
+from aclprobe.operators.tolerance import STANDARD, least_precise, noise_of
 
 _product = partial(op, tolerance=cube_tolerance, styles=data.SMALL, nonfinite="contained")
 _MATRICES = ["a.rank == 2", "b.rank == 2", "b.shape[0] == a.shape[1]"]
@@ -82,6 +85,45 @@ for _name, _rules, _shape, _batch in (
     )
 
 
+def _blocked_call(sample: Sample, batch_rank: int = 0, step: int = 1) -> dict[str, Any]:
+    dtype = sample.choice("FLOAT16", *(() if sample.soc == "310P" else ("BF16",)))
+    rows, depth, columns = product_sizes(sample, step, step)
+    batch = (sample.integer(1, 2 if sample.is_large else 4),) * batch_rank
+    addend = sample.choice((columns,), (1, columns), (rows, 1), (1, 1), (rows, columns))
+    return {
+        "self": sample.tensor(addend, dtype),
+        "a": matrix(sample, (*batch, rows, depth), dtype, transposed=sample.chance(0.2)),
+        "b": matrix(sample, (*batch, depth, columns), dtype, "FRACTAL_NZ", transposed=step == 1 and sample.chance()),
+        "beta": Scalar(sample.choice(1.0, 0.5, 0.0, -2.0), "FLOAT"),
+        "alpha": Scalar(sample.choice(1.0, -1.5), "FLOAT"),
+        "out": sample.tensor((*batch, rows, columns), dtype),
+        "cubeMathType": 0 if batch or sample.soc == "A5" else sample.choice(0, 1),
+    }
+
+
+_WHOLE_MATRIX = f"not {shows_blocks('b')}"
+_blocked_product = partial(_product, usual=_WHOLE_MATRIX, computes=_WHOLE_MATRIX)
+for _name, _rules, _batch_rank in (("MatmulWeightNz", _MATRICES, 0), ("BatchMatMulWeightNz", _BATCHES, 1)):
+    _blocked_product(
+        _name,
+        "a b >out cubeMathType:int",
+        _matmul,
+        rules=[_rules[0], *of_whole_matrix("b", *_rules[1:], f"out.shape == {_SHAPE}")],
+        samples=partial(_blocked_call, batch_rank=_batch_rank),
+    )
+_blocked_product(
+    "AddmmWeightNz",
+    "self a b beta:scalar alpha:scalar >out cubeMathType:int",
+    lambda c, a, b, beta, alpha, _, *, call: _scaled_sum(c, a, b, beta, alpha, call),
+    rules=[
+        _MATRICES[0],
+        *of_whole_matrix("b", *_MATRICES[1:], f"out.shape == {_SHAPE}"),
+        "broadcasts_to(self.shape, out.shape)",
+    ],
+    samples=_blocked_call,
+)
+
+
 def _addmv(c: Any, a: Any, b: Any, alpha: Any, beta: Any, _: int, *, call: NamedCall) -> Loose:
     """Integers are multiplied and added in their own promoted dtype, however wide the output."""
     result = _scaled_sum(c, a, b, beta, alpha, call)
@@ -134,29 +176,52 @@ def _transposed_batches(a: Any, b: Any, _bias: Any, scale: Any, perm_a: Any, per
     return by_row.reshape(len(by_row), rest[-1], -1).swapaxes(0, 1)
 
 
+def _transposed_blocked_call(sample: Sample) -> dict[str, Any]:
+    call = _blocked_call(sample, 1, 16)
+    (batch, rows, depth), columns, dtype = call["a"].shape, call["b"].shape[2], call["a"].dtype
+    by_row, is_flipped = sample.chance(), sample.soc == "A5" and sample.chance()
+    is_quantized = dtype == "FLOAT16" and sample.chance(0.3)
+    parts = 1 if is_quantized else sample.choice(1, batch)
+    shape = (rows, batch, columns) if parts == 1 else (parts, rows, columns)
+    return call | {
+        "a": sample.tensor((rows, batch, depth) if by_row else (batch, rows, depth), dtype),
+        "b": sample.tensor((batch, columns, depth) if is_flipped else (batch, depth, columns), dtype, "FRACTAL_NZ"),
+        "scale": sample.tensor((batch * columns,), "UINT64") if is_quantized else None,
+        "permA": (1, 0, 2) if by_row else (0, 1, 2),
+        "permB": (0, 2, 1) if is_flipped else (0, 1, 2),
+        "permOut": (1, 0, 2),
+        "parts": parts,
+        "out": sample.tensor((rows, 1, batch * columns), "INT8") if is_quantized else sample.tensor(shape, dtype),
+    }
+
+
 _ROWS, _BATCH, _COLUMNS = "a.shape[permA[1]]", "b.shape[0]", "b.shape[permB[2]]"
-_product(
-    "TransposeBatchMatMul",
-    "a b bias? scale? permA:ints permB:ints permOut:ints cubeMathType:int parts:int >out",
-    _transposed_batches,
-    rules=[
-        *_BATCHES[:2],
-        "permA in ((0, 1, 2), (1, 0, 2))",
-        "permB in ((0, 1, 2), (0, 2, 1))",
-        "permOut == (1, 0, 2)",
-        f"a.shape[permA[0]] == {_BATCH}",
-        "a.shape[2] == b.shape[permB[1]]",
-        "parts >= 1",
-        f"{_BATCH} % parts == 0",
-        f"scale.shape == ({_BATCH} * {_COLUMNS},)",
-        "(scale is not None) == (out.dtype == INT8)",
-    ],
-    shapes=f"({_ROWS}, 1, {_BATCH} * {_COLUMNS}) if scale is not None else ({_ROWS}, {_BATCH}, {_COLUMNS})"
-    f" if parts == 1 else (parts, {_ROWS}, {_BATCH} * {_COLUMNS} // parts)",
-    usual="scale is None or parts == 1",
-    computes="bias is None",
-    data={"scale": product_scales},
-)
+for _name, _define in (
+    ("TransposeBatchMatMul", _product),
+    ("TransposeBatchMatMulWeightNz", partial(_product, samples=_transposed_blocked_call)),
+):
+    _define(
+        _name,
+        "a b bias? scale? permA:ints permB:ints permOut:ints cubeMathType:int parts:int >out",
+        _transposed_batches,
+        rules=[
+            *_BATCHES[:2],
+            "permA in ((0, 1, 2), (1, 0, 2))",
+            "permB in ((0, 1, 2), (0, 2, 1))",
+            "permOut == (1, 0, 2)",
+            f"a.shape[permA[0]] == {_BATCH}",
+            "a.shape[2] == b.shape[permB[1]]",
+            "parts >= 1",
+            f"{_BATCH} % parts == 0",
+            f"scale.shape == ({_BATCH} * {_COLUMNS},)",
+            "(scale is not None) == (out.dtype == INT8)",
+        ],
+        shapes=f"({_ROWS}, 1, {_BATCH} * {_COLUMNS}) if scale is not None else ({_ROWS}, {_BATCH}, {_COLUMNS})"
+        f" if parts == 1 else (parts, {_ROWS}, {_BATCH} * {_COLUMNS} // parts)",
+        usual="scale is None or parts == 1",
+        computes="bias is None",
+        data={"scale": product_scales},
+    )
 
 _EPILOGUES: dict[str, Callable[[Any, Any], Any]] = {
     "": lambda y, _: y,
@@ -207,5 +272,16 @@ op(
     shapes=f"terms[0].shape + terms[1].shape if {_OUTER} else terms[1].shape[:4]",
     # Having no cubeMathType, it may narrow FLOAT.
     tolerance=SUM._replace(noise=2.0**-9),
+    styles=data.SMALL,
+)
+
+op(
+    "MatmulEmuSplitWeight",
+    "a b low >out lowScale:float outDtype:int",
+    lambda a, high, low, low_scale, _: a @ high + low_scale * (a @ low),
+    rules=[*_MATRICES, "low.shape == b.shape"],
+    shapes=_SHAPE,
+    # The standard for BF16 inputs would hide the low part, which is the purpose of this operator.
+    tolerance=SUM._replace(scale=STANDARD["FLOAT"][0] / STANDARD["BF16"][0]),
     styles=data.SMALL,
 )
