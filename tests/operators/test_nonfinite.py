@@ -27,7 +27,9 @@ NOT_CAUGHT = {
     " MaxPool2dWithIndicesBackward MaxPool2dWithMask MoeInitRoutingV3"
     " ClippedSwigluGrad TransQuantParamV3"
     " SignBitsPack TransQuantParamV2",
-    "it runs only on chips that saturate": "InstanceNorm BidirectionLSTM BidirectionLSTMV2",
+    "its least legal call is too large for this test": "FusedFloydAttention FusedFloydAttentionGrad"
+    " QuantFlashAttentionScore",
+    "it runs only on chips that saturate": "SwinAttentionScoreQuant InstanceNorm BidirectionLSTM BidirectionLSTMV2",
     "the floats are scales, chances or a spread, which must be numbers": "AmpUpdateScale AscendAntiQuant QuantMatmulV3"
     " Multinomial MultinomialTensor NormalFloatTensor",
     "the factors have 8 bits or fewer, and the other floats are scales": "QuantMatmulReduceSumWeightNz"
