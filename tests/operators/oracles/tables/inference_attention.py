@@ -102,8 +102,8 @@ class Loops:
             keys = np.hstack([keys, self.stored([self.keyRope], *place)])
         if self.get("keySharedPrefix") is not None:
             shared = range((self.actualSharedPrefixLen or [self.keySharedPrefix.shape[self.axis]])[0])
-            keys = np.vstack([self.stored([self.keySharedPrefix], 0, shared, head), keys])
-            values = np.vstack([self.stored([self.valueSharedPrefix], 0, shared, head), values])
+            keys = np.vstack([self.stored([numbers(self.keySharedPrefix)], 0, shared, head), keys])
+            values = np.vstack([self.stored([numbers(self.valueSharedPrefix)], 0, shared, head), values])
         return self.dequantized(0, keys, *place), self.dequantized(1, values, *place)
 
     def query_at(self, *place):
@@ -159,13 +159,13 @@ class Loops:
                         powers = powers * first_float(self.deqScale2)
                     yield (sequence, row, head), powers @ values[seen] / total, np.log(total)
 
-    def quantized(self, out, head):
+    def quantized(self, out, head, dtype):
         scale = self.quantScale2
         scale, offset = (
             x.item() if x.size == 1 else np.split(x.ravel(), self.numHeads)[head]
             for x in (scale, np.zeros(1) if self.quantOffset2 is None else self.quantOffset2)
         )
-        return np.clip(np.rint(out * scale + offset), -128, 127)
+        return np.clip(np.rint(out * scale + offset), -128, 127) if dtype == "INT8" else out * scale + offset
 
 
 def by_loops(spec, arguments, soc, *operands):
@@ -175,7 +175,7 @@ def by_loops(spec, arguments, soc, *operands):
     for place, values, logarithm in loops.rows():
         is_quantized = loops.get("quantScale2") is not None
         token(out, loops.out_layout, loops.numHeads, *place)[:] = (
-            loops.quantized(values, place[2]) if is_quantized else values
+            loops.quantized(values, place[2], arguments["attentionOut"].dtype) if is_quantized else values
         )
         if lse is not None:
             token(lse, "TND" if loops.packed else "BNSD", 0, *place)[:] = logarithm

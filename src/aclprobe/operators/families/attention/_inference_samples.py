@@ -151,8 +151,11 @@ class SceneSampler:
         self._extras()
 
     def causal(self) -> None:
+        plan = self.plan
+        if self.is_recent and self.sample.chance(0.25):  # the prompt of MLA
+            plan.width, plan.rope_dtype = 128, plan.dtype
         self._ragged(0.4)
-        self.plan.has_lse = self.sample.chance()
+        plan.has_lse = self.sample.chance()
         self._compressed(masks.RIGHT_DOWN, masks.LEFT_UP, masks.BAND)
 
     def decoding(self) -> None:
@@ -269,14 +272,18 @@ class SceneSampler:
         if self.terms.has_lists:
             plan.queries = self.sample.choice(1, plan.queries) if self.has("sparseMode") else 1
         self._output_scales()
+        if self.is_a5:
+            plan.out_dtype = self.sample.choice("INT8", "FLOAT8_E4M3FN", "HIFLOAT8")
         self._ragged(0.4)
 
     def shared_scales(self) -> None:
         plan, sample = self.plan, self.sample
-        plan.queries, plan.key_dtype, plan.width = 1, "INT8", sample.choice(64, 128, 32)
+        plan.key_dtype, plan.width, queries, plan.queries = "INT8", sample.choice(64, 128, 32), plan.queries, 1
         self._paged(32, 128) if sample.chance(0.4) else self._ragged(0.5)
         mode = plan.others["antiquantMode"] = sample.integer(0, self.has("antiquantMode"))
         shape = (2,) if mode == 0 and sample.chance(0.3) else (2, *self._scale_shape(mode)[1:])
+        if self.has("antiquantMode") and mode == 0 and not plan.cache and sample.chance():
+            plan.queries, plan.dtype = queries, "FLOAT16"
         for name in ("antiquantScale", "antiquantOffset")[: sample.integer(1, 2)]:
             plan.give(name, shape, "FLOAT" if mode else plan.dtype)
         self._extras()
@@ -292,8 +299,22 @@ class SceneSampler:
         plan.queries, plan.dtype = 1, "FLOAT16" if modes == (0, 1) else plan.dtype
         is_paged = modes[0] in (4, 5) or (plan.key_dtype == "INT8" and sample.chance(0.3))
         self._paged(32, 128) if is_paged else self._ragged(0.5)
+        if modes == (0, 0) and plan.key_dtype == "INT8" and not is_paged and sample.chance():
+            plan.prefix = sample.integer(1, 20)
         self._own_scales(modes)
         self._extras()
+
+    def blocked_scales(self) -> None:
+        """An INT8 cache in the layout NZ."""
+        plan, sample = self.plan, self.sample
+        plan.dtype, plan.key_dtype, plan.width, plan.queries = "BF16", "INT8", 128, sample.choice(1, 1, 3)
+        self._paged(128)
+        plan.cache, plan.query_lengths, mode = "NZ", None, sample.integer(0, 1)
+        plan.others |= {"innerPrecise": 1, "keyAntiquantMode": mode, "valueAntiquantMode": mode}
+        for name in ("keyAntiquantScale", "valueAntiquantScale"):
+            plan.give(name, self._scale_shape(mode)[plan.queries == 1 :], "FLOAT" if mode else "BF16")
+        if plan.queries > 1:
+            self._compressed(masks.RIGHT_DOWN)
 
     def sink(self) -> None:
         plan = self.plan

@@ -1,13 +1,11 @@
 """What a call of an inference form of attention asks for, from the descriptions of its arguments alone."""
 
 from functools import cached_property
-from math import prod
 from typing import Any
 
 import numpy as np
 
 from aclprobe.acl.call import Tensor
-from aclprobe.acl.storage import INT4_PER_INT32
 from aclprobe.operators import NamedCall
 from aclprobe.operators.families.common import attention_masks as masks
 from aclprobe.operators.families.common.attention_layouts import input_layout, lengths_from_ends, lengths_of
@@ -124,15 +122,6 @@ class InferenceScene:
         if len(shape) == 2 and not self.is_plain_decoding:
             return (1, 1, *shape)
         return (shape[0], *[1] * (4 - len(shape)), *shape[1:])
-
-    @property
-    def value_width(self) -> int:
-        value = members(self.call.value)[0]
-        if self.is_paged:
-            width = prod(value.shape[1:]) // self.call.blockSize // self.key_heads
-        else:
-            width = value.shape[-1] // (self.key_heads if "H" in self.layout else 1)
-        return int(width * (INT4_PER_INT32 if value.dtype == "INT32" else 1))
 
     @property
     def antiquant_modes(self) -> tuple[int, int]:

@@ -21,6 +21,7 @@ from aclprobe.operators.families.common.attention_layouts import (
 from aclprobe.operators.families.common.layers import given, rounding_of
 from aclprobe.operators.families.common.quantizing import quantized
 from aclprobe.operators.families.common.scales import scale_and_offset
+from aclprobe.rules.language import NOT_APPLICABLE
 
 # Where the query is quantized, a kernel quantizes its probabilities too. These are the relative error of that, and
 # the least error as a share of the row's largest probability. INT8 with quantScale1 has that scale's instead.
@@ -107,7 +108,8 @@ def _hidden(scene: InferenceScene, args: NamedArguments, queries: tuple[Any, Any
     hidden = masks.hidden_scores(mode, mask, scene.shape, query_ends, key_ends, before, after)
     if scene.pads_queries or scene.pads_keys:
         hidden = hidden | within(query_starts, scene.shape[0])[:, None, :, None]
-        hidden = hidden | within(key_starts, scene.shape[1])[:, None, None, :]
+        # Where the padding leaves no room for a sequence, a decoding kernel writes zeros.
+        hidden = hidden | within(key_starts, scene.shape[1])[:, None, None, :] | (key_starts.min() < 0)
     return hidden
 
 
@@ -162,7 +164,8 @@ def _attention(scene: InferenceScene, args: NamedArguments, hidden: Any) -> Atte
 def attend(*, call: NamedCall, **named: Any) -> Any:
     """attentionOut, and softmaxLse in the versions that have it."""
     scene, args = InferenceScene(call), NamedArguments(named)
-    out, lse = _outputs(scene, args) if scene.keys[0].numel else (Loose(0.0, args.quantOffset2 is not None), np.inf)
+    has_keys = any(key.numel for key in scene.keys)
+    out, lse = _outputs(scene, args) if has_keys else (Loose(0.0, args.quantOffset2 is not None), np.inf)
     return out if args.softmaxLseFlag is None else (out, lse if args.softmaxLseFlag else None)
 
 
@@ -204,7 +207,7 @@ def is_computed(call: NamedCall) -> bool:
     try:
         scene = InferenceScene(call)
         return _has_settled_masks(scene) and _has_settled_scales(scene)
-    except (AttributeError, TypeError, LookupError, ArithmeticError, ValueError):  # the call breaks a rule
+    except NOT_APPLICABLE:  # the call breaks a rule
         return False
 
 
@@ -213,6 +216,8 @@ def _has_settled_masks(scene: InferenceScene) -> bool:
     if scene.is_plain_decoding and scene.has_compressed_mask and args.sparseMode != masks.RIGHT_DOWN:
         return False
     if (scene.pads_queries or scene.pads_keys) and (scene.is_packed or scene.prefix_length or scene.mode == masks.TREE):
+        return False
+    if scene.mode == masks.TREE and (scene.query_lengths > scene.key_lengths).any():
         return False
     shapes = [] if args.pseShift is None else [args.pseShift.shape]
     if args.attenMask is not None and scene.mode in (masks.DEFAULT, masks.WHOLE_MASK):
@@ -231,7 +236,8 @@ def _has_settled_scales(scene: InferenceScene) -> bool:
         is_by_token = any(mode not in (scenes.PER_CHANNEL, scenes.PER_HEAD) for mode in scene.antiquant_modes)
         return args.queryRope is None and not (is_by_token and args.keySharedPrefix)
     if args.dequantScaleQuery is None:
-        return scale is None and None not in (args.deqScale1, args.quantScale1, args.deqScale2)
+        has_scales = None not in (args.deqScale1, args.quantScale1, args.deqScale2)
+        return has_scales and scale is None and args.query.dtype == "INT8"
     modes = (scenes.PER_CHANNEL,) * 2 if scene.is_latent else (scenes.PER_TOKEN_AND_HEAD, scenes.PER_HEAD)
     has_its_parts = scene.is_latent or (scene.is_paged and args.queryRope is None)
     return (

@@ -42,7 +42,7 @@ define(
     "FusedInferAttentionScoreV4",
     f"{_INPUTS_4} {_NUMBERS_2} queryQuantMode:int {_OUTPUTS}",
     _LAYOUTS_4,
-    (*_SCENES_4, *_BEFORE_A5, SceneSampler.tree),
+    (*_SCENES_4, *_BEFORE_A5, SceneSampler.tree, SceneSampler.blocked_scales),
 )
 define(
     "FusedInferAttentionScoreV5",
