@@ -14,7 +14,7 @@ from aclprobe.operators.families.common.curves import sigmoid
 States = Sequence[Any]  # h, and for an LSTM c
 
 
-class Cell(NamedTuple):
+class RecurrentCell(NamedTuple):
     gates: int
     # From the products of the input and of h, and the states: the new states, and what is saved for the gradient.
     step: Callable[[Any, Any, States], tuple[States, Sequence[Any]]]
@@ -65,12 +65,12 @@ def _gru_gradient(grads: States, saved: Sequence[Any], states: States) -> tuple[
     return np.concatenate([*of_gates, of_n], 1), np.concatenate([*of_gates, of_n * r], 1), (of_h * z,)
 
 
-LSTM = Cell(4, _lstm_step, _lstm_gradient, (4, 5))
-GRU = Cell(3, _gru_step, _gru_gradient, (4,))
+LSTM = RecurrentCell(4, _lstm_step, _lstm_gradient, (4, 5))
+GRU = RecurrentCell(3, _gru_step, _gru_gradient, (4,))
 
 
 class Stack(NamedTuple):
-    cell: Cell
+    cell: RecurrentCell
     params: Sequence[Any]
     initial: Sequence[Any]  # each state, as [passes, batch, hidden]
     directions: int

@@ -108,9 +108,9 @@ def _shares(draw: data.Draw, tensor: Tensor, _: NamedCall) -> Any:
 
 def _call(sample: Sample, dtypes: tuple[str, ...] = ("FLOAT16", "BF16", "FLOAT")) -> dict[str, Any]:
     dtype = sample.choice(*dtypes)
-    shape = (
-        (1, sample.choice(32000, 129280, 151936)) if sample.is_large else (sample.size(), sample.size() * sample.size())
-    )
+    shape = sample.size(), sample.size() * sample.size()
+    if sample.is_large:  # sorting a whole vocabulary costs much, so the largest are rare
+        shape = 1, sample.choice(129280, 151936) if sample.chance(0.05) else sample.choice(2048, 4097, 8193, 32000)
     logits, wide, per_row = sample.tensor(shape, dtype), sample.tensor(shape, "FLOAT"), sample.tensor(shape[:1], dtype)
     with_candidates = sample.chance(0.3)
     return {
@@ -153,8 +153,11 @@ op(
 
 _SAMPLER_RULES = [*_RULES, "logits.numel > 0", "noise.shape == logits.shape"]
 _SAMPLER_DATA = {"logits": _logits, "k": _counts, "p": _shares, "noise": data.between(0.01, 4)}
+_SORTING = "logits.numel * 8"  # it takes several sorts, each with wide indices
 _SAMPLER_USUAL = ["0 <= eps <= 0.001", "guess >= 1"]
-_sampler = partial(op, by_name=True, samples=_call, tolerance=Tolerance(noise=0), styles=("plain", "ties"))
+_sampler = partial(
+    op, work=_SORTING, by_name=True, samples=_call, tolerance=Tolerance(noise=0), styles=("plain", "ties")
+)
 _sampler(
     "TopKTopPSample",
     "logits k p noise? eps:float withLogits:bool guess:int >chosen >kept",

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from aclprobe.operators import Loose, NamedCall, data, op
+from aclprobe.operators import Loose, NamedCall, Sample, data, op
 from aclprobe.operators.families.common.layers import rounding_of, shaped
 from aclprobe.operators.families.common.norms import (
     affine,
@@ -14,7 +14,14 @@ from aclprobe.operators.families.common.norms import (
     standardized,
     through_standardizing,
 )
-from aclprobe.operators.families.common.quantized_norms import Normed, by_own_scale, layer_normed
+from aclprobe.operators.families.common.quantized_norms import (
+    BYTE_LEVELS,
+    SMALL_SCALES,
+    Normed,
+    by_own_scale,
+    layer_normed,
+    norm_call,
+)
 
 
 def _per_sequence(values: Any, x: Any) -> Any:
@@ -56,6 +63,14 @@ def _quantized(
     return *by_own_scale(y, smooth, call.out.dtype, call), None
 
 
+def _quantized_call(sample: Sample) -> dict[str, Any]:
+    arguments = norm_call(sample, BYTE_LEVELS if sample.soc == "A5" else ("INT8",))
+    x, row = arguments["x"], arguments["gamma"]
+    per_sequence = sample.tensor((*x.shape[:-2], *sample.choice((), (1,)), x.shape[-1]), x.dtype)
+    affine_rows = {name: row if sample.chance() else None for name in ("weight", "bias")}
+    return arguments | affine_rows | {"scale": per_sequence, "shift": per_sequence, "mode": "dynamic"}
+
+
 _PER_SEQUENCE = [
     "x.rank >= 2",
     *(
@@ -88,6 +103,8 @@ composed_norm(
     _quantized,
     rules=[*_RULES, "smooth.shape == x.shape[-1:]", "eps >= 0"],
     shapes={"out": "x.shape", "outScale": "x.shape[:-1]"},
+    samples=_quantized_call,
+    tolerance=SMALL_SCALES,
 )
 norm_gradient(
     "AdaLayerNormBackward",

@@ -1,11 +1,20 @@
 """Layer norms whose result is quantized."""
 
+from functools import partial
 from typing import Any
 
-from aclprobe.operators import Loose, NamedCall
+from aclprobe.operators import Loose, NamedCall, Sample
 from aclprobe.operators.families.common.layers import rounding_of, shaped
 from aclprobe.operators.families.common.norms import composed_norm
-from aclprobe.operators.families.common.quantized_norms import STEPS, ZEROS, by_given_scale, by_own_scale, layer_normed
+from aclprobe.operators.families.common.quantized_norms import (
+    SMALL_SCALES,
+    STEPS,
+    ZEROS,
+    by_given_scale,
+    by_own_scale,
+    layer_normed,
+    norm_call,
+)
 
 _SOCS_WITHOUT_PLAIN = ("A5",)  # against the page, their host code does not write the norm before its quantization
 
@@ -28,6 +37,35 @@ def _of_sum(x: Any, other: Any, gamma: Any, beta: Any, bias: Any, eps: float, ca
     return *levels, total if call.keepSum else None, *([plain] if hasattr(call, "plain") else []), *scales
 
 
+def _one_scale_call(sample: Sample) -> dict[str, Any]:
+    arguments = norm_call(sample, multiple=16 if sample.soc == "310P" else 1)
+    x = arguments["x"]
+    row, one = sample.tensor((1, x.shape[-1]), x.dtype), sample.tensor((1,), x.dtype)
+    zero = sample.tensor((1,), "INT8") if sample.chance(0.7) else None
+    return arguments | {"gamma": row, "beta": row, "scale": one, "zero": zero, "mode": 0}
+
+
+def _sum_call(sample: Sample, is_second_version: bool) -> dict[str, Any]:
+    is_old_chip = sample.soc != "A5"
+    if is_second_version and (is_old_chip or sample.chance(0.3)):
+        arguments = _one_scale_call(sample) | {"mode": "static"}
+        arguments |= {"zero": arguments["zero"] and arguments["scale"], "bias": sample.choice(arguments["x"], None)}
+    else:
+        arguments, mode = norm_call(sample), sample.choice("static", "dynamic")
+        row = arguments["gamma"]
+        if is_second_version and mode == "dynamic":
+            row = sample.tensor((1, *row.shape), row.dtype)
+        scales = ("scale", "scale2")[: sample.integer(mode == "static", 2)]
+        zeros = ("zero", "zero2")[: len(scales)] if mode == "static" and sample.chance() else ()
+        arguments |= dict.fromkeys(("gamma", "beta", *scales, *zeros), row)
+        arguments |= {"mode": mode, "bias": sample.choice(None, row, arguments["x"])}
+    return (
+        arguments
+        | {name: not is_old_chip and sample.chance() for name in ("keepSum", "divide")}
+        | {"plain": arguments["x"]}
+    )
+
+
 composed_norm(
     "LayerNormQuant",
     "x gamma beta scale zero? mode:int eps:float >out >outScale",
@@ -40,6 +78,7 @@ composed_norm(
         "eps >= 0",
     ],
     computes="mode == 0",
+    samples=_one_scale_call,
     shapes={"out": "x.shape"},
     data={"scale": STEPS, "zero": ZEROS},
 )
@@ -51,6 +90,8 @@ for _name, _plain in (("AddLayerNormQuant", ""), ("AddLayerNormQuantV2", ">plain
         f" >out >out2 >total {_plain} >outScale >outScale2",
         _of_sum,
         by_name=True,
+        tolerance=SMALL_SCALES,
+        samples=partial(_sum_call, is_second_version=bool(_plain)),
         rules=[
             "x.rank >= 1",
             *shaped("x.shape", "other out total plain" if _plain else "other out total"),

@@ -6,15 +6,26 @@ from typing import Any
 import numpy as np
 
 from aclprobe.acl.dtypes import DTYPES
-from aclprobe.operators import NamedCall
+from aclprobe.operators import NamedCall, Sample
 from aclprobe.operators.families.common.layers import if_finite, shaped
-from aclprobe.operators.families.common.microscaling import MxMode, mx_quantized, mx_scale_shape
+from aclprobe.operators.families.common.microscaling import MX_BLOCK, MxMode, mx_quantized, mx_scale_shape
 from aclprobe.operators.families.common.norms import composed_norm, trailing
-from aclprobe.operators.families.common.quantized_norms import STEPS, ZEROS, Normed, by_given_scale, by_own_scale, flat
+from aclprobe.operators.families.common.quantized_norms import (
+    BYTE_LEVELS,
+    SMALL_SCALES,
+    STEPS,
+    ZEROS,
+    Normed,
+    by_given_scale,
+    by_own_scale,
+    flat,
+    norm_call,
+)
 from aclprobe.operators.families.common.quantizing import names_the_dtype, packed_shape, packing_rule, quantized
 from aclprobe.operators.families.common.rms import RMS_GRADIENT_RULES, rms_gradients, rms_normed, saved_rstd
 
 _SUM_RULE = "other.shape == x.shape"
+_MX_LEVELS = ("FLOAT8_E4M3FN", "FLOAT8_E5M2", "FLOAT4_E2M1", "FLOAT4_E1M2")
 _quantized_norm = partial(composed_norm, by_name=True)
 
 
@@ -69,6 +80,39 @@ def _gradient(
     return quantized(y.values, y.error(call) + of_input.computed_slack() * np.abs(factor), call.out.dtype), of_gamma
 
 
+def _static_call(sample: Sample) -> dict[str, Any]:
+    arguments = norm_call(sample, (*BYTE_LEVELS, "INT4", "INT32"))
+    shape, dtype = sample.choice(arguments["gamma"].shape, (1,)), arguments["x"].dtype
+    scale, zero = sample.choice((dtype, dtype), (dtype, "INT8"), ("FLOAT", "FLOAT"), ("FLOAT", "INT32"))
+    return arguments | {
+        "scale": sample.tensor(shape, scale),
+        "zero": sample.tensor(shape, zero) if sample.chance(0.7) else None,
+    }
+
+
+def _dynamic_call(sample: Sample) -> dict[str, Any]:
+    arguments = norm_call(sample, (*BYTE_LEVELS, "INT4", "INT32") if sample.soc == "A5" else ("INT8", "INT4"))
+    mask = sample.choice(None, (True, True), (True, False), (False, True))
+    for n, is_wanted in zip(("", "2"), mask or (True, arguments["smooth"] and sample.chance()), strict=True):
+        arguments[f"scale{n}"] = arguments["outScale"] if is_wanted else sample.tensor((1,), "FLOAT")
+        if not is_wanted:
+            arguments |= {f"smooth{n}": None, f"out{n}": sample.tensor((1,), arguments["out"].dtype)}
+        elif n and (mask is None or sample.chance()):
+            arguments["smooth2"] = arguments["gamma"]
+    return arguments | {"outputMask": mask}
+
+
+def _microscaled_call(sample: Sample) -> dict[str, Any]:
+    arguments = norm_call(sample, _MX_LEVELS)
+    *lead, width = arguments["x"].shape
+    is_narrow = DTYPES[arguments["out"].dtype].bits == 4
+    return arguments | {
+        "scales": sample.tensor((*lead, -(-width // (2 * MX_BLOCK)), 2), "FLOAT8_E8M0"),
+        "algorithm": 0 if is_narrow else sample.integer(0, 1),
+        "rounding": sample.choice("rint", "floor", "round") if is_narrow else "rint",
+    }
+
+
 for _name, _beta, _plain in (("AddRmsNormQuant", "", ""), ("AddRmsNormQuantV2", "beta?", ">plain?")):
     _quantized_norm(
         _name,
@@ -106,6 +150,7 @@ _static_norm(
     "x gamma scale zero? beta? eps:float divide:bool withRstd:bool >out >rstd?",
     _static,
     rules=[*_ROW_RULES, "scale.numel in (1, x.shape[-1])", "zero.shape == scale.shape", *_RSTD_RULES],
+    samples=_static_call,
 )
 _static_norm(
     "RmsNormGradQuant",
@@ -121,11 +166,13 @@ _DYNAMIC_RULES = ["x.rank >= 1", *shaped("x.shape[-1:]", "gamma smooth"), "eps >
 _ROWS = "prod(x.shape[:-1])"
 _quantized_norm(
     "RmsNormDynamicQuant",
-    "x gamma smooth? beta? eps:float code:int >out >scale",
+    "x gamma smooth? beta? eps:float code:int >out >outScale",
     _dynamic,
     rules=[*_DYNAMIC_RULES, "beta.shape == gamma.shape", f"code == {DTYPES['INT8'].code}"],
     usual="x.shape[-1] <= 8192",  # above it, the page promises no precision
-    shapes={"out": "x.shape", "scale": "x.shape[:-1]"},
+    shapes={"out": "x.shape", "outScale": "x.shape[:-1]"},
+    samples=norm_call,
+    tolerance=SMALL_SCALES,
 )
 _quantized_norm(
     "AddRmsNormDynamicQuant",
@@ -175,6 +222,8 @@ _quantized_norm(
         f"not {unwanted} or {name}{n}.shape == (1,)" for n, unwanted in _UNWANTED.items() for name in ("out", "scale")
     ],
     shapes={"total": "x.shape"},
+    samples=_dynamic_call,
+    tolerance=SMALL_SCALES,
 )
 
 for _name, _other, _total in (("RmsNormDynamicMxQuant", "", ""), ("AddRmsNormDynamicMxQuant", "other", ">total")):
@@ -190,8 +239,9 @@ for _name, _other, _total in (("RmsNormDynamicMxQuant", "", ""), ("AddRmsNormDyn
             "eps >= 0",
             "algorithm in (0, 1)",
             "rounding in ('rint', 'floor', 'round')",
-            *names_the_dtype("code", "FLOAT8_E5M2", "FLOAT8_E4M3FN", "FLOAT4_E2M1", "FLOAT4_E1M2"),
+            *names_the_dtype("code", *_MX_LEVELS),
             *_RSTD_RULES,
         ],
         shapes={"out": "x.shape", "scales": mx_scale_shape("x.shape")},
+        samples=_microscaled_call,
     )

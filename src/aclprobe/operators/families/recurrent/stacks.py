@@ -8,7 +8,7 @@ import numpy as np
 from aclprobe.acl.call import Tensor
 from aclprobe.operators import Loose, NamedCall, Sample, data
 from aclprobe.operators.families.common.layers import shaped
-from aclprobe.operators.families.common.recurrence import GRU, LSTM, Cell, Stack
+from aclprobe.operators.families.common.recurrence import GRU, LSTM, RecurrentCell, Stack
 from aclprobe.operators.families.common.recurrent_calls import (
     DIRECTIONS,
     PASSES,
@@ -41,7 +41,7 @@ def _where_running(values: Any, stack: Stack) -> Any:
     return values if stack.active is None else Loose(values * stack.active, ~stack.active)
 
 
-def _stack(cell: Cell, arguments: dict[str, Any], call: NamedCall) -> tuple[Stack, Any]:
+def _stack(cell: RecurrentCell, arguments: dict[str, Any], call: NamedCall) -> tuple[Stack, Any]:
     """With its input."""
     x, params, directions = _by_time(arguments["x"], call), arguments["params"], 1 + call.bidirectional
     initial = arguments["initial"] if cell is LSTM else None if arguments["h0"] is None else [arguments["h0"]]
@@ -50,7 +50,7 @@ def _stack(cell: Cell, arguments: dict[str, Any], call: NamedCall) -> tuple[Stac
     return Stack(cell, params, initial, directions, running(arguments["sizes"], x.shape[1])), x
 
 
-def _forward(cell: Cell, call: NamedCall, **arguments: Any) -> list[Any]:
+def _forward(cell: RecurrentCell, call: NamedCall, **arguments: Any) -> list[Any]:
     if not call.x.numel:
         return [None] * (1 + len(cell.states) + len(_SAVED[cell].split()))
     stack, x = _stack(cell, arguments, call)
@@ -59,7 +59,7 @@ def _forward(cell: Cell, call: NamedCall, **arguments: Any) -> list[Any]:
     return [_as_given(out, stack, call), *last, *lists]
 
 
-def _backward(cell: Cell, call: NamedCall, **arguments: Any) -> list[Any]:
+def _backward(cell: RecurrentCell, call: NamedCall, **arguments: Any) -> list[Any]:
     if not call.x.numel or not call.grad.numel:
         return [None] * (2 + len(cell.states))
     stack, x = _stack(cell, arguments, call)
@@ -75,7 +75,7 @@ def _sizes(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
     return falling_sizes(str(batch))(data.Draw(batch + tensor.numel, draw.style, {}), tensor, call)
 
 
-def _saved(cell: Cell, name: str, draw: data.Draw, _: Tensor, call: NamedCall) -> Any:
+def _saved(cell: RecurrentCell, name: str, draw: data.Draw, _: Tensor, call: NamedCall) -> Any:
     """The next member of a list that the forward pass saved. That pass is run once, and kept among the inputs."""
     made = draw.inputs
     if "forward pass" not in made:
@@ -91,7 +91,7 @@ def _saved(cell: Cell, name: str, draw: data.Draw, _: Tensor, call: NamedCall) -
     return made["forward pass"][_SAVED[cell].split().index(name)][len(made[name])]
 
 
-def _call(cell: Cell, sample: Sample, forward: bool) -> dict[str, Any]:
+def _call(cell: RecurrentCell, sample: Sample, forward: bool) -> dict[str, Any]:
     arguments = stack_call(sample, cell.gates, _SAVED[cell], may_vary=cell is LSTM)
     if forward and sample.chance(0.3):
         arguments["h0"] = None

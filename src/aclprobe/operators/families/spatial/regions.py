@@ -137,7 +137,7 @@ def _call(
         "FLOAT" if backward and format == "NCHW" else sample.choice("FLOAT", "FLOAT16")
     )  # RoiAlignV2Backward's only one
     height, width = sample.integer(1, 7), sample.integer(1, 7)
-    channels, boxes = sample.size(most=8 if count else 256), count or sample.integer(1, 5)
+    channels, boxes = sample.size(most=3 if count else 256), count or sample.integer(1, 5)
     features = sample.tensor(
         (count or sample.integer(1, 3), channels, sample.size(most=40), sample.size(most=40)), dtype, format
     )
