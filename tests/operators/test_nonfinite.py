@@ -29,13 +29,15 @@ NOT_CAUGHT = {
     " SignBitsPack TransQuantParamV2",
     "its least legal call is too large for this test": "FusedFloydAttention FusedFloydAttentionGrad"
     " QuantFlashAttentionScore",
-    "it runs only on chips that saturate": "SwinAttentionScoreQuant InstanceNorm BidirectionLSTM BidirectionLSTMV2",
+    "it runs only on chips that saturate": "TransConvolutionWeight"
+    " SwinAttentionScoreQuant InstanceNorm BidirectionLSTM BidirectionLSTMV2",
     "the floats are scales, chances or a spread, which must be numbers": "AmpUpdateScale AscendAntiQuant QuantMatmulV3"
     " Multinomial MultinomialTensor NormalFloatTensor",
     "the factors have 8 bits or fewer, and the other floats are scales": "QuantMatmulReduceSumWeightNz"
     " TransposeQuantBatchMatMul TransposeQuantBatchMatMulWeightNz",
     "no page gives a level to such a factor or product": "BatchMatmulQuant QuantMatmulActivationQuantWeightNz"
     " QuantMatmulDequant RotateQuant",
+    "the floats stand for FLOAT4 values, which are all numbers": "ConvertWeightToINT4Pack",
     "draws about such a mean have no moments": "NormalTensorFloat NormalTensorTensor",
     "no page gives them a level or a bin": "AscendQuant AscendQuantV3 Quantize RmsNormQuant Histc"
     " LayerNormQuant QuantizedBatchNorm",

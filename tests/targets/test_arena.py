@@ -73,3 +73,24 @@ def test_an_illegal_call_has_room_for_its_largest_shape():
 def test_what_cannot_be_laid_out(tensor):
     with pytest.raises(NotLaunchable):
         arena_of(tensor, tensor)
+
+
+@pytest.mark.parametrize(
+    ("out", "free_bits"),
+    [
+        (Tensor((3,), "INT4", "ND"), range(16)),  # the rest of the last byte is padding
+        (Tensor((2,), "INT4", "ND", None, 1, (4,)), range(4, 12)),
+        (Tensor((2,), "INT4", "ND", (3,), 0, (4,)), (*range(4), *range(12, 16))),
+        (Tensor((1, 1), "INT4", "FRACTAL_NZ", None, 0, (1, 1, 16, 64)), range(16)),
+    ],
+)
+def test_a_write_beside_a_packed_element_is_stray(out, free_bits):
+    arena = arena_of(Tensor((1,), "INT8", "ND"), out)
+
+    def is_allowed(bit):
+        before = arena.image([np.zeros(1, np.int8), None], 0x7B)
+        after = before.copy()
+        after[arena.slots[1].start + bit // 8] ^= 1 << bit % 8
+        return arena.damage(before, after) == ([], [])
+
+    assert list(filter(is_allowed, range(16))) == list(free_bits)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, get_args
 
 from msgspec import structs
 
+from aclprobe.acl.call import Tensor
 from aclprobe.acl.kinds import TENSOR_KINDS
 from aclprobe.contract.model import Param
 from aclprobe.errors import InputError, did_you_mean
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 DefinitionFunction = Callable[..., Any]
+Layouts = Callable[[NamedCall], Mapping[str, Tensor]]
 # What is asked where an input holds inf or NaN: the golden values; or what compare/nonfinite.py accepts, with or
 # without NaN in results that do not depend on that element.
 NonFiniteRule = Literal["exact", "contained", "spreading"]
@@ -37,6 +39,9 @@ class DefinitionOptions(TypedDict, total=False):
     work: str | Callable[[NamedCall], int] | None
     samples: SampleFunction
     by_name: bool
+    blocked: bool
+    layouts: Layouts
+    works_in_phase1: bool
     data: Mapping[str, Maker]
     styles: str | Sequence[str]
     nonfinite: NonFiniteRule
@@ -66,6 +71,9 @@ class Spec:
     work: str | Callable[[NamedCall], int] | None = None
     samples: SampleFunction | None = None
     by_name: bool = False
+    blocked: bool = False
+    layouts: Layouts | None = None
+    works_in_phase1: bool = False
     data: Mapping[str, Maker] = field(default_factory=dict)
     styles: Sequence[str] = ()
     nonfinite: NonFiniteRule | None = None
@@ -179,8 +187,9 @@ def _checked(spec: Spec) -> Spec:
     for name, maker in spec.data.items():
         if not callable(maker):
             raise InputError(Message("definition.not_a_maker", name=name, given=f"{maker!r:.20}"))
-    if spec.samples is not None and not callable(spec.samples):
-        raise InputError(Message("definition.not_a_function", given=f"{spec.samples!r:.60}"))
+    for function in (spec.samples, spec.layouts):
+        if function is not None and not callable(function):
+            raise InputError(Message("definition.not_a_function", given=f"{function!r:.60}"))
     for style in spec.styles:
         if style not in STYLES:
             raise InputError(Message("definition.unknown_style", style=f"{style!r:.60}", known=STYLES))

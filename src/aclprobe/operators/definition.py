@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from aclprobe.acl.call import Argument, Call, Scalar, Tensor
+from aclprobe.acl.formats import PRIVATE_FORMATS
 from aclprobe.acl.kinds import POINTER_KINDS
 from aclprobe.acl.storage import is_representable
 from aclprobe.contract.model import Contract
@@ -24,7 +25,7 @@ from aclprobe.operators.operands import Precision, Values, cast_to
 from aclprobe.operators.rules import renamed, rules_of
 from aclprobe.operators.samples import Sample
 from aclprobe.operators.tolerance import MOVED
-from aclprobe.rules.expression import expression_of
+from aclprobe.rules.expression import Expression, expression_of
 from aclprobe.rules.language import NOT_APPLICABLE
 
 _MOST_ELEMENTS = 1 << 22
@@ -45,7 +46,10 @@ class Definition:
         self.evaluator = Evaluator(spec)
         self.input_maker = InputMaker(spec)
         self.sampler = self._sampled if spec.samples else None
+        self.has_layouts = spec.layouts is not None
+        self.works_in_phase1 = spec.works_in_phase1
         self._spec = spec
+        self._contract = contract
         self._required = [not param.optional for param in spec.params]
         self._single_step = (
             spec.promotes and not spec.foreign and (isinstance(spec.function, np.ufunc) or spec.tolerance == MOVED)
@@ -83,11 +87,29 @@ class Definition:
             raise DefinitionError(Message("definition.sample_lacks", place=spec.place, api=spec.api, names=missing))
         return tuple([named.get(param.name) for param in spec.params])
 
+    @cached_property
+    def takes_blocks(self) -> bool:
+        """Most operators do not look at a format, and would read the blocks as if they were rows."""
+        rules = [*(rule.expression for rule in self._contract.rules), *map(expression_of, self.rules)]
+        return self._spec.blocked or self.has_layouts or any(map(_allows_blocks, rules))
+
+    def layouts(self, call: Call) -> dict[int, Tensor]:
+        """By position: how the library reads or writes a tensor, where that is not as the caller described it."""
+        if self._spec.layouts is None:
+            return {}
+        try:
+            named = self._spec.layouts(self.evaluator.named(call))
+        except NOT_APPLICABLE:
+            return {}
+        return {at: named[param.name] for at, param in enumerate(self._spec.params) if param.name in named}
+
     def can_compute(self, call: Call) -> bool:
         for argument, required in zip(call.args, self._required, strict=True):
             for member in argument if type(argument) is tuple else (argument,):
                 if type(member) is Tensor or type(member) is Scalar:
                     if not is_representable(member):
+                        return False
+                    if type(member) is Tensor and member.format in PRIVATE_FORMATS and not self.takes_blocks:
                         return False
                 elif member is None and required:
                     return False
@@ -193,3 +215,9 @@ class Definition:
             if contract and call.soc in contract.socs and type(args) is tuple and len(args) == len(contract.params):
                 found.append(Call(contract.api, call.soc, args, call.seed))
         return found
+
+
+def _allows_blocks(rule: Expression) -> bool:
+    """Whether it names a blocked format, and not only to forbid it."""
+    forbids = all(part.comparison and part.comparison.operator in ("!=", "not in") for part in rule.conjuncts)
+    return not forbids and any(constant in PRIVATE_FORMATS for constant in rule.constants)

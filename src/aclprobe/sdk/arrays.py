@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aclprobe.acl.arrays import DTYPE_OF_NUMPY, Array
+from aclprobe.acl.arrays import DTYPE_OF_NUMPY, NUMPY_DTYPES, Array
 from aclprobe.acl.call import Argument, Call, Scalar, Tensor
+from aclprobe.acl.dtypes import dtype_named
 from aclprobe.acl.formats import format_named
 from aclprobe.acl.kinds import TENSOR_KINDS
-from aclprobe.acl.shapes import view_span
 from aclprobe.acl.socs import DEFAULT_SOC, soc_named
-from aclprobe.acl.storage import dense_tensor
+from aclprobe.acl.storage import WIDENED_DTYPES, dense_tensor, rounded, with_view
 from aclprobe.catalog import Catalog, Sources
 from aclprobe.contract.call_json import read_argument
 from aclprobe.contract.model import Param
@@ -25,10 +25,11 @@ _CALLERS_FRAME = 5  # above this module's `plan`, and the reference's
 
 
 class Formatted(NamedTuple):
-    """An array whose format is not ND."""
+    """An array whose format is not ND, or whose values are those of a dtype that NumPy lacks."""
 
     array: Array
-    format: str
+    format: str = "ND"
+    dtype: str | None = None
 
 
 class Executor:
@@ -41,7 +42,21 @@ class Executor:
 
     def run(self) -> None:
         """Phase 2 and the synchronize: writes the outputs, or raises Refusal."""
-        self._plan.run(self._arrays)
+        copies: list[tuple[Array, Array]] = []  # of outputs
+        given = zip(self._plan.contract.params, self.call.args, self._arrays, strict=True)
+        self._plan.run([_held(tensor, array, copies if p.direction != "in" else []) for p, tensor, array in given])
+        for array, copy in copies:
+            array[...] = copy
+
+
+def _held(tensor: Any, array: Any, copies: list[tuple[Array, Array]]) -> Any:
+    """The values as a definition takes them. `copies` gains each array that had to be copied, with its copy."""
+    if type(array) is list:
+        return [_held(*pair, copies) for pair in zip(tensor, array, strict=True)]
+    if array is None or tensor.dtype not in WIDENED_DTYPES:
+        return array
+    copies.append((array, rounded(array.astype(NUMPY_DTYPES[tensor.dtype]), tensor.dtype)))
+    return copies[-1][1]
 
 
 class Library:
@@ -67,7 +82,9 @@ class Library:
         given = list(zip(contract.params, arguments, strict=True))
         call = Call(contract.api, self.soc, tuple([_argument(param, value) for param, value in given]))
         arrays = [_bare(value) if param.kind in TENSOR_KINDS else None for param, value in given]
-        return Executor(self._reference.plan(call), arrays)
+        plan = self._reference.plan(call)
+        plan.use_layouts({at: new for at, new in plan.layouts().items() if new.shape == call.args[at].shape})
+        return Executor(plan, arrays)
 
 
 def _warn(message: Message) -> None:
@@ -95,6 +112,8 @@ def _plain(param: Param, value: Any) -> Any:
 
 
 def _dtype(param: Param, dtype: np.dtype[Any]) -> str:
+    if dtype.name == "int4":
+        return "INT4"
     if dtype not in DTYPE_OF_NUMPY:
         raise InputError(Message("sdk_library.no_dtype", param=param.name, dtype=dtype))
     return DTYPE_OF_NUMPY[dtype]
@@ -103,7 +122,7 @@ def _dtype(param: Param, dtype: np.dtype[Any]) -> str:
 def _tensor(param: Param, value: Any) -> Tensor | None:
     if value is None:
         return None
-    array, spelling = value if isinstance(value, Formatted) else (value, "ND")
+    array, spelling, named_dtype = value if isinstance(value, Formatted) else Formatted(value)
     if not isinstance(array, np.ndarray):
         raise InputError(Message("sdk_library.not_an_array", param=param.name, given=type(array).__name__))
     if param.direction != "in" and not array.flags.writeable:
@@ -112,10 +131,20 @@ def _tensor(param: Param, value: Any) -> Tensor | None:
     if format_name is None:
         raise InputError(Message("sdk_library.unknown_format", param=param.name, name=f"{spelling!r:.60}"))
     dtype = _dtype(param, array.dtype)
+    if named_dtype is not None:
+        dtype = _named_dtype(param, named_dtype, dtype)
     if array.flags.c_contiguous:
         return dense_tensor(array.shape, dtype, format_name)
     strides = tuple([stride // array.itemsize for stride in array.strides])
-    return Tensor(array.shape, dtype, format_name, strides, -view_span(array.shape, strides, 0)[0])
+    # A blocked tensor takes only the shape, and whether it is transposed.
+    return with_view(Tensor(array.shape, dtype, format_name, strides), array.shape, strides, 0)
+
+
+def _named_dtype(param: Param, spelling: str, actual: str) -> str:
+    dtype = dtype_named(str(spelling))
+    if dtype is None or dtype not in NUMPY_DTYPES or NUMPY_DTYPES[dtype] != NUMPY_DTYPES[actual]:
+        raise InputError(Message("sdk_library.cannot_hold", param=param.name, actual=actual, name=f"{spelling!r:.60}"))
+    return dtype
 
 
 def _bare(value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from aclprobe.contract.model import Contract
 from aclprobe.errors import InputError
 from aclprobe.messages import Message
 from aclprobe.sdk.abi.entry import META_PARTS, RUNTIME_PARTS, prototypes_of
+from aclprobe.sdk.abi.host_calls import host_functions, prototype_of
 from aclprobe.sdk.abi.memory import COPY_KINDS
 from aclprobe.sdk.abi.process import VERSION_BYTES
 from aclprobe.sdk.prototypes import CPrototype, phases
@@ -69,19 +70,21 @@ def _fixed_headers() -> dict[str, str]:
     }
 
 
-def _operator_headers(contracts: Iterable[Contract]) -> dict[str, str]:
+def _operator_headers(contracts: Sequence[Contract]) -> dict[str, str]:
     declared: dict[str, list[CPrototype]] = defaultdict(list)
     for contract in contracts:
         name = contract.header or header_of(contract.api)
         if not re.fullmatch(r"\w+\.h", name, re.ASCII):
             raise InputError(Message("sdk_toolkit.bad_header", api=contract.api, name=f"{name!r:.80}"))
         declared[name] += phases(contract)
+    for function in host_functions(contract.api for contract in contracts).values():
+        declared[function.header].append(prototype_of(function))
     headers = {f"aclnn_ops_{repository}.h": _header(*declared) for repository in REPOSITORIES}
     headers |= {name: _header("aclnn/aclnn_base.h", prototypes=both) for name, both in declared.items()}
     return {f"aclnnop/{name}": text for name, text in headers.items()}
 
 
-def write_headers(include: Path, contracts: Iterable[Contract]) -> None:
+def write_headers(include: Path, contracts: Sequence[Contract]) -> None:
     for name, text in (_fixed_headers() | _operator_headers(contracts)).items():
         (include / name).parent.mkdir(parents=True, exist_ok=True)
         (include / name).write_text(text, encoding="utf-8")

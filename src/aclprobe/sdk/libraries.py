@@ -16,6 +16,7 @@ from aclprobe.contract.model import Contract
 from aclprobe.errors import TargetError
 from aclprobe.messages import Message
 from aclprobe.sdk.abi.entry import META_PARTS, RUNTIME_PARTS, prototypes_of
+from aclprobe.sdk.abi.host_calls import host_functions, prototype_of
 from aclprobe.sdk.headers import REPOSITORIES
 from aclprobe.sdk.prototypes import phases
 from aclprobe.sdk.rendering import render
@@ -70,6 +71,7 @@ class Libraries:
         self._build(core, [self._core], lib64, scratch, ["-ldl", "-pthread"])
         link = [f"-L{lib64}", f"-l{self._core}", "-Wl,-rpath,$ORIGIN"]
         operators = [prototype for contract in contracts for prototype in phases(contract)]
+        operators += map(prototype_of, host_functions(contract.api for contract in contracts).values())
         for names, prototypes in (
             (["ascendcl", "acl_rt"], prototypes_of(RUNTIME_PARTS)),
             (["nnopbase"], prototypes_of(META_PARTS)),

@@ -85,8 +85,13 @@ class Target(Protocol):
 
     def close(self) -> None: ...
 
-    def phase1(self, contract: Contract, call: Call, arena: Arena | None) -> tuple[int, int]:
-        """The status and the workspace size. With no arena, the tensors point at memory that must not be used."""
+    def phase1(
+        self, contract: Contract, call: Call, arena: Arena | None, image: bytearray | None = None
+    ) -> tuple[int, int]:
+        """The status and the workspace size. With no arena, the tensors point at memory that must not be used.
+
+        An `image` is put on the device now, and not in phase 2.
+        """
 
     def discard(self) -> None:
         """Frees the executor of a call that will not be launched."""

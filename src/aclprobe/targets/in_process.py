@@ -45,7 +45,9 @@ class InProcessTarget:
             return refusal.status
         return 0
 
-    def phase1(self, contract: Contract, call: Call, arena: Arena | None) -> tuple[int, int]:
+    def phase1(
+        self, contract: Contract, call: Call, arena: Arena | None, image: bytearray | None = None
+    ) -> tuple[int, int]:
         if arena is not None:
             self._arena = arena
         return self._status_of(lambda: setattr(self, "_plan", self._reference.plan(call))), 0

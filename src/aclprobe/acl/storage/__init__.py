@@ -3,7 +3,7 @@
 Judging and solving a call use this package and must start quickly, so only the functions that need NumPy import it.
 """
 
-from aclprobe.acl.storage.blocks import from_nz_blocks, to_nz_blocks
+from aclprobe.acl.storage.blocks import block_steps, from_blocks, from_nz_blocks, to_blocks, to_nz_blocks
 from aclprobe.acl.storage.edits import dense, with_dtype, with_format, with_view
 from aclprobe.acl.storage.elements import (
     COMPLEX_PARTS,
@@ -14,6 +14,7 @@ from aclprobe.acl.storage.elements import (
     float_limits,
     numpy_dtype,
     rounded,
+    values_of_codes,
 )
 from aclprobe.acl.storage.layout import (
     NZ_FORMATS,
@@ -28,6 +29,7 @@ from aclprobe.acl.storage.layout import (
     is_representable,
     storage_bytes,
     storage_shape,
+    usual_c0,
     view_fits,
 )
 from aclprobe.acl.storage.memory import (
@@ -49,6 +51,7 @@ __all__ = [
     "WIDENED_DTYPES",
     "WIDEST_ELEMENT_BYTES",
     "allows_gaps",
+    "block_steps",
     "blocked_formats",
     "byte_size",
     "byte_span",
@@ -62,6 +65,7 @@ __all__ = [
     "encode",
     "encode_scalar",
     "float_limits",
+    "from_blocks",
     "from_nz_blocks",
     "is_decoded_in_place",
     "is_in_blocks",
@@ -71,8 +75,11 @@ __all__ = [
     "rounded",
     "storage_bytes",
     "storage_shape",
+    "to_blocks",
     "to_nz_blocks",
     "unpack_int4",
+    "usual_c0",
+    "values_of_codes",
     "view_fits",
     "with_dtype",
     "with_format",

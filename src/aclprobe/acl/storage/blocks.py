@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-from aclprobe.acl.shapes import Shape
-from aclprobe.acl.storage.layout import BLOCK_ROWS, NZ_FORMATS
+from aclprobe.acl.call import Tensor
+from aclprobe.acl.shapes import Shape, contiguous_strides
+from aclprobe.acl.storage.layout import BLOCK_ROWS, NZ_FORMATS, blocks_of, is_in_blocks, last_two_swapped
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -46,13 +47,33 @@ def from_blocks(stored: "NDArray[Any]", shape: Shape, format: str, c0: int) -> "
     return joined.reshape(padded)[tuple(map(slice, shape))]
 
 
+def block_steps(tensor: Tensor) -> list[tuple[int, int, int]]:
+    """For each axis of a view: the size of its blocks, the stride between them, and the stride within one.
+
+    Empty for a tensor that is not in blocks.
+    """
+    blocks = blocks_of(tensor) if is_in_blocks(tensor) else None
+    if blocks is None:
+        return []
+    shape, c0 = last_two_swapped(tensor.shape) if blocks.transposed else tensor.shape, blocks.shape[-1]
+    _, split, axes = _cuts(shape, tensor.format, c0)
+    in_memory = contiguous_strides([split[axis] for axis in axes])
+    strides = (in_memory[axes.index(at)] for at in range(len(axes)))
+    sizes = _block_sizes(len(shape), tensor.format, c0)
+    steps = [(sizes.get(at, 1), next(strides), next(strides) if at in sizes else 0) for at in range(len(shape))]
+    return [*steps[:-2], steps[-1], steps[-2]] if blocks.transposed else steps
+
+
+def _block_sizes(rank: int, format: str, c0: int) -> dict[int, int]:
+    if format in NZ_FORMATS:
+        return {rank - 2: BLOCK_ROWS, rank - 1: c0}
+    return {0: BLOCK_ROWS, 1: c0} if format.startswith("FRACTAL") else {1: c0}
+
+
 def _cuts(shape: Shape, format: str, c0: int) -> tuple[Shape, Shape, Shape]:
     """The shape with its padding, that shape with each blocked axis split in two, and their order in memory."""
-    if format in NZ_FORMATS:
-        row = len(shape) - 2
-        block_of, axes = {row: BLOCK_ROWS, row + 1: c0}, (*range(row), row + 2, row, row + 1, row + 3)
-    else:
-        block_of, axes = {0: BLOCK_ROWS, 1: c0} if format.startswith("FRACTAL") else {1: c0}, _AXES[format]
+    block_of, row = _block_sizes(len(shape), format, c0), len(shape) - 2
+    axes = (*range(row), row + 2, row, row + 1, row + 3) if format in NZ_FORMATS else _AXES[format]
     padded = tuple(size + -size % block_of.get(at, 1) for at, size in enumerate(shape))
     parts = [(size // block_of[at], block_of[at]) if at in block_of else (size,) for at, size in enumerate(padded)]
     return padded, sum(parts, ()), axes

@@ -25,6 +25,10 @@ class Blocks(NamedTuple):
     transposed: bool = False  # the view is the transpose of the matrix in the blocks
 
 
+def usual_c0(dtype: str) -> int:
+    return _BLOCK_ROW_BITS // DTYPES[dtype].bits
+
+
 def storage_shape(shape: Shape, dtype: str, format: str, c0: int | None = None) -> Shape | None:
     """The blocks that hold a view of this shape, as aclnnNpuFormatCastCalculateSizeAndFormat gives them.
 
@@ -32,7 +36,7 @@ def storage_shape(shape: Shape, dtype: str, format: str, c0: int | None = None) 
     """
     if format not in PRIVATE_FORMATS:
         return None
-    c0 = c0 or _NAMED_C0.get(format) or _BLOCK_ROW_BITS // DTYPES[dtype].bits
+    c0 = c0 or _NAMED_C0.get(format) or usual_c0(dtype)
     match format, shape:
         case _, (*batch, rows, columns) if format in NZ_FORMATS:
             return (*batch, _count(columns, c0), _count(rows, BLOCK_ROWS), BLOCK_ROWS, c0)
@@ -84,7 +88,14 @@ def is_in_blocks(tensor: Tensor) -> bool:
     """Whether its view is not what lies in memory. Some callers give the shape of the blocks as the view."""
     if tensor.format not in PRIVATE_FORMATS or storage_shape(tensor.shape, "INT8", tensor.format) is None:
         return False
-    return len(tensor.shape) < _LEAST_BLOCK_RANK or tensor.storage_shape not in (None, tensor.shape)
+    rank, stored = len(tensor.shape), tensor.storage
+    if rank < _LEAST_BLOCK_RANK:
+        return True
+    return (
+        len(stored) > rank
+        if tensor.format in NZ_FORMATS
+        else len(stored) >= _LEAST_BLOCK_RANK and stored != tensor.shape
+    )
 
 
 def blocks_of(tensor: Tensor) -> Blocks | None:

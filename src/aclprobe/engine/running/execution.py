@@ -14,7 +14,7 @@ from aclprobe.engine.running.verdict import trouble_of
 from aclprobe.messages import Message
 from aclprobe.operators import SENTINEL, Values
 from aclprobe.results.trial import Observation
-from aclprobe.targets.arena import Arena, NotLaunchable
+from aclprobe.targets.arena import Arena, NotLaunchable, ample_room
 from aclprobe.targets.base import ArgumentNotMade, StepFailed, Target
 from aclprobe.targets.native.plog import Plog
 
@@ -49,6 +49,7 @@ class Execution:
         self.seconds = 0.0
         self.known: dict[RunKey, Observation] = {}
         self.reads_log = False
+        self.works_in_phase1 = False  # the API reads and writes its tensors there, so they must be ready by then
 
     def can_call(self, contract: Contract) -> bool:
         if contract.api not in self._callable:
@@ -100,13 +101,21 @@ class Execution:
         self, run: Run, contract: Contract, call: Call, make_inputs: Callable[[Call], Values] | None, room: int
     ) -> None:
         target, progress, observed = self.target, self._progress, run.observed
+        is_early, image = self.works_in_phase1, None
+        if is_early and not make_inputs:
+            room = ample_room(call)
         try:
-            arena = Arena(contract, call, room) if make_inputs else None
+            arena = Arena(contract, call, room) if make_inputs or is_early else None
         except NotLaunchable:
             arena = None
         size = arena.size if arena else 0
+        if is_early and size > MEMORY_CAP:
+            observed.trouble = "above-memory-cap"
+            return
+        if is_early and arena and make_inputs and not (image := self._image(run, call, arena, make_inputs)):
+            return
         progress[STAGE] = PHASE1
-        observed.phase1, workspace = target.phase1(contract, call, arena if size <= MEMORY_CAP else None)
+        observed.phase1, workspace = target.phase1(contract, call, arena if size <= MEMORY_CAP else None, image)
         if observed.phase1:
             return
         if arena is None or make_inputs is None or size + workspace > MEMORY_CAP:
@@ -115,11 +124,7 @@ class Execution:
             target.discard()
             return
         progress[STAGE] = OWN_CODE
-        try:
-            run.inputs = make_inputs(call)
-            image = arena.image(run.inputs, SENTINEL)
-        except Exception as error:  # a definition may be the user's own
-            observed.trouble, observed.message = "golden-failed", reason_of(error)
+        if not (image := image or self._image(run, call, arena, make_inputs)):
             target.discard()
             return
         progress[STAGE] = PHASE2
@@ -138,6 +143,14 @@ class Execution:
             observed.overrun = tuple(contract.params[position].name for position in overrun)
             observed.modified = tuple(contract.params[position].name for position in modified)
         run.outputs = arena.views(after, outputs_only=True)
+
+    def _image(self, run: Run, call: Call, arena: Arena, make_inputs: Callable[[Call], Values]) -> bytearray | None:
+        try:
+            run.inputs = make_inputs(call)
+            return arena.image(run.inputs, SENTINEL)
+        except Exception as error:  # a definition may be the user's own
+            run.observed.trouble, run.observed.message = "golden-failed", reason_of(error)
+            return None
 
     def _after_failed_launch(self, observed: Observation) -> None:
         self._keep_message(observed)

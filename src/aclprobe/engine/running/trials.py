@@ -35,6 +35,7 @@ class Trials:
         self._definition = definition = catalog.definition(batch.api)
         self._pending: list[tuple[Trial, Values]] = []
         self._pending_elements = 0
+        execution.works_in_phase1 = definition is not None and definition.works_in_phase1
         needs_torch, on_cpu = bool(definition and definition.needs_torch), execution.target.computes_on_cpu
         self._has_golden = definition is not None and (not needs_torch or torch_available())
         self._golden_elsewhere = needs_torch and not on_cpu
@@ -85,8 +86,8 @@ class Trials:
         if definition is None:
             inputs = saved_inputs(self._contract, case.call)
             return None if inputs is None else lambda call: inputs
-        if verdict != "legal":
-            return definition.make_inputs
+        if verdict != "legal":  # with `layouts`, the library may write more than the tensor's description covers
+            return None if definition.has_layouts else definition.make_inputs
         is_wanted = case.strategy == "given" or self._batch.any_size or definition.is_affordable(case.call)
         return partial(definition.make_inputs, legal=True) if is_wanted and definition.can_compute(case.call) else None
 

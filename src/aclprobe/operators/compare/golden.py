@@ -7,6 +7,7 @@ import numpy as np
 
 from aclprobe.acl.arrays import Array
 from aclprobe.acl.call import Tensor
+from aclprobe.acl.storage import WIDENED_DTYPES, codes_of
 from aclprobe.contract.call_json import plain
 from aclprobe.messages import Message
 from aclprobe.operators.operands import INEXACT, Values, cast_to
@@ -87,7 +88,8 @@ class Expected:
             return None
         first = int(places[0])
         flat = np.ascontiguousarray(actual).reshape(-1)
-        found = flat[places].view(np.uint8).reshape(places.size, -1)
+        found = codes_of(flat[places], self.tensor.dtype) if self.tensor.dtype in WIDENED_DTYPES else flat[places]
+        found = np.ascontiguousarray(found).view(np.uint8).reshape(places.size, -1)
         breaks = np.flatnonzero(np.diff(places) > 1)[:MAX_RUNS]
         starts, stops = places[np.append(0, breaks + 1)], places[np.append(breaks, -1)] + 1
         return Mismatch(

@@ -6,7 +6,7 @@ from typing import Any
 from aclprobe.acl.call import Call, Scalar, Tensor
 from aclprobe.acl.dtypes import DTYPES
 from aclprobe.acl.kinds import C_TYPES, POINTER_KINDS
-from aclprobe.acl.storage import byte_size, can_lay_out, is_decoded_in_place, storage_bytes
+from aclprobe.acl.storage import block_steps, byte_size, can_lay_out, storage_bytes
 from aclprobe.contract.model import Contract, Param
 from aclprobe.reports.probe import literals
 from aclprobe.reports.subject import member_name
@@ -15,15 +15,14 @@ from aclprobe.targets.arena import ample_room
 
 MAX_LAUNCHED_BYTES = 1 << 30
 _ROLES = {"in": "Input", "out": "Output", "inout": "InOut"}
-_READERS = {"FLOAT16": "half", "BF16": "bfloat", "FLOAT8_E5M2": "e5m2", "FLOAT8_E4M3FN": "e4m3", "FLOAT8_E8M0": "e8m0"}
+_READERS = {"FLOAT16": "half", "COMPLEX32": "half", "BF16": "bfloat"}
+_READERS |= {"FLOAT8_E5M2": "e5m2", "FLOAT8_E4M3FN": "e4m3", "FLOAT8_E8M0": "e8m0"}
 
 
 def can_launch(call: Call) -> bool:
     """Whether every tensor can be given real memory and contents."""
     return all(
-        can_lay_out(tensor)
-        and is_decoded_in_place(tensor)
-        and max(byte_size(tensor.dtype, tensor.numel), storage_bytes(tensor)) <= MAX_LAUNCHED_BYTES
+        can_lay_out(tensor) and max(byte_size(tensor.dtype, tensor.numel), storage_bytes(tensor)) <= MAX_LAUNCHED_BYTES
         for tensor in call.tensors()
     )
 
@@ -74,8 +73,11 @@ class CallWriter:
 
     def values_of(self, name: str, dtype: str) -> str:
         """An expression for an output's values after the launch."""
-        reader = _READERS.get(dtype) or f"native<{literals.NATIVE_TYPES[dtype]}>"
-        self._needs |= {"values", _READERS.get(dtype, "native")}
+        if dtype in _READERS or dtype in literals.NATIVE_TYPES:
+            reader = _READERS.get(dtype) or f"native<{literals.NATIVE_TYPES[dtype]}>"
+        else:
+            reader = literals.table_reader(dtype)
+        self._needs |= {"values", "numbers", _READERS.get(dtype, "native")}
         halves = ", 2" if DTYPES[dtype].kind == "complex" else ""
         return f"run.values({literals.string(name)}, {reader}{halves})"
 
@@ -111,10 +113,16 @@ class CallWriter:
     def _tensor(self, name: str, role: str, tensor: Tensor) -> str:
         fields = [literals.shape(tensor.shape), _dtype(tensor), str(byte_size(tensor.dtype, 1))]
         viewed = tensor.strides is not None or tensor.offset or tensor.storage_shape is not None
+        bits, steps = DTYPES[tensor.dtype].bits, block_steps(tensor)
+        is_converted = self._launch and (bits < 8 or steps)
+        viewed = bool(viewed or is_converted)
         if viewed or tensor.format != "ND":
             fields.append(literals.format_name(tensor.format))
         if viewed:
             fields += [literals.shape(tensor.view_strides), str(tensor.offset), literals.shape(tensor.storage)]
+        if is_converted:
+            self._needs |= {"converted", "data"}
+            fields += [f"/* bits */ {min(bits, 8)}", f"/* blocks */ {literals.braced(map(literals.shape, steps))}"]
         arguments = [literals.string(name), role, literals.braced(fields)]
         if self._launch and role != "Output" and type(tensor.data) is tuple and tensor.data:
             self._needs |= {"numbers", "pack", "data"}

@@ -10,7 +10,7 @@ import numpy as np
 from aclprobe.acl.dtypes import DTYPES, integer_range
 from aclprobe.acl.formats import FORMATS, format_enumerator
 from aclprobe.acl.kinds import C_TYPES, Kind
-from aclprobe.acl.storage import COMPLEX_PARTS, UNREPRESENTABLE, codes_of, rounded
+from aclprobe.acl.storage import COMPLEX_PARTS, UNREPRESENTABLE, codes_of, rounded, values_of_codes
 from aclprobe.contract.call_json import read_number
 from aclprobe.reports.privacy import printable
 
@@ -96,6 +96,12 @@ def _word_string(words: Iterable[str]) -> str:
 
 def numbers(values: Iterable[Any]) -> str:
     return f"numbers({_word_string(str(int(value) if type(value) is bool else value) for value in values)})"
+
+
+def table_reader(dtype: str) -> str:
+    """A function that gives the value for the bits of an element of at most 8 bits."""
+    values = values_of_codes(np.arange(1 << DTYPES[dtype].bits, dtype=np.uint8), dtype).astype(np.float64)
+    return f"[](const uint8_t* code) {{ static const Numbers all = {numbers(values.tolist())}; return all[*code]; }}"
 
 
 def parts(values: Iterable[Any], dtype: str) -> list[Any]:

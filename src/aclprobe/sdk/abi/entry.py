@@ -13,6 +13,7 @@ from aclprobe.messages.phrasebook import default_language
 from aclprobe.sdk.abi.devices import Devices
 from aclprobe.sdk.abi.executors import Executors
 from aclprobe.sdk.abi.exports import Export, exports_of
+from aclprobe.sdk.abi.host_calls import call_on_host, export_of, host_functions
 from aclprobe.sdk.abi.memory import Memory
 from aclprobe.sdk.abi.meta import Meta
 from aclprobe.sdk.abi.pointers import address_of, ffi, read_string, write
@@ -39,6 +40,7 @@ class Functions:
         self._catalog = settings.catalog()
         self._process = Process(settings)
         devices, meta = Devices(), Meta()
+        self._soc, self._meta = settings.soc, meta
         memory = Memory(devices)
         reference = reference_of(self._catalog, settings.faults, strict=settings.strict, warn=_print_warning)
         self._executors = Executors(reference, settings.soc, devices, memory, meta)
@@ -51,12 +53,18 @@ class Functions:
     def function(self, name: str, signature: str) -> Callable[..., Any]:
         """`signature` is the one that the stub was compiled with."""
         try:
-            exported, method = self._fixed.get(name) or self._phase(name)
+            exported, method = self._fixed.get(name) or self._host_function(name) or self._phase(name)
             if exported.prototype.signature != signature:
                 raise TargetError(Message("sdk_library.prototype_changed"))
         except AclprobeError as error:
             return self._guarded(Export(CPrototype("aclnnStatus", name, ())), partial(_raise, error))
         return self._guarded(exported, partial(method, *exported.bound) if exported.bound else method)
+
+    def _host_function(self, name: str) -> tuple[Export, Callable[..., None]] | None:
+        function = host_functions().get(name)
+        if function is None or name in self._catalog.apis:
+            return None
+        return export_of(function), partial(call_on_host, function, self._soc, self._meta)
 
     def _phase(self, name: str) -> tuple[Export, Callable[..., None]]:
         contract = self._catalog.contract(name.removesuffix(PHASE_1))

@@ -1,5 +1,6 @@
 """The two phases of every operator, and the executor that passes between them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ from aclprobe.acl.dtypes import DTYPE_BY_CODE
 from aclprobe.acl.kinds import TENSOR_KINDS
 from aclprobe.acl.shapes import view_span
 from aclprobe.acl.statuses import INNER_NULLPTR, PARAM_INVALID, PARAM_NULLPTR, RUNTIME_ERROR
-from aclprobe.acl.storage import byte_span, decode, encode, is_decoded_in_place, view_fits
+from aclprobe.acl.storage import byte_span, decode, encode, is_decoded_in_place, is_in_blocks, view_fits
 from aclprobe.contract.model import Contract, Param
 from aclprobe.sdk.abi.devices import Devices, Stream
 from aclprobe.sdk.abi.exports import export
@@ -32,7 +33,9 @@ _MEMBER = "aclOpExecutor* executor, size_t irIndex, size_t relativeIndex, aclTen
 class AbiExecutor:
     plan: PreparedCall
     tensors: list[Any]  # per argument: a DeviceTensor, a tuple of them, or None
+    read_as: tuple[Argument, ...]  # `plan.call` has the descriptions by which they are written
     repeatable: bool = False
+    is_done: bool = False
 
 
 class Executors:
@@ -59,8 +62,16 @@ class Executors:
             _check_storage(argument, param.name)
         if not self._reference.catalog.sources.definitions:  # a user's function may keep the array that it returns
             plan.deliver = partial(self._adopt_large_results, tensors)
-        write("uint64_t", size_out, WORKSPACE_BYTES)
-        write("uintptr_t", executor_out, self._executors.add(AbiExecutor(plan, tensors)))
+        executor = AbiExecutor(plan, tensors, plan.call.args)
+        if layouts := plan.layouts():
+            _use_layouts(executor, layouts)
+            plan.deliver = None
+        if is_early := _works_in_phase1(plan):
+            with suppress(NoKernel):  # phase 2 tells of it, as for any operator
+                self._run(executor, None)
+                executor.is_done = True
+        write("uint64_t", size_out, 0 if is_early else WORKSPACE_BYTES)
+        write("uintptr_t", executor_out, self._executors.add(executor))
 
     def _argument(self, param: Param, value: Any) -> Any:
         if param.kind in self._meta.handles:
@@ -79,16 +90,24 @@ class Executors:
             raise Refusal(PARAM_INVALID, f"executor was made for {plan.call.api}")
         if not executor.repeatable:
             self._executors.remove(handle, "executor")
-        self._check_workspace(workspace, size)
-        stream = self._open_stream(stream_handle)
+        if not _works_in_phase1(plan):
+            self._check_workspace(workspace, size)
+        if not executor.is_done:
+            self._run(executor, self._open_stream(stream_handle))
+
+    def _run(self, executor: AbiExecutor, stream: Stream | None) -> None:
+        plan = executor.plan
+        contract = plan.contract
         plan.launch()
-        bound = zip(contract.params, executor.tensors, plan.call.args, strict=True)
+        bound = zip(contract.params, executor.tensors, executor.read_as, strict=True)
         arrays = [self._view(held, argument, param.name) for param, held, argument in bound]
         try:
             plan.run(arrays)
         except NoKernel:
             raise
         except Refusal as fault:
+            if stream is None:
+                raise
             stream.fail(Refusal(fault.status, fault.message))
             return
         for param, held, argument, values in zip(
@@ -170,6 +189,22 @@ class Executors:
     @export("aclnnStatus aclnnFinalize()")
     def no_set_up(self, *_config: int) -> None:
         """The operators load themselves when they are first called."""
+
+
+def _works_in_phase1(plan: PreparedCall) -> bool:
+    return plan.definition is not None and plan.definition.works_in_phase1
+
+
+def _use_layouts(executor: AbiExecutor, layouts: dict[int, Tensor]) -> None:
+    """A tensor that the operator puts into blocks keeps its new description, as it does in the real library."""
+    plan, given = executor.plan, executor.read_as
+    plan.use_layouts(layouts)
+    arguments = zip(plan.contract.params, given, plan.call.args, strict=True)
+    executor.read_as = tuple(old if param.direction == "inout" else new for param, old, new in arguments)
+    for position, tensor in layouts.items():
+        held = executor.tensors[position]
+        if is_in_blocks(tensor) and not is_in_blocks(held.tensor):
+            held.tensor, held.view_format = tensor, held.tensor.format
 
 
 def _description(held: DeviceTensor | tuple[Any, ...] | None) -> Argument:

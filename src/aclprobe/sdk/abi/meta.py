@@ -1,8 +1,8 @@
 """Tensors, scalars, arrays and lists. Each copies what describes it, and a list owns its members."""
 
+import struct
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from aclprobe.acl.call import Tensor
@@ -14,7 +14,7 @@ from aclprobe.acl.statuses import PARAM_INVALID, PARAM_NULLPTR
 from aclprobe.acl.storage import byte_size, decode_scalar
 from aclprobe.sdk.abi.exports import Method, export
 from aclprobe.sdk.abi.handles import Handles
-from aclprobe.sdk.abi.pointers import address_of, bytes_at, ffi, read, write
+from aclprobe.sdk.abi.pointers import bytes_at, new_array, read, write
 from aclprobe.targets.reference import Refusal
 
 HANDLE_KINDS = [kind for kind, c_type in C_TYPES.items() if c_type.handle]
@@ -30,6 +30,7 @@ _OPTIONAL = "viewDims stride storageDims tensorData"
 class DeviceTensor:
     tensor: Tensor
     address: int  # borrowed
+    view_format: str | None = None  # it stays as it was when an operator puts the tensor into blocks
 
 
 def _export_each(kinds: list[Kind], declaration: str, nullable: str = "") -> Callable[[Method], Method]:
@@ -69,7 +70,7 @@ class Meta:
     @export(f"aclnnStatus aclInitTensor(aclTensor* tensor, {_DESCRIPTION})", nullable=_OPTIONAL)
     def describe_again(self, handle: int, *description: int) -> None:
         held = self.tensor(handle)
-        held.tensor, held.address = _described(*description[:-1]), description[-1]
+        held.tensor, held.address, held.view_format = _described(*description[:-1]), description[-1], None
 
     @export("aclScalar* aclCreateScalar(void* value, aclDataType dataType)")
     def create_scalar(self, value: int, code: int) -> int:
@@ -105,9 +106,7 @@ class Meta:
     @export("aclnnStatus aclGetViewStrides(const aclTensor* tensor, int64_t** dims, uint64_t* count)", "view_strides")
     def dimensions(self, attribute: str, handle: int, out: int, count: int) -> None:
         sizes = getattr(self.tensor(handle).tensor, attribute)
-        array = ffi.cast("int64_t*", _libc().malloc(8 * len(sizes) + 8))  # the caller frees it
-        array[0 : len(sizes)] = sizes
-        write("uintptr_t", out, address_of(array))
+        write("uintptr_t", out, new_array(struct.pack(f"{len(sizes)}q", *sizes)))
         write("uint64_t", count, len(sizes))
 
     @export("aclnnStatus aclGetViewOffset(const aclTensor* tensor, int64_t* offset)")
@@ -116,7 +115,8 @@ class Meta:
 
     @export("aclnnStatus aclGetFormat(const aclTensor* tensor, aclFormat* format)")
     def format(self, handle: int, out: int) -> None:
-        write("int", out, FORMATS[self.tensor(handle).tensor.format])
+        held = self.tensor(handle)
+        write("int", out, FORMATS[held.view_format or held.tensor.format])
 
     @export("aclnnStatus aclGetDataType(const aclTensor* tensor, aclDataType* dataType)")
     def dtype(self, handle: int, out: int) -> None:
@@ -148,9 +148,3 @@ def _described(
         offset,
         None if not storage_dims or (dense and not offset and storage == shape) else storage,
     )
-
-
-@cache
-def _libc() -> Any:
-    ffi.cdef("void* malloc(size_t);", override=True)
-    return ffi.dlopen(None)

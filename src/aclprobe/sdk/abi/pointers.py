@@ -1,5 +1,6 @@
 """Reading and writing the calling program's memory."""
 
+from functools import cache
 from typing import Any
 
 from cffi import FFI
@@ -26,6 +27,19 @@ def write(c_type: str, address: int, value: float) -> None:
 
 def address_of(pointer: Any) -> int:
     return int(ffi.cast("uintptr_t", pointer))
+
+
+def new_array(data: bytes) -> int:
+    """The address of a copy, which the calling program frees."""
+    address = address_of(_libc().malloc(len(data) + 1))
+    bytes_at(address, len(data))[:] = data
+    return address
+
+
+@cache
+def _libc() -> Any:
+    ffi.cdef("void* malloc(size_t);", override=True)
+    return ffi.dlopen(None)
 
 
 def new_string(text: str) -> Any:

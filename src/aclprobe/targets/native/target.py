@@ -146,7 +146,9 @@ class NativeTarget:
             self._loader.required("aclrtResetDevice")(self._device)  # drops this process's reference, and no more
         self._loader.required("aclFinalize")()
 
-    def phase1(self, contract: Contract, call: Call, arena: Arena | None) -> tuple[int, int]:
+    def phase1(
+        self, contract: Contract, call: Call, arena: Arena | None, image: bytearray | None = None
+    ) -> tuple[int, int]:
         if call.api not in self._apis:
             kinds = tuple(param.kind for param in contract.params)
             self._apis[call.api] = (kinds, *self._loader.phases(call.api, kinds))
@@ -154,6 +156,9 @@ class NativeTarget:
         self._base = base = self._tensors.holding(arena.size if arena else 0)
         addresses = iter([base + slot.start for slot in arena.slots]) if arena else count(base, ALIGNMENT)
         self._workspace_size[0] = self._executor[0] = 0
+        self._is_uploaded = False
+        if image:
+            self._upload(image)
         status = plan(*self._arguments.make(kinds, call.args, addresses), self._workspace_size, self._executor)
         return status, self._workspace_size[0]
 
@@ -163,17 +168,22 @@ class NativeTarget:
         self._executor[0] = 0
 
     def phase2(self, image: bytearray) -> int:
-        size, self._image_size = self._workspace_size[0], len(image)
+        size = self._workspace_size[0]
         try:
             # A device pads the workspace too, but a stand-in for the runtime may not.
             workspace = self._workspace.holding(size + GUARD) if size else 0
-            self._copy(self._base, _address_of(image), _HOST_TO_DEVICE)
+            if not self._is_uploaded:
+                self._upload(image)
         except StepFailed:
             self.discard()
             raise
         # Phase 2 frees the executor, on failure too.
         status: int = self._launch(workspace, size, self._executor[0], self._stream)
         return status
+
+    def _upload(self, image: bytearray) -> None:
+        self._image_size, self._is_uploaded = len(image), True
+        self._copy(self._base, _address_of(image), _HOST_TO_DEVICE)
 
     def synchronize(self, seconds: float) -> int:
         within = self._synchronize_within

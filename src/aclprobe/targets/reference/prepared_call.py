@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from aclprobe.acl.call import Call
+from aclprobe.acl.call import Call, Tensor
 from aclprobe.acl.statuses import INNER_FIND_KERNEL_ERROR, VECTOR_CORE_EXCEPTION
 from aclprobe.contract.model import Contract
 from aclprobe.errors import AclprobeError
@@ -45,6 +45,7 @@ class PreparedCall:
         self.legal = legal
         self.must_fill_outputs = False  # for a call that the page forbids, whose outputs may have any size
         self.launch_error: Refusal | None = None
+        self._has_kernel = False
         self.kernel: Kernel = self.compute_into
         # Given the results and the views, it may deliver a result without a copy, and leave None in its place.
         self.deliver: Callable[[Values, Values], None] | None = None
@@ -53,6 +54,29 @@ class PreparedCall:
         """Phase 2."""
         if self.launch_error:
             raise self.launch_error
+        if not self._has_kernel and (reason := self._why_no_kernel()):
+            raise NoKernel.of(self.call.api, reason)
+        self._has_kernel = True
+
+    def _why_no_kernel(self) -> str | None:
+        from aclprobe.operators import torch_available
+
+        if self.definition is None:
+            return "the API has a contract but no operator definition; add one with --definitions"
+        if self.definition.needs_torch and not torch_available():
+            return "its definition needs torch; install aclprobe[torch]"
+        if not self.definition.can_compute(self.call):
+            return "its definition does not cover these dtypes, formats or values"
+        return None
+
+    def layouts(self) -> dict[int, Tensor]:
+        """By position: the tensors that the library reads or writes in another way than they are described."""
+        return self.definition.layouts(self.call) if self.definition else {}
+
+    def use_layouts(self, layouts: dict[int, Tensor]) -> None:
+        """Before the launch: the arrays of these tensors will be as the new descriptions say."""
+        for position, tensor in layouts.items():
+            self.call = self.call.with_argument(position, tensor)
 
     def run(self, arrays: "Values") -> None:
         """The kernel, on a writable view of each tensor. A device would report its Refusal at the synchronize."""

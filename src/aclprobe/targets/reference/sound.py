@@ -10,7 +10,7 @@ from aclprobe.catalog import Catalog
 from aclprobe.contract.judge import Judgement
 from aclprobe.contract.model import Contract, Rule
 from aclprobe.targets.reference.messages import broken_rule_message
-from aclprobe.targets.reference.prepared_call import NoKernel, PreparedCall, Refusal
+from aclprobe.targets.reference.prepared_call import PreparedCall, Refusal
 
 if TYPE_CHECKING:
     from aclprobe.operators import Definition
@@ -40,10 +40,7 @@ class SoundReference:
         _refuse_impossible_shapes(call, contract)
         if call.api not in self._definitions:
             self._definitions[call.api] = self.catalog.definition(call.api)
-        plan = PreparedCall(call, contract, self._definitions[call.api], legal=judgement.verdict == "legal")
-        if reason := _why_no_kernel(plan):
-            plan.launch_error = NoKernel.of(call.api, reason)
-        return plan
+        return PreparedCall(call, contract, self._definitions[call.api], legal=judgement.verdict == "legal")
 
 
 def _without(judgement: Judgement, ignoring: Callable[[Rule], bool]) -> Judgement:
@@ -75,15 +72,3 @@ def _refuse_impossible_shapes(call: Call, contract: Contract) -> None:
                 raise Refusal(PARAM_INVALID, f"{call.api}: {param.name} has rank {len(tensor.shape)}, past {MAX_RANK}")
             if tensor.shape and min(tensor.shape) < 0:
                 raise Refusal(PARAM_INVALID, f"{call.api}: {param.name} has a negative size: {list(tensor.shape)}")
-
-
-def _why_no_kernel(plan: PreparedCall) -> str | None:
-    from aclprobe.operators import torch_available
-
-    if plan.definition is None:
-        return "the API has a contract but no operator definition; add one with --definitions"
-    if plan.definition.needs_torch and not torch_available():
-        return "its definition needs torch; install aclprobe[torch]"
-    if not plan.definition.can_compute(plan.call):
-        return "its definition does not cover these dtypes, formats or values"
-    return None

@@ -66,9 +66,18 @@ _product(
         f"(a.rank > 1 and b.rank > 1) or out.numel == prod({_SHAPE})",
     ],
     usual=f"out.shape == {_SHAPE}",
+    blocked=True,  # TransMatmulWeight prepares a weight for it and for Mm
 )
 for _name, _rules in (("Mm", _MATRICES), ("Mv", _MATRIX_AND_VECTOR), ("BatchMatMul", _BATCHES)):
-    _product(_name, "a b >out cubeMathType:int", _matmul, rules=_rules, shapes=_SHAPE, siblings=_AS_MATMUL)
+    _product(
+        _name,
+        "a b >out cubeMathType:int",
+        _matmul,
+        rules=_rules,
+        shapes=_SHAPE,
+        siblings=_AS_MATMUL,
+        blocked=_name == "Mm",
+    )
 
 for _name, _rules, _shape, _batch in (
     ("Addmm", _MATRICES, _SHAPE, ()),

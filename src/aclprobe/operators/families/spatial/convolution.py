@@ -98,6 +98,7 @@ _convolution(
     usual="all(p >= 0 for p in outputPadding)",
     shapes=_OUT_SHAPE,
     work=f"{_work('out', 'x')} if transposed else {_work('x', 'out')}",
+    blocked=True,  # TransConvolutionWeight prepares a weight for it
     computes=_PADDING_FITS,
 )
 _convolution(

@@ -34,7 +34,9 @@ def _constant(x: Any, padding: Sequence[int], value: Any, *, call: NamedCall) ->
     # A float is left as it is, so that the comparison allows for its rounding and its overflow.
     result = _pad(x, padding, constant_values=cast(np.asarray(value), x.dtype))
     held = converted(value, call.self.dtype)
-    if np.isnan(held) == np.isnan(value) if x.dtype.kind in "fc" else held == value:
+    # The library rounds to FLOAT4 on the host, and below 1 not to the nearest value.
+    is_rounded = x.dtype.kind in "fc" and not call.self.dtype.startswith("FLOAT4")
+    if np.isnan(held) == np.isnan(value) if is_rounded else held == value:
         return result
     return Loose(result, ~_pad(np.ones(x.shape, bool), padding))  # the dtype cannot hold the value
 
