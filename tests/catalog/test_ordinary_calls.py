@@ -124,7 +124,7 @@ PAIRS = [
     ("FusedInferAttentionScoreV3", "A2", {"query": of("FLOAT16", 1, 1, 512 * 256)}, "numHeads", 256, 512),
     ("ForeachLerpScalar", "A2", {"x1": HALVES}, "weight", Scalar(0.5, "FLOAT"), Scalar(1, "INT32")),
     ("GroupedMatmulV4", "A2", {}, "x", (of("FLOAT16", 65536, 8),), (of("FLOAT16", 65536, 65536),)),
-    ("GroupedMatmulV5", "A2", {}, "weight", (of("FLOAT16", 8, 65536),), (of("FLOAT16", 65536, 65536),)),
+    ("GroupedMatmulV5", "A2", {}, "weight", (of("FLOAT16", 65536, 8),), (of("FLOAT16", 8, 65536),)),
     ("GroupedMatmulV5", "A2", {}, "actType", 5, 6),
     ("GroupedMatmulV5", "A2", {"x": HALVES}, "tuningConfigOptional", (4, 0, -1), (5,)),
     (

@@ -46,6 +46,10 @@ NOT_CAUGHT = {
     " DynamicDualLevelMxQuant GroupQuant GroupedDynamicBlockQuant GroupedDynamicBlockQuantV2 GroupedQuantMax QuantMax"
     " InplaceQuantScatter InplaceQuantScatterV2 MxToBlockMxQuant SituMxQuant SwigluBackwardMxQuantWithDualAxis"
     " SwigluGroupQuant SwigluMxQuant SwigluMxQuantWithDualAxis",
+    "the floats are scales, or are quantized first": "GroupedMatmulActivationQuantWeightNz GroupedMatmulSwigluQuant"
+    " GroupedMatmulSwigluQuantV2 GroupedMatmulSwigluQuantWeightNZ GroupedMatmulSwigluQuantWeightNzV2"
+    " QuantGroupedMatmulDequant QuantGroupedMatmulDequantWeightNZ SwinTransformerLnQkvQuant",
+    "it gets them, but its least weight is too large for this test": "GroupedMatmulFinalizeRoutingWeightNz",
     "libraries differ on complex numbers with such a part": "Complex Polar",
     "libraries refuse such a matrix, or differ on what it spoils": "Inverse LinalgCholesky LinalgQr Qr Svd",
     "no page says where NaN sorts, or whether two are equal": "MoeGatingTopK MoeGatingTopKSoftmax SearchSorteds"

@@ -9,7 +9,7 @@ from aclprobe.acl.kinds import TENSOR_KINDS
 from aclprobe.cases.bases import MEDIUM_BUDGET
 from aclprobe.cases.corners import Corners, reach
 from aclprobe.cases.opacity import Opacity
-from aclprobe.rules.expression import LAYOUT_ATTRIBUTES
+from aclprobe.rules.expression import LAYOUT_ATTRIBUTES, LAYOUT_FUNCTIONS
 from aclprobe.rules.functions.registry import Chance
 from aclprobe.solver.draw.tensors import viewed
 from aclprobe.solver.model.draft import Draft
@@ -39,8 +39,10 @@ class LegalCalls:
         self._strided = [at for at, param in enumerate(params) if param.strided and param.kind in TENSOR_KINDS]
         self._empty_every = _EMPTY_EVERY_IF_ALLOWED if any(param.empty for param in params) else _EMPTY_EVERY
         self._corners = Corners(solver)
-        rules = [rule for rule in solver.judge.rules if rule.origin != "implied"]
-        self._layout_matters = any(rule.expression.attributes & LAYOUT_ATTRIBUTES for rule in rules)
+        stated = [rule.expression for rule in solver.judge.contract.rules]
+        self._layout_matters = any(
+            one.attributes & LAYOUT_ATTRIBUTES or one.functions & LAYOUT_FUNCTIONS for one in stated
+        )
 
     def call(self, rng: Random, number: int, as_view: bool = False) -> Call | None:
         chance, opacity = rng.random, self._opacity

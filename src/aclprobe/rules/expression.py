@@ -14,6 +14,7 @@ from aclprobe.rules.normal_form import is_literal, key_of, normalized
 from aclprobe.rules.operators import MIRRORS, links_of
 
 LAYOUT_ATTRIBUTES = frozenset({"contiguous", "strides", "offset", "storage"})
+LAYOUT_FUNCTIONS = frozenset({"is_transposed", "matrices"})  # they read strides
 
 _RESPELT_WORDS = frozenset(
     {"and", "or", "not", "in", "is", "all", "any", "len", "prod", "same", "shape", "rank", "numel"}

@@ -18,11 +18,14 @@ def tensors(dtype, *shapes):
     return tuple(Tensor(shape, dtype, "ND") for shape in shapes)
 
 
+BY_DEPTH = {"groupType": 2, "weight": tensors("BF16", (8, 4)), "out": tensors("BF16", (3, 5, 4))}
+
+
 def run(**given):
     """The inputs in float64 by name, and a test of a list of outputs."""
     definitions = Definitions()
     contract = definitions.complete(Contract(API, definitions.spec(API).params))
-    arguments = {"split": 3, "groupType": 0, "areSizes": 0, "activation": 0} | given
+    arguments = {"split": 3, "groupType": 0, "listType": 0, "activation": 0} | given
     call = Call(API, "A2", tuple(map(arguments.get, contract.names)), 5)
     assert not [rule.holds for rule in Judge(contract, "A2")(call).doubts if rule.origin == "definition"]
     definition = definitions.for_contract(contract)
@@ -65,7 +68,7 @@ def test_quantized_rows_are_scaled_by_expert_and_by_token():
         scale=tensors("FLOAT", (3, 4)),
         perRow=tensors("FLOAT", (5,)),
         groups=Tensor((3,), "INT64", "ND", data=(2, 0, 3)),
-        areSizes=1,
+        listType=1,
         out=tensors("FLOAT16", (5, 4)),
     )
     sums = np.einsum("mk,mkn->mn", made["x"][0], made["weight"][0][EXPERT_OF_ROW]) * made["scale"][0][EXPERT_OF_ROW]
@@ -119,16 +122,18 @@ def test_an_activation_follows_the_scales(activation, curve):
     [
         ({}, "legal"),
         ({"biasOptional": tensors("FLOAT", (3, 4))}, "legal"),
-        ({"weight": tensors("INT4", (3, 8, 4)), "antiquantScaleOptional": tensors("BF16", (3, 2, 4))}, "unspecified"),
-        ({"weight": (Tensor((3, 8, 4), "BF16", "FRACTAL_NZ"),)}, "unspecified"),
-        ({"groupListType": 2, "groupListOptional": Tensor((3, 2), "INT64", "ND")}, "unspecified"),
-        ({"groupType": 2, "weight": tensors("BF16", (8, 4)), "out": tensors("BF16", (3, 5, 4))}, "unspecified"),
+        ({"weight": tensors("INT4", (3, 8, 4)), "antiquantScaleOptional": tensors("BF16", (3, 2, 4))}, "legal"),
+        ({"weight": (Tensor((3, 8, 4), "BF16", "ND", (32, 1, 8)),)}, "legal"),
+        ({"groupListType": 2, "groupListOptional": Tensor((3, 2), "INT64", "ND")}, "legal"),
+        (BY_DEPTH | {"x": (Tensor((5, 8), "BF16", "ND", (1, 5)),)}, "legal"),
+        (BY_DEPTH, "illegal"),
+        ({"biasOptional": tensors("FLOAT16", (3, 4))}, "illegal"),
         ({"x": tensors("BF16", (5, 0)), "weight": tensors("BF16", (3, 0, 4))}, "unspecified"),
         ({"groupListOptional": Tensor((3,), "INT32", "ND")}, "illegal"),
         ({"out": tensors("BF16", (2, 4), (3, 4))}, "illegal"),
     ],
 )
-def test_a_mode_that_is_not_modelled_is_never_illegal(api, changes, verdict):
+def test_each_mode_gets_its_verdict(api, changes, verdict):
     catalog = Catalog()
     operands = {"x": tensors("BF16", (5, 8)), "weight": tensors("BF16", (3, 8, 4)), "out": tensors("BF16", (5, 4))}
     options = {"groupListOptional": ENDS, "splitItem": 3, "groupType": 0, "groupListType": 0, "actType": 0}
@@ -136,12 +141,31 @@ def test_a_mode_that_is_not_modelled_is_never_illegal(api, changes, verdict):
     assert catalog.judge(Call(api, "A2", arguments)).verdict == verdict
 
 
-def test_scaled_float8_is_not_computed_as_if_it_had_no_scale():
-    with pytest.raises(AssertionError, match="can_compute"):
-        run(
-            x=tensors("FLOAT8_E4M3FN", (5, 8)),
-            weight=tensors("FLOAT8_E4M3FN", (3, 8, 4)),
-            scale=tensors("FLOAT", (3, 4)),
-            groups=ENDS,
-            out=tensors("BF16", (5, 4)),
-        )
+def test_rows_go_to_the_experts_that_a_list_of_pairs_names():
+    made, passes = run(
+        x=tensors("FLOAT8_E4M3FN", (5, 8)),
+        weight=tensors("FLOAT8_E4M3FN", (3, 8, 4)),
+        scale=tensors("FLOAT", (3, 4)),
+        groups=Tensor((3, 2), "INT64", "ND", data=(0, 2, 2, 3, 1, 0)),
+        listType=2,
+        out=tensors("BF16", (5, 4)),
+    )
+    sums = np.einsum("mk,mkn->mn", made["x"][0], made["weight"][0][EXPERT_OF_ROW])
+    assert passes([sums * made["scale"][0][EXPERT_OF_ROW]])
+    assert not passes([sums])
+
+
+def test_the_bias_of_int4_weights_makes_up_for_the_shift_of_x():
+    made, passes = run(
+        x=tensors("INT8", (5, 256)),
+        weight=tensors("INT4", (3, 256, 8)),
+        bias=tensors("FLOAT", (3, 8)),
+        scale=tensors("UINT64", (3, 1, 8)),
+        groups=Tensor((3,), "INT64", "ND", data=(2, 0, 3)),
+        listType=1,
+        out=tensors("FLOAT16", (5, 8)),
+    )
+    factors = (made["scale"][0].astype(np.int64) & 0xFFFFFFFF).astype(np.uint32).view(np.float32)
+    sums = np.einsum("mk,mkn->mn", made["x"][0], (made["weight"][0] * factors)[EXPERT_OF_ROW])
+    assert passes([sums])
+    assert not passes([sums + made["bias"][0][EXPERT_OF_ROW]])

@@ -1,6 +1,7 @@
 """Grouped matrix products: one weight for each expert."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,180 +9,159 @@ import numpy as np
 from aclprobe.acl.call import Tensor
 from aclprobe.operators import ROUNDED, Loose, NamedCall, data, op
 from aclprobe.operators.families.common.curves import gelu, swish
-from aclprobe.operators.families.common.layers import given
-from aclprobe.operators.families.common.scales import dequantized, product_scales
+from aclprobe.operators.families.common.quantizing import any_nibbles
+from aclprobe.operators.families.common.scales import mx_scales
+from aclprobe.operators.families.products import _grouped_rules as rules
+from aclprobe.operators.families.products._expert_products import (
+    STEEPEST,
+    depth_products,
+    for_weight,
+    int4_product,
+    scaled_product,
+)
+from aclprobe.operators.families.products._grouped_rules import BY_DEPTH, UNSPLIT, Version
+from aclprobe.operators.families.products._grouped_samples import grouped_call
+from aclprobe.operators.families.products._groups import (
+    ENDS,
+    Spans,
+    as_group_list,
+    by_rows,
+    drawn_group_list,
+    joined,
+    of_expert,
+    spans_of,
+)
+from aclprobe.operators.families.products._weights import (
+    E8M0,
+    biases,
+    holds_int4,
+    matrices_of,
+    row_scales,
+    weight_scales,
+)
 from aclprobe.operators.tolerance import FLOAT32_NOISE, noise_of
 
-_UNSPLIT, _BY_ROWS, _BY_DEPTH = -1, 0, 2
-_GROUPS = "(weight[0].shape[0] if weight[0].rank == 3 else len(weight))"
 _ACTIVATIONS: dict[int, Callable[[Any], Any]] = {
     1: lambda y: np.maximum(y, 0),
     2: lambda y: gelu(y, approximate=True),
     4: lambda y: swish(y, 1.702),
     5: swish,
 }
-_STEEPEST = 1.13  # of those curves
+_PER_WEIGHT = ("bias", "scale", "offset", "weightScale", "weightZero")
 
 
-def _product(x: Any, weight: Any, bias: Any, *scales: Any, call: NamedCall) -> Loose:
-    scale, weight_scale, weight_zero, per_row = scales
-    if x.dtype.kind == "i":
-        sums = x.astype(np.float64) @ weight.astype(np.float64)
-        result = dequantized(sums, given(scale, np.ones(1)), None, per_row, bias, call.out[0].dtype)
-        if call.activation:
-            return Loose(_ACTIVATIONS[call.activation](result.values), lambda: result.computed_slack() * _STEEPEST)
-        return result
-    noise = FLOAT32_NOISE
-    if weight_scale is not None:
-        weight = (weight + given(weight_zero, 0)) * weight_scale
-        noise = noise_of(ROUNDED, call.x[0].dtype)  # the weight is restored in the dtype of x
-    return Loose(x @ weight + given(bias, 0), lambda: noise * (np.abs(x) @ np.abs(weight)))
+def _product(x: Any, weight: Any, per_row: Any, own: dict[str, Any], call: NamedCall) -> Loose:
+    """`own` holds the arguments of one expert."""
+    scale, bias, noise = own["scale"], own["bias"], FLOAT32_NOISE
+    if own["weightScale"] is not None:
+        if own["weightZero"] is not None:
+            weight = weight + for_weight(own["weightZero"], weight)
+        weight = weight * for_weight(own["weightScale"], weight)
+        if call.weightScale[0].dtype == call.x[0].dtype:
+            noise = noise_of(ROUNDED, call.x[0].dtype)  # the weight is restored in that dtype
+    elif holds_int4(call.weight[0]):
+        return int4_product(x, weight, scale, per_row, bias, own["offset"])
+    result = scaled_product(x, weight, scale, per_row, bias, call.out[0].dtype, noise)
+    if activation := getattr(call, "activation", 0):
+        return Loose(_ACTIVATIONS[activation](result.values), lambda: result.computed_slack() * STEEPEST)
+    return result
 
 
-def _joined(parts: list[Loose], shape: tuple[int, ...]) -> Loose:
-    """Rows after the last group may hold anything."""
-    values = np.concatenate([part.values.reshape(-1) for part in parts])
-    spare = (0, int(np.prod(shape)) - values.size)
-
-    def slack() -> Any:
-        each = [np.broadcast_to(part.computed_slack(), part.values.shape) for part in parts]
-        return np.pad(np.concatenate([part.reshape(-1) for part in each]) * 1.0, spare, constant_values=np.inf)
-
-    return Loose(np.pad(values, spare), slack)
+def _stacks_or_lists(arguments: dict[str, Any], is_stacked: bool) -> dict[str, Any]:
+    """Each list as something that an expert's number indexes. An empty tensor stands for a list that is not given."""
+    lists = {name: arguments[name] if arguments[name] and arguments[name][0].size else None for name in _PER_WEIGHT}
+    return {name: tensors[0] if tensors and is_stacked else tensors for name, tensors in lists.items()}
 
 
-def _grouped(xs: Any, weights: Any, *arguments: Any, call: NamedCall) -> tuple[list[Loose], None, None]:
-    biases, scales, _, weight_scales, weight_zeros, per_row, groups = arguments[:7]
-    stacked = weights[0].ndim == 3
-    if call.groupType != _UNSPLIT and len(xs) == 1:
-        ends = np.cumsum(groups) if call.areSizes else groups
-        xs = np.split(xs[0], ends, 1 if call.groupType == _BY_DEPTH else 0)[:-1]
-        per_row = per_row and np.split(per_row[0], ends)[:-1]
-        if call.groupType == _BY_DEPTH:
-            weights = np.split(weights[0], ends)[:-1]
-    columns = [
-        [None] * len(xs) if not tensors else tensors[0] if stacked else tensors
-        for tensors in (weights, biases, scales, weight_scales, weight_zeros)
-    ]
-    rows = zip(xs, *columns, per_row or [None] * len(xs), strict=True)
-    parts = [_product(*operands, call=call) for operands in rows]
-    return parts if len(call.out) > 1 else [_joined(parts, call.out[0].shape)], None, None
+def _by_depth(x: Any, weights: list[Any], spans: Spans | None, scale: Any, per_row: Any) -> list[Loose]:
+    if len(weights) == 1 and spans:
+        return [depth_products(x, weights[0], spans, scale, per_row)]
+    parts = spans_of(np.cumsum([len(weight) for weight in weights]), ENDS)
+    return [scaled_product(x[:, part], weights[group], None, None, None) for group, part in parts]
+
+
+def _grouped(*, x: Any, weight: Any, groups: Any, call: NamedCall, perRow: Any = None, **others: Any) -> Any:
+    xs, weights = list(map(matrices_of, x, call.x)), list(map(matrices_of, weight, call.weight))
+    spans = None if groups is None else spans_of(groups, others.get("listType", ENDS))
+    per_row = perRow[0] if perRow and perRow[0].size else None
+    is_stacked = weights[0].ndim == 3
+    if others.get("groupType") == BY_DEPTH:
+        return _by_depth(xs[0], weights, spans, _stacks_or_lists(others, True)["scale"], per_row)
+    lists, weights = _stacks_or_lists(others, is_stacked), weights[0] if is_stacked else weights
+
+    def product(expert: int, rows: Any, row_scale: Any = None) -> Loose:
+        own = {name: of_expert(tensors, expert) for name, tensors in lists.items()}
+        return _product(rows, weights[expert], row_scale, own, call)
+
+    def product_of_span(expert: int, span: slice) -> Loose:
+        if per_row is None:
+            return product(expert, xs[0][span])
+        has_groups = per_row.ndim > 1 and (lists["scale"] is None or lists["scale"][expert].ndim > 1)
+        is_by_row = has_groups or per_row.shape == xs[0].shape[:1]
+        return product(expert, xs[0][span], per_row[span] if is_by_row else per_row[expert])
+
+    if len(xs) > 1 or spans is None or others.get("groupType") == UNSPLIT:
+        parts = [product(expert, rows) for expert, rows in enumerate(xs)]
+        return parts if len(call.out) == len(parts) else [joined(parts, call.out[0].shape[0])]
+    if len(call.out) > 1:
+        return [product_of_span(*span) for span in spans]
+    return [by_rows(spans, len(xs[0]), product_of_span)]
+
+
+def _with_unused_outputs(*, call: NamedCall, **arguments: Any) -> tuple[Any, None, None]:
+    return _grouped(call=call, **arguments), None, None
 
 
 def _group_list(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
-    total = call.x[0].shape[1 if call.groupType == _BY_DEPTH else 0]
-    return data.partition(total, cumulative=not call.areSizes)(draw, tensor, call)
+    separate = call.weight if call.groupType == BY_DEPTH else call.x
+    if len(separate) > 1:
+        return as_group_list([each.shape[0] for each in separate], getattr(call, "listType", ENDS))
+    return drawn_group_list(draw, tensor, call, call.x[0].shape[1 if call.groupType == BY_DEPTH else 0])
 
 
-def _when(group_type: int, *rules: str) -> list[str]:
-    return [f"groupType != {group_type} or {rule}" for rule in rules]
+def _restoring_scales(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
+    if tensor.dtype == E8M0:
+        return mx_scales(draw, tensor, call)
+    if call.x[0].dtype == "INT8":  # the weight is restored as INT8, and no page says how it is rounded
+        return np.ceil(draw.fractions(tensor.shape) * 15)
+    return data.UNIT(draw, tensor, call)
 
 
-_PER_COLUMN = ("bias", "scale", "weightScale", "weightZero")
-_SAME_DEPTH = "all(w.shape[-2] == x[0].shape[-1] for w in weight)"
-_RULES = [
-    "len(x) >= 1",
-    "len(weight) >= 1",
-    f"groupType in ({_UNSPLIT}, {_BY_ROWS}, {_BY_DEPTH})",
-    f"groupType == {_UNSPLIT} or len(x) > 1 or groups is not None",
-    "len(x) == 1 or len(x) == len(weight)",
-    *(f"not {name} or len({name}) == len(weight)" for name in _PER_COLUMN),
-    # `out` is named so that the generator does not make each weight resemble its x.
-    "len(x) == 1 or all(w.shape[-2] == a.shape[-1] for a, w, y in zip(x, weight, out))",
-    f"len(x) > 1 or (len(weight) > 1 and groupType == {_BY_DEPTH}) or {_SAME_DEPTH}",
-    *_when(
-        _UNSPLIT,
-        "len(weight) == len(x)",
-        "len(out) == len(x)",
-        "all(w.rank == 2 for w in weight)",
-        "all(y.shape == a.shape[:-1] + w.shape[1:] for a, w, y in zip(x, weight, out))",
-    ),
-    *_when(
-        _BY_ROWS,
-        "all(a.rank == 2 for a in x)",
-        "all(w.rank == (3 if len(weight) == 1 else 2) for w in weight)",
-        f"groups.shape[0] == {_GROUPS}",
-        "len(out) > 1 or all(w.shape[-1] == out[0].shape[1] for w in weight)",
-        "len(out) > 1 or out[0].shape == (sum(a.shape[0] for a in x), weight[0].shape[-1])",
-    ),
-    *_when(
-        _BY_DEPTH,
-        "len(out) > 1 or out[0].shape == (groups.shape[0], x[0].shape[0], weight[0].shape[1])",
-    ),
-]
-_MODELLED = [
-    f"activation in {(0, *_ACTIVATIONS)}",
-    "activation == 0 or (x[0].dtype == INT8 and out[0].dtype in (FLOAT16, BF16))",
-    "areSizes in (0, 1)",
-    "weight[0].dtype != INT32",
-    "not scale or x[0].dtype == INT8",
-    "not perRow or x[0].dtype == INT8",
-    f"groupType == {_UNSPLIT} or len(out) == 1",
-    *(
-        f"{name} is None or all(t.shape == w.shape[:-2] + w.shape[-1:] for w, t in zip(weight, {name}))"
-        for name in _PER_COLUMN
-    ),
-    "perRow is None or all(t.shape == x[0].shape[:1] for t in perRow)",
-]
-_QUANTIZED = "x[0].dtype == INT8"
-# The page gives these in one table for each scenario.
-_USUAL_DTYPES = [
-    "all(t.dtype in (FLOAT, FLOAT16, BF16, INT8) for t in x)",
-    "all(t.dtype == x[0].dtype for t in x)",
-    "all(t.dtype in (x[0].dtype, INT8) for t in weight)",
-    "all(t.dtype == weight[0].dtype for t in weight)",
-    "x[0].dtype != FLOAT or weight[0].dtype == FLOAT",
-    f"{_QUANTIZED} or all(t.dtype == x[0].dtype for t in out)",
-    "x[0].dtype != INT8 or out[0].dtype != FLOAT",
-    f"all(t.dtype == (INT32 if {_QUANTIZED} else FLOAT16 if x[0].dtype == FLOAT16 else FLOAT) for t in bias)",
-    "all(t.dtype == (UINT64 if out[0].dtype == INT8 else BF16 if out[0].dtype == BF16 else FLOAT) for t in scale)",
-    "all(t.dtype == FLOAT for t in perRow)",
-    *(f"all(t.dtype == x[0].dtype for t in {name})" for name in ("weightScale", "weightZero")),
-    f"(scale is not None) == ({_QUANTIZED} and out[0].dtype != INT32)",
-    f"perRow is None or ({_QUANTIZED} and out[0].dtype in (FLOAT16, BF16))",
-    *(f"({name} is not None) == (weight[0].dtype != x[0].dtype)" for name in ("weightScale", "weightZero")),
-    f"x[0].dtype != INT8 or groupType == {_BY_ROWS}",
-    f"weight[0].dtype != INT8 or groupType == {_UNSPLIT} or (groupType == {_BY_ROWS} and len(weight) == 1)",
-]
-_USUAL = [
-    *_MODELLED,
-    *_USUAL_DTYPES,
-    "groups.rank == 1",
-    "all(w.format == ND for w in weight)",
-    # Longer lists would crowd out the common call, which has one x and one stack of weights.
-    "len(x) <= 2",
-    "len(weight) <= 2",
-    f"groupType != {_UNSPLIT} or len(x) > 1",
-    *(f"{name} is None" for name in ("offset", "unused1", "unused2", "unused3", "unused4", "unused5")),
-    *(f"len({name}) == len(weight)" for name in (*_PER_COLUMN, "perRow")),
-    "perRow is None or len(weight) == 1",
-    f"split in ((0, 1) if groupType == {_UNSPLIT} else (2, 3))",
-    f"groupType != {_UNSPLIT} or groups is None",
-    f"groupType == {_UNSPLIT} or len(x) == 1",
-    "all(a.rank == 2 for a in x)",
-    # Generated lists hold one shape each.
-    "all(a.shape == x[0].shape for a in x)",
-    "all(w.shape == weight[0].shape for w in weight)",
-    _SAME_DEPTH,
-    "all(y.shape == (x[0].shape[0], weight[0].shape[-1]) for y in out)",
-    # Phase 1 returns early when x is empty, and then nothing is written.
-    "all(a.numel > 0 for a in x)",
-    "all(w.numel > 0 for w in weight)",
-    # Several weights must be all transposed or none, and a split of the depth wants a transposed x.
-    "len(weight) == 1 or all(w.contiguous for w in weight)",
-    f"groupType != {_BY_DEPTH}",
-]
-for _name, _tuning in (("GroupedMatmulV4", ""), ("GroupedMatmulV5", "tuning?:ints")):
+@data.OrNonFinite
+def _factors(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
+    return any_nibbles(draw, tensor, call)
+
+
+_LISTS = (
+    "x:tensors weight:tensors bias?:tensors scale?:tensors offset?:tensors weightScale?:tensors weightZero?:tensors"
+)
+_SINCE_V4 = (
+    "perRow?:tensors groups? unused1?:tensors unused2?:tensors unused3?:tensors"
+    " split:int groupType:int listType:int activation:int"
+)
+_VERSIONS = {
+    "GroupedMatmul": (Version(1), "groups?:ints split:int"),
+    "GroupedMatmulV2": (Version(2), "groups?:ints split:int groupType:int"),
+    "GroupedMatmulV3": (Version(3), "groups? split:int groupType:int"),
+    "GroupedMatmulV4": (Version(4), _SINCE_V4),
+    "GroupedMatmulV5": (Version(5), f"{_SINCE_V4} tuning?:ints"),
+    "GroupedMatmulWeightNz": (Version(5, is_nz=True), f"{_SINCE_V4} tuning?:ints groupSize:int"),
+}
+for _name, (_version, _options) in _VERSIONS.items():
+    _is_full = _version.number >= 4
+    _data: dict[str, data.Maker] = {"x": _factors, "weight": _factors, "bias": biases, "scale": weight_scales}
+    _data |= {"weightScale": _restoring_scales, "offset": data.between(-0.05, 0.05)}
+    _data |= {"groups": _group_list} if _version.number >= 3 else {}
+    _data |= {"perRow": row_scales} if _is_full else {}
     op(
         _name,
-        "x:tensors weight:tensors bias?:tensors scale?:tensors offset?:tensors weightScale?:tensors"
-        " weightZero?:tensors perRow?:tensors groups? unused1?:tensors unused2?:tensors unused3?:tensors"
-        f" split:int groupType:int areSizes:int activation:int {_tuning} >out:tensors >unused4?:tensors"
-        " >unused5?:tensors",
-        _grouped,
-        rules=_RULES,
-        usual=_USUAL,
-        computes=" and ".join(f"({rule})" for rule in (*_MODELLED, "not offset")),
-        data={"groups": _group_list, "scale": product_scales, "weightScale": data.UNIT, "perRow": data.between(0.5, 2)},
+        f"{_LISTS} {_options} >out:tensors" + (" >unused4?:tensors >unused5?:tensors" if _is_full else ""),
+        _with_unused_outputs if _is_full else _grouped,
+        by_name=True,
+        rules=rules.meaning(_version),
+        usual=rules.usual(_version),
+        computes=" and ".join(f"({rule})" for rule in rules.computed(_version)),
+        samples=partial(grouped_call, _version),
+        data=_data,
         styles=data.SMALL,
     )
