@@ -43,7 +43,7 @@ BLEND = contract(
 PROJECT = contract(
     "aclnnProject",
     "a:tensor b:tensor bias:tensor? mode:string gain:float out:tensor>",
-    "(a.dtype, b.dtype, out.dtype) in ((INT4, INT4, FLOAT16), (INT8, INT8, INT32), (BF16, INT8, BF16))",
+    "(a.dtype, b.dtype, out.dtype) in ((UINT1, UINT1, FLOAT16), (INT8, INT8, INT32), (BF16, INT8, BF16))",
     "a.rank == 2",
     "b.rank == 2",
     "b.shape[0] == a.shape[1]",

@@ -71,7 +71,7 @@ def test_each_boundary_is_met_from_inside(calls):
 def test_every_row_option_and_string_is_used(calls):
     seen = {(a.dtype, bias is None, mode) for a, _, bias, mode, *_ in calls(PROJECT)}
     options = [(True, "fast"), (False, "fast"), (False, "exact")]
-    assert seen == {(dtype, *option) for dtype in ("INT4", "INT8", "BF16") for option in options}
+    assert seen == {(dtype, *option) for dtype in ("UINT1", "INT8", "BF16") for option in options}
 
 
 def test_both_operands_broadcast(calls):
@@ -110,6 +110,6 @@ def test_a_view_never_overlaps_and_fits_its_storage(shape, rng):
 def test_a_dtype_whose_results_cannot_be_checked_comes_early_and_then_seldom(invented):
     solver = Solver(invented.judge_of(PROJECT.api, "A2"), defined=True)
     rng, calls = Random(0), LegalCalls(solver)
-    packed = [calls.call(rng, number).args[0].dtype == "INT4" for number in range(400)]
+    packed = [calls.call(rng, number).args[0].dtype == "UINT1" for number in range(400)]
     assert any(packed[:30])
     assert sum(packed[100:]) < 15

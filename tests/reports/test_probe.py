@@ -177,5 +177,5 @@ def test_a_custom_package_on_an_older_toolkit_links_its_one_library():
 
 
 def test_a_probe_launches_no_tensor_that_the_check_could_not_lay_out():
-    calls = [Call("aclnnAny", "A2", (dense_tensor((32, 7), "FLOAT16", format),)) for format in ("ND", "FRACTAL_NZ")]
+    calls = [Call("aclnnAny", "A2", (dense_tensor((32, 7), dtype, "FRACTAL_NZ"),)) for dtype in ("INT4", "UINT1")]
     assert [can_launch(call) for call in calls] == [True, False]
