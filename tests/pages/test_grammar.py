@@ -23,6 +23,13 @@ NOTES = [
     ("mode", "mode%2为0就是对称场景。", []),
     ("biasOptional", "当exact为true时必选。", ["not exact or biasOptional is not None"]),
     ("mode", "当mode为2时，必须传入biasOptional。", ["mode != 2 or biasOptional is not None"]),
+    ("x", "不支持可选输入biasOptional。", ["biasOptional is None"]),
+    (
+        "y",
+        "y和biasOptional要么都为空，要么都不为空。",
+        ["y is None or biasOptional is not None", "biasOptional is None or y is not None"],
+    ),
+    ("layout", "字符串长度范围为[1, 16)。", ["1 <= len(layout) < 16"]),
     ("biasOptional", "仅支持传入nullptr。", ["biasOptional is None"]),
     ("x", "数据类型支持FLOAT32、BFLOAT16。", ["x.dtype in (FLOAT, BF16)"]),
     ("x", "The data type can be FLOAT16, FLOAT32, or DOUBLE.", ["x.dtype in (FLOAT16, FLOAT, DOUBLE)"]),

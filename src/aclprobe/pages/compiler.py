@@ -1,5 +1,7 @@
 """One API of a page, as a contract: reads every passage into claims, then reconciles the claims."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -16,7 +18,7 @@ from aclprobe.pages.markup.blocks import Line, Table
 from aclprobe.pages.markup.layout import ErrorRow, Page
 from aclprobe.pages.markup.parameters import described_params, match_entries
 from aclprobe.pages.markup.products import ALL_SOCS, in_order
-from aclprobe.pages.reading import prose
+from aclprobe.pages.reading import layouts, prose
 from aclprobe.pages.reading.claims import Claim
 from aclprobe.pages.reading.combinations import read_tables
 from aclprobe.pages.reading.entries import read_entry
@@ -90,7 +92,7 @@ class _Compiler:
         aliases = {entry.name: name for name, entries in self.entries.items() for entry in entries}
         siblings = [param.name for prototype in page.prototypes for param in prototype.params]
         scope = PageScope(self.params, aliases, siblings, counts_from_zero=page.counts_from_zero, english=page.english)
-        return Inherited(ClauseContext(scope), self.socs)
+        return Inherited(ClauseContext(scope), self.socs, layouts.cases_of_ranks(self.params, self.entries))
 
     def _read_requirements(self) -> None:
         frame = self._frame()
@@ -150,10 +152,15 @@ class _Compiler:
         self.so_far.unread.append(Unread(claim.line, claim.section, params, socs, status, claim.text))
 
     def _unread(self) -> tuple[Unread, ...]:
-        """An error row counts once, however many of its sentences are unread."""
+        """An error row counts once, however many of its sentences are unread. A label counts with its sentence."""
         row_of = {line.number: place for place, row in enumerate(self.part.errors) for line in row.lines}
         once: dict[object, Unread] = {}
+        on_line: dict[int, set[str]] = defaultdict(set)
         for sentence in self.so_far.unread:
+            on_line[sentence.line].add(sentence.text or "")
+        for sentence in self.so_far.unread:
+            if any(re.search(f"{re.escape(sentence.text or '')} ?[:：]", text) for text in on_line[sentence.line]):
+                continue
             key = row_of[sentence.line] if sentence.section == "errors" else (sentence.line, sentence.text)
             once.setdefault(key, sentence)
         return tuple(sorted(once.values(), key=lambda sentence: sentence.line))

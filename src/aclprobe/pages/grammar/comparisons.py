@@ -83,10 +83,18 @@ def one_of(clause: SentenceClause) -> list[Formula]:
         # "支持-1" names one legal value; it does not forbid the others.
         sorts = ("number", "bool", "size") if "MAY" in clause.flags else ("number", "bool")
         one_value = len(found.members) == 1 and not found.intervals and subject.sort in sorts
+        if subject.sort == "size" and clause.tokens[0].kind == "SUPPORT" and _offers_one_size(clause, found):
+            raise Misread
         is_offer = "MAY" in clause.flags or ("SUPPORT" in clause.flags and not subject.text.startswith("len("))
         if one_value and is_offer and not clause.flags & {"ONLY", "NOT"}:
             return [Remark()]
     return clause.negated_as_worded(formulas)
+
+
+def _offers_one_size(clause: SentenceClause, found: Choices) -> bool:
+    """As in "支持K为0", which may be one size among many."""
+    is_one = len(found.members) == 1 and not found.intervals
+    return is_one and "IS" in clause.flags and not clause.flags & {"ONLY", "NOT", "MUST"}
 
 
 def bare_values(clause: SentenceClause) -> list[Formula]:

@@ -84,6 +84,7 @@ PHRASES = {
     "NULL": "空指针 nullptr null null_pointer null_pointers",
     "VOID": "空 empty",  # a null or an empty tensor: the context decides
     "EMPTY": "空tensor 空张量 空的tensor 空tensorlist 空数组 空列表 empty_tensor empty_tensors",
+    "ALL_OR_NONE": "同有同无",
     "STRIDED": "不连续 非连续 non-contiguous discontiguous",
     "NOT REPEATED": "unique",
     "PRIVATE": "私有格式 private_format",

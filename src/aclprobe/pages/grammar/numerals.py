@@ -68,7 +68,9 @@ _REWRITES: list[tuple[re.Pattern[str], Any]] = [
         (r"\b0[xX][0-9A-Fa-f]{1,16}\b", lambda match: str(int(match[0], 16))),
         (rf"({_NUMBER})[eE]\+?(\d\d?)\b", lambda match: _scaled(match[1], 10 ** int(match[2]))),
         (rf"({_NUMBER}) ?([十百千]?万|[百千亿])(?![\d万亿])", lambda match: _scaled(match[1], _UNITS[match[2]])),
-        # K may be 1000, 1024 or a size that the page calls K. Nor are Chinese numerals above nine read.
+        # At the end of a range of sizes, the pages that also give the number mean powers of 2.
+        (r"(?<=\b[01]~)(\d{1,4})([KkM])\b", lambda match: _scaled(match[1], 1 << (20 if match[2] == "M" else 10))),
+        # Elsewhere, K may be 1000, 1024 or the name of a size. Nor are Chinese numerals above nine read.
         (rf"{_NUMBER}(?:[KkMGWw]| ?[KkMG]i?B)\b", _UNKNOWN),
         (r"[\d一二两三四五六七八九]+(?:[十百千万亿]+[\d零一二两三四五六七八九]*)+|十[一二三四五六七八九]", _UNKNOWN),
     )

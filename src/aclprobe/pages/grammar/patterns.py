@@ -50,6 +50,8 @@ PATTERNS = (
     Pattern("subject:(<who>*) IS? OPTIONAL (INPUTS|OUTPUTS)?", presence.optional),
     Pattern("subject:(<who>*) (IS? REQUIRED (INPUTS|OUTPUTS)?|HAS|SUPPORT? PASS)", presence.present),
     Pattern("(REQUIRED|HAS|SUPPORT? PASS) subject:(<who>+)", presence.present),
+    Pattern("subject:(<who>+) ALL_OR_NONE", presence.all_or_none),
+    Pattern("SUPPORT subject:(<who>+) INPUTS?", presence.unsupported),
     # Lists of dtypes and formats.
     Pattern(
         "subject:(<noun>*) (<verb>|IN|RANGE)* (VALUE|INPUTS|DTYPE|FORMAT)? IS? values:(DTYPES|FORMATS) "

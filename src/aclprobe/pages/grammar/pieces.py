@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from aclprobe.pages.grammar.asides import Aside, kinds_of_asides
 from aclprobe.pages.grammar.clause import SentenceClause
 from aclprobe.pages.grammar.logic import (
     Formula,
@@ -46,6 +47,7 @@ class Piece(NamedTuple):
     context: ClauseContext  # for the next clause
     flags: frozenset[str] = frozenset()
     inherited: bool = False  # it names no subject
+    says_more: bool = False  # an aside states a limit that `parts` lack
 
 
 class Reading(Struct):
@@ -75,6 +77,7 @@ def read_clause(tokens: Tokens, context: ClauseContext) -> tuple[list[Formula], 
     words = in_pattern_order(tokens, flags)
     if words is None or ("NOT" in flags and _lifts_a_demand(tokens)):
         return None
+    flags |= {token.kind for token in words if token.kind == "LETTER"}
     for pattern, spans in matching("".join([CODES[token.kind] for token in words])):
         clause = SentenceClause(words, {name: words[a:b] for name, (a, b) in spans.items()}, flags, negated, context)
         try:
@@ -192,16 +195,25 @@ class _Cutter:
     ) -> Piece:
         text = context.text[self.run[start].start : self.run[stop].start if stop < len(self.run) else self.end]
         reading = read_clause(self.run[start:stop], context) if read else None
-        if reading is None or _is_about_some_subject(reading[1], text):
+        asides = kinds_of_asides(self.run[start:stop], context.text) if reading and reading[0] else set()
+        says_more = bool(asides - {Aside.EXPLAINS})
+        # An alternative that is narrowed rules out nothing more than the page does.
+        is_alternative = context.mode == "requirement" and "OR" in connectives | self.next_start(stop)[1]
+        is_narrowed = (
+            says_more if context.mode == "condition" else Aside.NOT_UNDERSTOOD in asides and not is_alternative
+        )
+        if reading is None or is_narrowed or _is_about_some_subject(reading[1], text):
+            keeps_subject = read or text.startswith("表示")  # as in "K：表示专家数，取值范围为[2, 8]"
             return Piece(
                 connectives,
                 text,
                 None,
-                replace(context, aspects=(), terms=()) if not read else context,
+                context if keeps_subject and (read or context.terms) else replace(context, aspects=(), terms=()),
                 frozenset(t.kind for t in self.run[start:stop]),
             )
         parts, clause = reading
-        return Piece(connectives, text, parts, _after(clause, context), clause.flags, not clause.slots.get("subject"))
+        inherited = not clause.slots.get("subject")
+        return Piece(connectives, text, parts, _after(clause, context), clause.flags, inherited, says_more)
 
     def next_start(self, stop: int) -> tuple[int, frozenset[str]]:
         start = stop

@@ -1,14 +1,15 @@
 """Builders for clauses about null, empty and non-contiguous arguments, and for rows that refer to other rules."""
 
 from contextlib import suppress
+from itertools import permutations
 
 from msgspec.structs import replace
 
 from aclprobe.acl.kinds import LIST_KINDS, POINTER_KINDS, TENSOR_KINDS
 from aclprobe.acl.statuses import PARAM_NULLPTR
-from aclprobe.contract.model import Param
+from aclprobe.contract.model import ALWAYS, Param
 from aclprobe.pages.grammar.clause import SentenceClause
-from aclprobe.pages.grammar.logic import Allowance, Fact, Formula, Remark, RuleReference, negation
+from aclprobe.pages.grammar.logic import Allowance, Fact, Formula, Remark, RuleReference, any_of, negation
 from aclprobe.pages.grammar.scope import Misread
 from aclprobe.pages.grammar.tokens import Tokens
 from aclprobe.rules.language import Topic
@@ -87,6 +88,32 @@ def present(clause: SentenceClause) -> list[Formula]:
     if clause.context.mode == "requirement" and not clause.flags & {"REQUIRED", "MUST", "NOT"}:
         raise Misread
     return clause.negated_as_worded(negation(_is_null(param)) for param in params)
+
+
+def all_or_none(clause: SentenceClause) -> list[Formula]:
+    """As in "x和y要么都为空，要么都不为空"."""
+    params = _named_pointers(clause)
+    if len(params) < 2 or clause.negated:
+        raise Misread
+    return [any_of([_is_null(one), negation(_is_null(other))]) for one, other in permutations(params, 2)]
+
+
+def unsupported(clause: SentenceClause) -> list[Formula]:
+    """As in "不支持可选输入x". The page does not say whether x is then refused or ignored."""
+    params = _named_pointers(clause)
+    if not clause.negated or not all(param.optional for param in params):
+        raise Misread
+    return [replace(_is_null(param), unspecified_if=ALWAYS) for param in params]
+
+
+def _named_pointers(clause: SentenceClause) -> list[Param]:
+    """For a requirement whose subject is a plain list of parameters that can be null."""
+    subject = [token for token in clause.slots["subject"] if token.kind not in ("AND", "WITH")]
+    if clause.context.mode != "requirement" or not subject:
+        raise Misread
+    if any(token.kind != "PARAM" or token.value.kind not in POINTER_KINDS for token in subject):
+        raise Misread
+    return [token.value for token in subject]
 
 
 def optional(clause: SentenceClause) -> list[Formula]:

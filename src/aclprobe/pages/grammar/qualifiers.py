@@ -28,15 +28,6 @@ _OPENS_A_CASE = re.compile(
     r"|^(?:either|whenever|once|provided|assuming|as long as|other than|apart from|with [A-Z0-9_]+,?\s*$)",
     re.I,
 )
-_LIMITING_ASIDE = re.compile(
-    r"\((?:[仅只](?:针对|适用|限于|对|当)|不(?:含|包[含括]) ?-?\d|only (?:for|if|when) "
-    r"|exclusive\)|(?:excluding|not including) -?\d)"
-    r"|\([^()]*(?:不受此|无此(?:限制|要求|约束)|例外\)|(?:does not apply|not applicable) to )"
-    r"|\((?:建议|推荐|已废弃|recommended|deprecated)\)"
-    r"|(?<=[\d维])(?<![A-Z]\d)(?<![A-Z]\d\d) ?\((?:for )?(?-i:B?FLOAT|U?INT)\d*(?:类型)?(?:场景下?|时?为\d+)\)"
-    r"|\(for (?-i:B?FLOAT|U?INT)\d*\)",
-    re.I,
-)
 
 
 def names_a_scenario(piece: Piece) -> bool:
@@ -96,8 +87,7 @@ def _follows_from_it(piece: Piece) -> bool:
 
 def with_cases_unread(pieces: Sequence[Piece]) -> list[Piece]:
     """Clauses that describe a case without "if" demand nothing: "x为INT8，会报错". Nor do those under such a case."""
-    # An aside such as "(仅针对FLOAT16)" names the case too.
-    limited = {place for place, piece in enumerate(pieces) if _LIMITING_ASIDE.search(piece.text)}
+    limited: set[int] = set()
     for place, piece in enumerate(pieces):
         if _OPENS_A_CASE.search(piece.text):
             limited.update(range(place, len(pieces)))

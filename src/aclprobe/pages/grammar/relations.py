@@ -56,6 +56,8 @@ def same(clause: SentenceClause) -> list[Formula]:
     params = _params(groups)
     if not params:
         raise Misread
+    if clause.context.terms and any(kind == "LETTER" for kind, _ in aspects):
+        raise Misread  # in "N2：与x的N1一致", the subject is N2
     if aspects == [("INNER_AXIS", None)] and len(params) == 2:  # of a matrix product
         first, second = sorted(params, key=lambda param: clause.context.scope.position[param.name])
         return clause.negated_as_worded([compared(term(second, ("AXIS", -2)), "==", term(first, ("AXIS", -1)))])
@@ -112,7 +114,7 @@ def equal_to_expression(clause: SentenceClause) -> list[Formula]:
     rights = [
         expression(part, replace(clause.context, aspects=())) for part in split(clause.slots["object"], ("AND", "WITH"))
     ]
-    lefts = clause.terms() if clause.slots.get("subject") or clause.context.aspects else []
+    lefts = clause.terms() if clause.slots.get("subject") or clause.context.aspects or clause.context.terms else []
     if len(rights) not in (1, len(lefts)) or not lefts:
         raise Misread
     if any(each.sort not in ("size", "number", "rank") for each in (*lefts, *rights)):

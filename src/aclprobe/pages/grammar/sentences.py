@@ -166,4 +166,5 @@ def _conjunction(pieces: list[Piece], leftovers: list[str]) -> list[Formula]:
             leftovers += [piece.text for piece in choice]
         elif said := [of_subjects(piece, "requirement") for piece in choice if piece.parts]:
             formulas.append(any_of(said))
+            leftovers += [piece.text for piece in choice if piece.says_more]
     return formulas

@@ -28,6 +28,7 @@ ASPECTS = (
         "OTHER_AXES",
         "AXIS",
         "NAMED_AXES",
+        "LETTER",
         "EVERY_AXIS",
         "DTYPE",
         "FORMAT",
@@ -141,7 +142,7 @@ def _aspects(run: list[Token]) -> list[AspectToken]:
         return [("DIM_VALUES", None)]  # a rank on some pages, and every size on others
     if len(kinds & {"DTYPE", "FORMAT", "SHAPE", "AXIS"}) > 1 and kinds & {"DTYPE", "FORMAT"}:
         raise Misread
-    return [(chosen.kind, chosen.value if chosen.kind in ("AXIS", "AXES", "BESIDES") else None)]
+    return [(chosen.kind, chosen.value if chosen.kind in ("AXIS", "AXES", "BESIDES", "LETTER") else None)]
 
 
 def completed(groups: list[Group], context: ClauseContext) -> list[Group]:
@@ -173,7 +174,7 @@ def terms_of(groups: list[Group]) -> list[NounPhrase]:
 def term(param: Param, aspect: AspectToken) -> NounPhrase:
     kind, name = aspect[0], param.name
     names = (name,)
-    if param.kind in LIST_KINDS and kind in ("COUNT", "LENGTH", "SIZE"):
+    if (param.kind in LIST_KINDS and kind in ("COUNT", "LENGTH", "SIZE")) or (param.kind, kind) == ("string", "LENGTH"):
         return NounPhrase(f"len({name})", "number", names)
     if param.kind in TENSOR_KINDS:
         return _tensor_term(param, aspect)
@@ -220,6 +221,8 @@ def _tensor_term(param: Param, aspect: AspectToken) -> NounPhrase:
         return NounPhrase(f"with_size({tensor}.shape, {axis}, 1)", "shape", names, loop)
     if kind == "NAMED_AXES" and not loop:
         return NounPhrase(placeholder("axis", tensor, str(axis)), "size", names)
+    if kind == "LETTER" and not loop:
+        return NounPhrase(placeholder("letter", tensor, str(axis)), "size", names)
     if kind == "EVERY_AXIS" and not loop:
         return NounPhrase("n", "size", names, f"n in {tensor}.shape")
     if kind in ("VALUE", "ELEMENT"):

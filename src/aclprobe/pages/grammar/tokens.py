@@ -32,6 +32,7 @@ KINDS = (
         "AXES",
         "BESIDES",
         "NAMED_AXES",
+        "LETTER",
         "PRODUCT",
         "ASIDE",
         "FUNCTION",

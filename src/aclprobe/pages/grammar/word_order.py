@@ -1,10 +1,13 @@
 """Brings a clause's tokens into the one order that the patterns expect: a parameter, its aspects, the verb."""
 
+import re
+
 from aclprobe.acl.kinds import INTEGER_KINDS
 from aclprobe.pages.grammar.terms import ASPECTS, CONNECTIVES
 from aclprobe.pages.grammar.tokens import Token, Tokens
 
 _MODAL = frozenset({"NOT", "MUST", "ONLY", "MAY", "MEMBERS", "TOGETHER"})
+_ENGLISH_WORD = re.compile("[a-z]{3,}")
 _ROLES = ("INPUTS", "OUTPUTS", "REQUIRED", "OPTIONAL")
 _AXES = ("AXIS", "AXES", "BESIDES", "NAMED_AXES", "EVERY_AXIS")
 # Inside a clause, a comma may stand only between two names, two aspects or two values.
@@ -39,6 +42,11 @@ def in_pattern_order(tokens: Tokens, flags: frozenset[str]) -> list[Token] | Non
             and words[-2].kind == "IN"
         ):
             token = Token("AXIS", token.value.name, words.pop().start)  # "在维度dim上"
+        elif kind == "SYMBOL" and _follows_its_tensor(words) and not _ENGLISH_WORD.fullmatch(token.value):
+            # "x的N", "x的shape中的N"
+            token = token._replace(kind="LETTER")
+        elif kind in ("DIM", "DIMS") and before == "SYMBOL" and token.value in ("轴", "维度", "维"):  # "B轴"
+            continue
         elif kind in _AXES and before == "HAS":
             words.pop()
         if token.kind in _AXES and words and words[-1].kind == "IN":
@@ -49,6 +57,11 @@ def in_pattern_order(tokens: Tokens, flags: frozenset[str]) -> list[Token] | Non
     if "COMMA" in flags and not _lists_only(words):
         return None
     return _owners_first(words) if "OF" in flags else words
+
+
+def _follows_its_tensor(words: list[Token]) -> bool:
+    owner = words[-2:-1] if words and words[-1].kind == "SHAPE" else words[-1:]
+    return bool(owner) and owner[0].kind == "PARAM" and owner[0].value.kind == "tensor"
 
 
 def _is_shape(aside: Token, flags: frozenset[str]) -> bool:

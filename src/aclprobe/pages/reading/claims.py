@@ -19,6 +19,7 @@ class Claim(Struct, frozen=True):
     text: str
     per_product: bool = False  # the page limits it to products that it names
     cell: str | None = None  # such as "self.dtype", where it is a whole column of the parameter table
+    entry: str | None = None  # the parameter in whose notes or description it stands
     statuses: tuple[int, ...] = ()
     status_line: int | None = None
     status_text: str | None = None

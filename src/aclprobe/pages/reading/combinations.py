@@ -58,7 +58,8 @@ def _note_unread(table: Table, frame: Inherited, section: Section, so_far: ReadS
     texts = [in_plain_characters(cell_text(cell)) for row in table.rows for cell in row]
     is_known = any(sentence.line == table.number for sentence in so_far.unread)
     may_be_rules = any(
-        _VALUES.search(text) or not descriptions.states_no_constraint(text, may_be_a_name=True) for text in texts
+        _VALUES.search(text) or not descriptions.states_no_constraint(text, frame.context.scope, may_be_a_name=True)
+        for text in texts
     )
     if may_be_rules and table.rows[1:] and frame.socs and not is_known and section != "function":
         so_far.not_understood(table.number, " | ".join(map(cell_text, table.rows[0])), frame, section)

@@ -3,6 +3,8 @@
 import re
 
 from aclprobe.pages.grammar.qualifiers import HARM
+from aclprobe.pages.grammar.scope import PageScope
+from aclprobe.pages.reading import explanations
 from aclprobe.pages.reading.naming import is_a_name
 from aclprobe.pages.reading.prose import any_of_words
 
@@ -19,6 +21,10 @@ _HARMLESS = any_of_words(
     r"(?:精度|性能)问题|除[0零]错误|无法(?:保证|表示)|确保数值|保证(?=精度)|有限|第[\d一二三]维",
     r"(?<![仅只不])支持高于\d维",
     r"\bwhether\b.*|\b(?:if not specified|non-?deterministic|not (?:applied|retained|specified)|no reduction)\b",
+)
+# The same, but only within a name: "需要保留的个数", "是x的缩放参数", "x的压缩倍数".
+_IN_A_NAME = any_of_words(
+    r"需要(?=(?:保留|更新|输入|接收|分发|发送|量化)到?的)|^是(?=[^,]*的[^,的]*参数$)|(?<=压缩)倍数$|也是(?=[^,]*(?:矩阵|输出)$)"
 )
 _REFUSAL = any_of_words(
     r"必须|不[能可得允支要宜应]|[禁勿]|非法|报错|出错|错误(?!$)",
@@ -46,6 +52,7 @@ _VERB = any_of_words(
 )
 
 _LINK = any_of_words(
+    r"^(?:根据(?:不同)?(?:设备|芯片)型号[^,]{0,12}有不同的?限制|不同设备型号支持情况不同)(?=,(?:详细)?参见)",
     r"\([^()]{0,6}(?:参见|详见|参考|see )[^()]*\)",
     r"(?:具体|详细)?请?(?:参见|详见|请见|参考|参照|见(?=[下上表约“\"]|\w+参数)|^见)[^,且]*",
     r"(?:for details, )?\b(?:see|refer to) [^,]*",
@@ -115,7 +122,7 @@ _LIMIT_OF_CONTENTS = any_of_words(_BOUND.pattern, r"范围|不能|不支持|必�
 
 
 def states_no_constraint(
-    text: str, *, may_be_a_name: bool = False, is_label: bool = False, is_conditional: bool = False
+    text: str, scope: PageScope, *, may_be_a_name: bool = False, is_label: bool = False, is_conditional: bool = False
 ) -> bool:
     """Whether each clause is recognised as a meaning, advice, a link, or how the operator computes.
 
@@ -123,21 +130,26 @@ def states_no_constraint(
     What happens under a condition may be a failure in any words, so there only a meaning or advice is recognised.
     """
     unlinked = _LINK.sub("", text)
-    if _RESULT_FOR_A_VALUE.fullmatch(unlinked) or _is_about_accuracy(unlinked):
+    if _RESULT_FOR_A_VALUE.fullmatch(unlinked) or _is_about_accuracy(unlinked) or explanations.is_an_offer(text):
         return True
     if HARM.search(_HARMLESS.sub("", unlinked)):
         return False
     # A condition limits nothing by itself. The clause after it decides.
-    bare = _CONDITION.sub(
-        lambda match: match[0] if _is_demand(match[0]) or not unlinked[match.end() :] else ",", unlinked
-    )
+    bare = _CONDITION.sub(lambda match: "," if _only_sets_a_case(match) else match[0], unlinked)
     is_conditional = is_conditional or _has_condition(unlinked)
     may_be_a_name = may_be_a_name or unlinked != text
     return all(
         (_is_description(clause, may_be_a_name) and (not is_conditional or _explains(clause)))
         or (is_label and _is_heading(clause))
+        or explanations.explains(clause, scope)
         for clause in map(str.strip, _CLAUSE.findall(bare))
     )
+
+
+def _only_sets_a_case(condition: re.Match[str]) -> bool:
+    """Not in "x大于y(训练时)", where only the aside is a condition."""
+    is_whole = condition[0].count("(") <= condition[0].count(")")
+    return is_whole and bool(condition.string[condition.end() :]) and not _is_demand(condition[0])
 
 
 def _is_about_accuracy(text: str) -> bool:
@@ -171,7 +183,7 @@ def _is_heading(clause: str) -> bool:
 def _is_description(clause: str, may_be_a_name: bool) -> bool:
     if _NOTHING.fullmatch(clause):
         return True
-    words = _HARMLESS.sub("", clause)
+    words = _HARMLESS.sub("", _IN_A_NAME.sub("", clause) if may_be_a_name else clause)
     if _ADVICE.search(clause):
         return not _REFUSAL.search(words)
     if _DEMAND.search(words):

@@ -16,7 +16,7 @@ from aclprobe.pages.grammar.sentences import read_sentence
 from aclprobe.pages.grammar.terms import ClauseContext
 from aclprobe.pages.markup.blocks import Line, TableCell, cell_text
 from aclprobe.pages.markup.layout import ParamEntry
-from aclprobe.pages.reading import descriptions, prose
+from aclprobe.pages.reading import descriptions, layouts, prose
 from aclprobe.pages.reading.claims import Claim
 from aclprobe.pages.reading.passages import Inherited, ReadSoFar, read_passage
 
@@ -39,8 +39,10 @@ def read_entry(param: Param, entry: ParamEntry, outer: Inherited, so_far: ReadSo
         _read_column(param, "FORMAT", _rejoined(format_), frame, so_far)
         _read_column(param, "DIMS", tuple(map(_as_shape_sentence, entry.shape)), frame, so_far)
     _count_other_cells(param, entry, frame, so_far)
+    start = len(so_far.claims)
     read_passage(entry.notes, replace(frame, opens_description=entry.is_bullet), "parameters", so_far)
     read_passage(entry.description, replace(frame, demands_only=True, opens_description=True), "parameters", so_far)
+    so_far.claims[start:] = [replace(claim, entry=param.name) for claim in so_far.claims[start:]]
     if param.kind in (*INTEGER_KINDS, "string"):
         _add_explained_values(param, (*entry.description, *entry.notes), frame, so_far)
 
@@ -50,7 +52,7 @@ def _count_other_cells(param: Param, entry: ParamEntry, frame: Inherited, so_far
     cells = [entry.strided, *(() if param.kind in TENSOR_KINDS else (entry.format, entry.shape))]
     for cell in cells:
         text = in_plain_characters(cell_text(cell))
-        if not _SAYS_NOTHING.fullmatch(text) and not descriptions.states_no_constraint(text):
+        if not _SAYS_NOTHING.fullmatch(text) and not descriptions.states_no_constraint(text, frame.context.scope):
             so_far.not_understood(cell[0].number, cell_text(cell), frame, "parameters")
 
 
@@ -76,7 +78,10 @@ def _read_column(param: Param, aspect: str, cell: TableCell, frame: Inherited, s
     line = cell[0]
     where = f"{param.name}.{aspect}"
     is_plain = len(cell) == 1 and line.socs is None and _PLAIN_CELL.fullmatch(line.text)
-    if is_plain and (formulas := _plain_cell(param.name, param.kind, aspect, line.text)):
+    formulas = list(_plain_cell(param.name, param.kind, aspect, line.text)) if is_plain else []
+    if aspect == "DIMS" and param.kind == "tensor" and line.socs is None:
+        formulas = formulas or layouts.shapes_of_layouts(param, cell_text(cell), frame.context.scope.params)
+    if formulas:
         so_far.claims += [Claim(f, frame.socs, "parameters", line.number, line.text, cell=where) for f in formulas]
         return
     own = ReadSoFar()

@@ -1,27 +1,29 @@
 """Reads runs of lines. A nested line inherits the products, the subject and the condition of the line above it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from aclprobe.acl.kinds import INTEGER_KINDS
 from aclprobe.contract.model import Param, Unread
 from aclprobe.pages.grammar.lexer import in_plain_characters, normalised
-from aclprobe.pages.grammar.logic import Allowance, Formula, Remark, all_of, any_of, conjuncts, leaves, negation
+from aclprobe.pages.grammar.logic import Allowance, Fact, Formula, Remark, all_of, any_of, conjuncts, leaves, negation
 from aclprobe.pages.grammar.pieces import Reading
 from aclprobe.pages.grammar.qualifiers import HARM
 from aclprobe.pages.grammar.sentences import read_sentence
 from aclprobe.pages.grammar.terms import ClauseContext
 from aclprobe.pages.markup.blocks import Line, Table
 from aclprobe.pages.markup.products import PRODUCT_LIST, in_order, socs_named_in
-from aclprobe.pages.reading import descriptions, prose
+from aclprobe.pages.reading import descriptions, explanations, labels, layouts, prose
 from aclprobe.pages.reading.claims import Claim, Section
 
 MAX_CONDITIONS = 16  # one inside another
 
 _SENTENCE = re.compile(
-    r"(?:[^。；;.(（]|[(（][^()（）]{0,300}[)）]|[(（]|\.(?! [A-Z]| \w+ (?:is|must|and|indicates|means)\b)"
+    r"(?:“[^“”。]{0,120}”|[^。；;.(（]|[(（][^()（）]{0,300}[)）]|[(（]"
+    r"|\.(?! [A-Z]| \w+ (?:is|must|and|indicates|means)\b)"
     r"|(?<=[)）])[;；](?= ?[(（]\w+[,，]))+"  # the last keeps a list of shapes together
 )
 # An exception that is written as a sentence of its own belongs to the sentence before it.
@@ -38,7 +40,7 @@ _ONLY_ON_THIS_PRODUCT = re.compile(
     r"([\w、 ]+?)等?(?:数据类型)?仅(?:在该(?:型号|产品)[中上]?支持|支持该(?:型号|产品))$"
 )
 _CASE = re.compile(
-    r"(?:[A-Za-z]\w*的?)?(?:数据类型|数据格式|[A-Za-z0-9]) ?(?:==?|为"
+    r"(?:[A-Za-z]\w*的?)?(?:数据类型|数据格式|配置|[A-Za-z0-9]) ?(?:==?|为"
     r"| is (?!.*\b(?!or |and )[a-z]+ ))[\w\"“” /、或]+(?:[(（].*[)）])?",
     re.A,
 )  # "mode=1："
@@ -50,6 +52,8 @@ _SUBJECT = re.compile(
     r"(?:[一-鿿]| [a-z]+s\b)",
     re.A,
 )
+_LIST_OF_NULLS = re.compile(r"以下[入参数]{2}(?:为|须传)空[:：].")
+_HAS_A_CONDITION = re.compile(r"当(?!前)|若|如果|(?<!同)时|否则|\b(?:if|when|otherwise)\b", re.I)
 _ALTERNATIVES = re.compile(r"任一|任意一|之一|any of|one of", re.I)
 
 
@@ -58,6 +62,7 @@ class Inherited(Struct, frozen=True):
 
     context: ClauseContext
     socs: frozenset[str]
+    cases: Mapping[str, tuple[str, int]]  # the names that the page gives to the ranks of a tensor
     per_product: bool = False
     condition: Formula | None = None
     under_unread: bool = False  # under a condition or a label that was not understood
@@ -134,7 +139,12 @@ def _read_line(
             continue
         if frame.per_product and _BARE_DTYPES.fullmatch(sentence):
             sentence = f"data type can be {sentence}" if sentence.isascii() else f"数据类型支持{sentence}"
-        while label := _LABEL.match(sentence):
+        if _explains_a_value(sentence, frame):
+            frame = replace(frame, under_unread=True, opens_description=False)
+            continue
+        if section != "errors":
+            sentence = layouts.with_case_spelled_out(sentence, frame.context, frame.cases)
+        while (label := _LABEL.match(sentence)) and not _LIST_OF_NULLS.match(sentence):
             frame = _under(label[1] or label[2], line, frame, section, so_far)
             if _VALUE_OR_LETTER.fullmatch(label[1] or label[2]):  # its meaning follows
                 frame = replace(frame, opens_description=True)
@@ -142,17 +152,26 @@ def _read_line(
         if sentence and leads and place == len(sentences) - 1:
             return _under(sentence, line, frame, section, so_far)
         if sentence:
-            conditions = (
-                _read(sentence, full_sentence, line, frame, section, so_far, conditions).conditions or conditions
-            )
+            # Within a case, a sentence without a condition may go on with the narrower case before it.
+            goes_on = frame.condition is not None and bool(conditions) and not _HAS_A_CONDITION.search(sentence)
+            own = replace(frame, under_unread=True) if goes_on else frame
+            conditions = _read(sentence, full_sentence, line, own, section, so_far, conditions).conditions or conditions
             frame = replace(frame, opens_description=False)
     return replace(frame, under_unread=frame.under_unread or bool(conditions))
+
+
+def _explains_a_value(sentence: str, frame: Inherited) -> bool:
+    subjects = frame.context.subjects
+    has_modes = len(subjects) == 1 and subjects[0].kind in (*INTEGER_KINDS, "string", "bool")
+    return has_modes and explanations.explains_a_value(in_plain_characters(sentence), frame.context.scope)
 
 
 def _under(label: str, line: Line, frame: Inherited, section: Section, so_far: ReadSoFar) -> Inherited:
     """What is inherited from a label such as "x的约束：" or "当mode为1时："."""
     if frame.demands_only and prose.is_worded_as_demand(label):
         return replace(frame, demands_only=False, under_unread=False)
+    if section != "errors" and labels.names_only_a_topic(label):
+        return frame
     if label.isdigit() and frame.context.aspects:  # in the shape column, "4: the corners" explains a size
         return replace(frame, under_unread=True)
     if _CASE.fullmatch(label):
@@ -171,11 +190,20 @@ def _under(label: str, line: Line, frame: Inherited, section: Section, so_far: R
         return replace(frame, under_unread=frame.under_unread or not frame.demands_only)
     if frame.condition and len(list(leaves(frame.condition))) >= MAX_CONDITIONS:
         return replace(frame, under_unread=True, condition=None)
-    conditions = [condition for condition in (frame.condition, *reading.conditions[-1:]) if condition]
+    own = [condition for condition in reading.conditions[-1:] if condition]
+    outer = conjuncts(frame.condition) if frame.condition else []
+    conditions = [*(each for each in outer if not any(_excludes(new, each) for new in own)), *own]
     context = reading.context or frame.context
     if not reading.conditions and (named := set(_params_named(label, context)) & set(context.subjects)):
         context = replace(context, heading=tuple(param for param in context.subjects if param in named))
     return replace(frame, context=context, condition=all_of(conditions) if conditions else None)
+
+
+def _excludes(first: Formula, second: Formula) -> bool:
+    """Then the two are cases side by side, and not one inside the other."""
+    if not isinstance(first, Fact) or not isinstance(second, Fact) or not first.op == second.op == "in":
+        return False
+    return first.left == second.left and set(first.right).isdisjoint(second.right)
 
 
 def _read(
@@ -224,13 +252,15 @@ def _is_unread(sentence: str, reading: Reading, frame: Inherited, section: Secti
         return True
     if is_label and None in reading.conditions and HARM.search(sentence):
         return True
+    if is_label and not said and labels.only_announces(sentence):
+        return False
     # A label that was understood gives its subject or condition to the lines under it. A sentence must say something.
     clauses = reading.leftovers if said or (is_label and not reading.leftovers) else [in_plain_characters(sentence)]
     may_be_a_name = (frame.opens_description or is_label) and not _has_a_param_as_subject(sentence, frame.context)
     is_conditional = not is_label and bool(frame.condition or reading.conditions)
     return not all(
         descriptions.states_no_constraint(
-            clause, may_be_a_name=may_be_a_name, is_label=is_label, is_conditional=is_conditional
+            clause, frame.context.scope, may_be_a_name=may_be_a_name, is_label=is_label, is_conditional=is_conditional
         )
         for clause in clauses
     )

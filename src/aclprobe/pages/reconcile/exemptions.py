@@ -16,6 +16,7 @@ Exemptions = Iterator[tuple[int, str]]  # the index of a claim, and the conditio
 
 _ONE_ELEMENT = re.compile(r"(?:一维|1维|1D)\W*且?元素个数为1")
 _RESERVED = re.compile(r"即可|预留|保留|reserved", re.I)
+_WILL_DO = re.compile(r"传入?(?:\d|空字符串?)即可")
 _FIRST_AXIS = frozenset({0, -4, -5})  # its index from the front, and from the back of 4 or 5 axes
 
 
@@ -136,9 +137,9 @@ def _unused_outputs(claims: list[Claim], rows: list[Claim], outputs: list[str]) 
 
 
 def _reserved_arguments(claims: list[Claim]) -> Exemptions:
-    """The page says to pass null for a reserved argument. It does not say that another value is refused."""
+    """The page says to pass null or 0 for a reserved argument. It does not say that another value is refused."""
     for place, claim, fact in _facts(claims):
-        if fact.op == "is" and _RESERVED.search(claim.text):
+        if (fact.op == "is" and _RESERVED.search(claim.text)) or (fact.op == "in" and _WILL_DO.search(claim.text)):
             yield place, ALWAYS
 
 

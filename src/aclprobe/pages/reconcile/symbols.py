@@ -1,6 +1,8 @@
 """Replaces the placeholders of the grammar: the letters of shapes such as [M, K], named axes, and "the result"."""
 
 import re
+from collections.abc import Mapping
+from itertools import product
 
 from msgspec.structs import replace
 
@@ -22,6 +24,7 @@ from aclprobe.pages.grammar.logic import (
 )
 from aclprobe.pages.grammar.terms import placeholder
 from aclprobe.pages.reading.claims import Claim
+from aclprobe.pages.reconcile.shape_cases import can_coincide, conditions_of, other_rank, shape_cases
 
 _PLACEHOLDER = re.compile(r"«([^«»]*)»")
 _SYMBOL = re.compile(r"«size:(\w+)»")
@@ -29,6 +32,7 @@ _NEGATIVE_AXIS = re.compile(r"(\w+)\.shape\[(-\d+)\]")
 # These letters name the role of an axis, not its size: two tensors that both have an H may differ in height.
 _IMAGE_ROLES = frozenset("NCDHWL")
 _ATTENTION_ROLES = frozenset("BSNDHT")
+_HEAD_COUNT = re.compile("(?i)headNum|numHeads")
 _FROM_THE_END = {"W": -1, "L": -1, "H": -2, "D": -3}
 
 
@@ -68,6 +72,7 @@ class Symbols:
                 self._sizes.setdefault(fact.left, str(fact.right))
         for layout in sorted(layouts, key=lambda layout: self._precedence(layout.param)):
             self._bind(layout)
+        self._cases = dict(sorted(shape_cases(claims).items(), key=lambda item: self._precedence(item[0])))
 
     def _precedence(self, name: str) -> tuple[bool, bool, int]:
         param = self._params[name]
@@ -87,15 +92,97 @@ class Symbols:
             return [claim]
         if claim.fact and not re.search(r"«|\[-", f"{claim.fact.left}{claim.fact.right}"):
             return [] if _is_trivial(claim.fact) else [claim]
-        formula = mapped(mapped(claim.formula, lambda leaf: self._leaf(leaf, claim)), self._from_the_front)
-        return [replace(claim, formula=part) for part in conjuncts(formula) if not _is_trivial(part)]
+        claim = replace(claim, formula=mapped(claim.formula, lambda leaf: self._with_own_letters(leaf, claim.entry)))
+        try:
+            formulas = [self._formula(claim, {})]
+        except Unresolved:
+            formulas = [formula for each in self._for_each_tensor(claim) for formula in self._in_each_case(each)]
+        parts = [part for formula in formulas for part in conjuncts(formula) if not _is_trivial(part)]
+        if parts and not any(map(_can_apply, parts)):
+            raise Unresolved
+        return [replace(claim, formula=part) for part in parts if _can_apply(part)]
 
-    def _leaf(self, leaf: Formula, claim: Claim) -> Formula:
+    def _formula(self, claim: Claim, axes: Mapping[str, str]) -> Formula:
+        """`axes` has the meaning of some placeholders."""
+        return mapped(mapped(claim.formula, lambda leaf: self._leaf(leaf, claim, axes)), self._from_the_front)
+
+    def _with_own_letters(self, leaf: Formula, tensor: str | None) -> Formula:
+        """In the entry of x, "D为128" is about the D of x, if its shape has one."""
+        letter = _SYMBOL.fullmatch(leaf.left) if isinstance(leaf, Fact) else None
+        if not isinstance(leaf, Fact) or not letter or not tensor or not self._has(tensor, letter[0]):
+            return leaf
+        return replace(leaf, left=placeholder("letter", tensor, letter[1]))
+
+    def _has(self, tensor: str, size: str) -> bool:
+        return (tensor, size) in self._axes or any(size in case.shape for case in self._cases.get(tensor, ()))
+
+    def _first_with(self, size: str) -> str | None:
+        """The required tensor that gives a letter its value, where the letter's axis depends on the case."""
+        return next((name for name in self._cases if not self._params[name].optional and self._has(name, size)), None)
+
+    def _for_each_tensor(self, claim: Claim) -> list[Claim]:
+        """The query and the keys may differ in S. A bound on S that names neither holds for both."""
+        fact = claim.fact
+        letter = _SYMBOL.fullmatch(fact.left) if fact and fact.op in ("<", "<=", ">", ">=") else None
+        if not fact or not letter or letter[1] not in _ATTENTION_ROLES - {"B"} or not str(fact.right).isdigit():
+            return [claim]
+        inputs = [name for name in self._cases if self._precedence(name)[:2] == (False, False)]
+        others = [name for name in inputs if self._has(name, letter[0])][1:]
+        return [claim, *(replace(claim, formula=self._with_own_letters(fact, name), entry=name) for name in others)]
+
+    def _in_each_case(self, claim: Claim) -> list[Formula]:
+        """One formula for each case of the tensors whose letters the claim uses. Raises `Unresolved`."""
+        facts = [leaf for leaf in leaves(claim.formula) if isinstance(leaf, Fact)]
+        wanted: dict[str, tuple[str, str]] = {}  # by placeholder: the tensor and the letter
+        for match in _PLACEHOLDER.finditer(" ".join(map(str, facts))):
+            kind, *names = match[1].split(":")
+            if kind in ("size", "letter", "axis") and not self._is_known(match[0]):
+                tensor = self._first_with(match[0]) if kind == "size" else names[0]
+                if tensor not in self._cases:
+                    raise Unresolved
+                wanted[match[0]] = tensor, names[-1]
+        tensors = list(dict.fromkeys(tensor for tensor, _ in wanted.values()))
+        formulas = []
+        for cases in product(*(self._cases[tensor] for tensor in tensors)) if 0 < len(tensors) <= 4 else ():
+            unless = [condition for case in cases for condition in case.unless]
+            shapes = {tensor: case.shape for tensor, case in zip(tensors, cases, strict=True)}
+            if not can_coincide([*unless, *conditions_of(claim)]):
+                continue
+            axes = {key: self._axis_in(shapes[tensor], tensor, letter) for key, (tensor, letter) in wanted.items()}
+            absent = [wanted[key] for key, axis in axes.items() if axis is None]
+            if not absent:
+                formulas.append(any_of([*unless, self._formula(claim, {k: axis for k, axis in axes.items() if axis})]))
+            elif all(tensor != claim.entry for tensor, _ in absent):  # an entry describes only the axes that exist
+                raise Unresolved
+        if not formulas:
+            raise Unresolved
+        return formulas
+
+    def _is_known(self, text: str) -> bool:
+        try:
+            return bool(self._text(text))
+        except Unresolved:
+            return False
+
+    def _axis_in(self, shape: tuple[str, ...], tensor: str, letter: str) -> str | None:
+        """In a layout such as BSH, H is N * D. An argument gives the N of the first tensor."""
+        if (size := placeholder("size", letter)) in shape:
+            return f"{tensor}.shape[{shape.index(size)}]"
+        heads = next(filter(_HEAD_COUNT.fullmatch, self._params), None)
+        hidden = placeholder("size", "H")
+        if heads is None or hidden not in shape or tensor != self._first_with(hidden):
+            return None
+        return {"N": heads, "D": f"({tensor}.shape[{shape.index(hidden)}] // {heads})"}.get(letter)
+
+    def _leaf(self, leaf: Formula, claim: Claim, axes: Mapping[str, str]) -> Formula:
         if isinstance(leaf, ShapePatterns):
-            formula = self._layouts(leaf)
+            formula = self._layouts(leaf, is_demanded=leaf == claim.consequence and not leaf.negated)
             return negation(formula) if leaf.negated else formula
         if not isinstance(leaf, Fact) or "«" not in f"{leaf}{leaf.unspecified_if}":
             return leaf
+        for key, axis in axes.items():
+            right = leaf.right if isinstance(leaf.right, tuple) else leaf.right.replace(key, axis)
+            leaf = replace(leaf, left=leaf.left.replace(key, axis), right=right)
         owner = claim.cell.partition(".")[0] if claim.cell else None
         left, unspecified_if = (
             self._text(leaf.left, owner),
@@ -145,6 +232,8 @@ class Symbols:
             case ["size", letter]:
                 key = placeholder("size", letter)
                 found = self._axes.get((owner or "", key)) or self._sizes.get(key)
+            case ["letter", tensor, letter]:
+                found = self._axes.get((tensor, placeholder("size", letter)))
             case ["axis", tensor, letter]:
                 found = self._axes.get((tensor, placeholder("size", letter))) or self._axis_by_role(tensor, letter)
             case ["axes", array]:
@@ -207,7 +296,7 @@ class Symbols:
         test = f"in ({', '.join(channels_last)})" if channels_last[1:] else f"== {channels_last[0]}"
         return f"{tensor}.shape[{last} if {tensor}.format {test} else {first}]"
 
-    def _layouts(self, layout: ShapePatterns) -> Formula:
+    def _layouts(self, layout: ShapePatterns, is_demanded: bool) -> Formula:
         name, shapes = layout.param, layout.shapes
         rank = Fact(
             f"{name}.rank", "in", tuple(sorted({str(len(shape)) for shape in shapes})), "rank", (name,), is_integer=True
@@ -226,9 +315,24 @@ class Symbols:
                     for axis, size in enumerate(shape)
                     if not {(size, axis), (size, axis - len(shape))} & set(common)
                 ]
-                other_rank = replace(rank, op="not in", right=(str(len(shape)),))
-                facts += [any_of([other_rank, f]) for size, axis in own if (f := self._size(layout, size, axis))]
-        return all_of(facts)
+                sizes: list[Formula] = [f for size, axis in own if (f := self._size(layout, size, axis))]
+                sizes += self._shared_by_case(layout, own) if is_demanded else []
+                facts += [any_of([other_rank(name, shape), size]) for size in sizes]
+        return all_of([*facts, *(self._shared_by_case(layout, common) if is_demanded else ())])
+
+    def _shared_by_case(self, layout: ShapePatterns, sizes: list[tuple[str, int]]) -> list[Formula]:
+        """Ties each letter to the first tensor that has it, where its axis there depends on the case."""
+        formulas = []
+        for size, axis in sizes:
+            letter, first = _SYMBOL.fullmatch(size), self._first_with(size)
+            if not letter or size in self._sizes or first in (None, layout.param):
+                continue
+            for case in self._cases[first]:
+                if size in case.shape and letter[1] not in _roles_in((*layout.shapes, case.shape)):
+                    left, right = f"{layout.param}.shape[{axis}]", f"{first}.shape[{case.shape.index(size)}]"
+                    equal = Fact(left, "==", right, "shape", (layout.param, first), is_integer=True)
+                    formulas.append(any_of([*case.unless, equal]))
+        return formulas
 
     def _size(self, layout: ShapePatterns, size: str, axis: int) -> Fact | None:
         left = f"{layout.param}.shape[{axis}]"
@@ -271,6 +375,10 @@ def _common_axes(shapes: tuple[tuple[str, ...], ...]) -> list[tuple[str, int]]:
         if len({len(shape) for shape in shapes}) == 1 and not any("..." in shape for shape in shapes):
             break
     return common
+
+
+def _can_apply(formula: Formula) -> bool:
+    return not isinstance(formula, Junction) or formula.word == "and" or can_coincide(formula.parts[:-1])
 
 
 def _is_trivial(formula: Formula) -> bool:
