@@ -228,7 +228,10 @@ class SceneSampler:
         plan.batch, plan.queries = min(plan.batch, 2), sample.choice(1, 1, 2, 3)
         if "NBSD" in plan.layout and not self.is_recent:
             plan.queries = 2
-        self._paged(*((128,) if plan.key_dtype else (16, 128)))
+        if self.is_recent and not plan.key_dtype and sample.chance(0.3):
+            self._ragged()
+        else:
+            self._paged(*((128,) if plan.key_dtype else (16, 128)))
         if not plan.is_packed:
             plan.query_lengths = None
         if plan.queries > 1:
