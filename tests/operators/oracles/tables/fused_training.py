@@ -18,7 +18,8 @@ def ctc_backward(grad, scores, targets, steps, lengths, loss, alpha, blank, zero
 
 def ctc_cases(targets, steps, blank, zeroed):
     given, loss, alpha = [floats(7, 3, 4), targets, steps, (3, 1, 2)], floats(3), floats(3, 7, 7)
-    yield Oracle("CtcLoss", [*given, blank, zeroed, loss, alpha], ctc, soc="A5")
+    yield Oracle("CtcLoss", [*given, blank, zeroed, loss, alpha], ctc)
+    yield Oracle("CtcLoss", [*given, blank, zeroed, loss, alpha], lambda *all: ctc(*all[:-1], False), soc="A5")
     yield Oracle("CtcLossBackward", [loss, *given, loss, alpha, blank, zeroed, OUT], in_float32(ctc_backward), soc="A5")
 
 

@@ -14,6 +14,7 @@ from aclprobe.operators import ROUNDED, Loose, NamedCall, Sample, data, op
 from aclprobe.operators.families.common.curves import log_softmax
 
 _SOCS_WITH_ALIGNED_STATES = ("A2", "A3")
+_SOCS_THAT_NEVER_ZERO = ("A5",)  # against the page, their kernel leaves an infinite loss as it is
 _BATCH = "(scores.shape[1] if scores.rank == 3 else 1)"
 _RULES = [
     "scores.rank in (2, 3)",
@@ -78,7 +79,10 @@ def _forward(scores: Any, targets: Any, steps: Any, lengths: Any, blank: int, wi
 
 def _loss(scores: Any, targets: Any, steps: Any, lengths: Any, blank: int, zeroed: bool, *, call: NamedCall) -> Any:
     loss, alpha = _forward(scores, targets, steps, lengths, blank, call.alpha.shape[2])
-    return np.where(zeroed & np.isinf(loss), 0, loss), Loose(alpha, np.isinf(alpha))
+    is_zeroed = zeroed & np.isinf(loss)
+    if call.soc in _SOCS_THAT_NEVER_ZERO:  # DOUBLE goes to another kernel, which is not public
+        return Loose(loss, is_zeroed & (call.scores.dtype == "DOUBLE")), Loose(alpha, np.isinf(alpha))
+    return np.where(is_zeroed, 0, loss), Loose(alpha, np.isinf(alpha))
 
 
 def _gradient(grad: Any, scores: Any, targets: Any, steps: Any, lengths: Any, *arguments: Any) -> Loose:
