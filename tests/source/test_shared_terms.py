@@ -228,3 +228,27 @@ def test_a_file_for_the_950_counts_for_another_chip_only_if_it_passes_the_call_o
     newer = tiling("REFUSE(n == 3);", "graphStatus Older(gert::TilingContext* c);", start)
     enforcement = recovered(tmp_path, {"op_host/fold_tiling.cpp": older, "op_host/fold_tiling_arch35.cpp": newer})
     assert [predicted(enforcement, n).status for n in (2, 3)] == [REFUSED if hands_over else 0, 0]
+
+
+@pytest.mark.parametrize("headers", [("first.h", "second.h"), ("second.h", "first.h")])
+def test_a_member_of_an_enum_class_does_not_hide_a_constant(tmp_path, headers):
+    includes = '#include "first.h"\n#include "second.h"\n'
+    files = {
+        f"op_host/{headers[0]}": "enum class Method { PLAIN, SPLIT };",
+        f"op_host/{headers[1]}": "namespace fold { constexpr int64_t SPLIT = 2; } using namespace fold;",
+        "op_host/fold_tiling.cpp": includes + tiling("REFUSE(n != SPLIT);"),
+    }
+    enforcement = recovered(tmp_path, files)
+    assert predicted(enforcement, n=2) != predicted(enforcement, n=1) == predicted(enforcement, n=3)
+
+
+def test_a_config_that_is_changed_for_a_later_soc_stays_as_it_was_added(tmp_path):
+    configs = """
+        OpAICoreConfig config;
+        this->AICore().AddConfig("ascend910b", config);
+        config.Input("x").ParamType(REQUIRED).DataType({ge::DT_FLOAT16});
+        this->AICore().AddConfig("ascend310p", config);
+    """
+    definition = DEFINITION.replace('this->AICore().AddConfig("ascend910b");', configs)
+    changed = recovered(tmp_path / "changed", {"op_host/fold_def.cpp": definition})
+    assert predicted(changed) == predicted(recovered(tmp_path / "plain", {}))

@@ -198,11 +198,16 @@ class Declarations:
         name = alias or split_name(text_of(node.child_by_field_name("name")))[1]
         if node.type == "enum_specifier":
             written, offset = None, 0
+            is_scoped = any(child.type in ("class", "struct") for child in node.children)
             for member in body.named_children:
                 if value := member.child_by_field_name("value"):
                     written, offset = value, 0
                 label = text_of(member.child_by_field_name("name"))
-                self.enumerators[f"{name}::{label}"] = self.enumerators[label] = written, offset
+                # A member of an `enum class` is looked up by its name alone only if nothing else has that name.
+                self.enumerators[f"{name}::{label}"] = self.enumerators[f"enum::{label}" if is_scoped else label] = (
+                    written,
+                    offset,
+                )
                 offset += 1
             self.aliases[name] = Type("int64_t")
         else:

@@ -42,11 +42,16 @@ class OpDef(Native):
 
     def method(self, name: str, args: list[Value]) -> Value:
         if name in self.slots and args and isinstance(args[0], str):
-            return self.slots[name].setdefault(args[0], OpParam(args[0], self.stack.frame.site))
+            # A copy, since a config that was added before may hold the parameter too.
+            known = self.slots[name].get(args[0]) or OpParam(args[0], self.stack.frame.site)
+            self.slots[name][args[0]] = param = OpParam(known.name, known.site, dict(known.settings))
+            return param
         if name == "AddConfig" and args and isinstance(args[0], str):
             given = args[1] if len(args) > 1 and isinstance(args[1], OpDef) else OpDef(self.stack)
             try:
-                self.configs[soc_named(args[0])] = given
+                # The config is copied: a definition may change it and add it again for another SoC.
+                slots = {kind: dict(params) for kind, params in given.slots.items()}
+                self.configs[soc_named(args[0])] = OpDef(self.stack, slots)
             except InputError:
                 return self  # a chip that no page describes
         return self

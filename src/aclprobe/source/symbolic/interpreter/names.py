@@ -77,7 +77,8 @@ class Names:
             return module.constants[key]
         is_toolkit_enumerator = scope and name.startswith(("DT_", "ASCEND"))
         if not is_toolkit_enumerator:
-            for label in (key, name):  # a nearer header may have the bare name in another enum or class
+            # A nearer header may have the bare name in another enum or class.
+            for label in (key, name, f"enum::{name}"):
                 for declarations in self._state.project.visible(name, module):
                     if label in declarations.variables or label in declarations.enumerators:
                         value = self._global(declarations.module, label)
