@@ -7,12 +7,11 @@ from itertools import islice
 import numpy as np
 from msgspec.structs import replace
 
-from aclprobe.acl.arrays import NUMPY_DTYPES
 from aclprobe.acl.call import Call, Tensor
 from aclprobe.cases import CaseSource
 from aclprobe.contract.judge import Judge
 from aclprobe.contract.model import Contract
-from aclprobe.operators.operands import cast
+from aclprobe.operators.operands import cast_to
 from tests.operators.oracles.oracle import DRAWN, EACH_DTYPE
 from tests.operators.oracles.torch_tools import TorchWatch, torch
 
@@ -193,7 +192,7 @@ def _as_array(result, output):
         result = result.detach().resolve_conj()
         result = result.double() if result.is_floating_point() else result.cdouble() if result.is_complex() else result
         result = result.numpy()
-    return cast(np.asarray(result), NUMPY_DTYPES[output.dtype])
+    return cast_to(np.asarray(result), output.dtype)
 
 
 def _filled(result, output):

@@ -9,7 +9,7 @@ from aclprobe.operators.families.products._weights import MX_PAIR
 UNSPLIT, BY_ROWS, BY_DEPTH = -1, 0, 2
 
 
-class Version(NamedTuple):
+class GroupedVersion(NamedTuple):
     number: int
     is_nz: bool = False
 
@@ -49,7 +49,7 @@ _SCALE_SHAPES = (
 )
 
 
-def _layout_rules(version: Version) -> list[str]:
+def _layout_rules(version: GroupedVersion) -> list[str]:
     count = "len(groups)" if version.number < 3 else "groups.shape[0]"
     if version.number == 1:
         not_unsplit, not_by_rows = "len(x) != len(out) or len(x) != len(weight)", "len(x) == len(out) == len(weight)"
@@ -114,7 +114,7 @@ def _layout_rules(version: Version) -> list[str]:
     return rules
 
 
-def _scale_rules(version: Version) -> list[str]:
+def _scale_rules(version: GroupedVersion) -> list[str]:
     by_depth = f"groupType == {BY_DEPTH}" if version.number > 1 else ""
     scale_shapes = _for_each_weight("scale", _SCALE_SHAPES)
     rules = [
@@ -168,11 +168,11 @@ _DTYPE_RULES = [
 ]
 
 
-def meaning(version: Version) -> list[str]:
+def meaning(version: GroupedVersion) -> list[str]:
     return ["len(x) >= 1", "len(weight) >= 1", *_DTYPE_RULES, *_layout_rules(version), *_scale_rules(version)]
 
 
-def computed(version: Version) -> list[str]:
+def computed(version: GroupedVersion) -> list[str]:
     rules = [
         "weight[0].dtype != FLOAT or x[0].dtype == FLOAT",  # packed FLOAT4
         f"{_absent('offset')} or {_IS_A8W4}",
@@ -190,7 +190,7 @@ def computed(version: Version) -> list[str]:
     ]
 
 
-def usual(version: Version) -> list[str]:
+def usual(version: GroupedVersion) -> list[str]:
     rules = [
         *computed(version),
         # Phase 1 returns early when a factor is empty, and then nothing is written.

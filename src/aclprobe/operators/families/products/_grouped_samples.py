@@ -5,12 +5,11 @@ from itertools import accumulate
 from math import lcm
 from typing import Any
 
-from aclprobe.acl.call import Tensor
 from aclprobe.acl.dtypes import DTYPES
 from aclprobe.acl.shapes import Shape
 from aclprobe.operators import Sample
 from aclprobe.operators.families.products._expert_products import BLOCK
-from aclprobe.operators.families.products._grouped_rules import BY_DEPTH, BY_ROWS, UNSPLIT, Version
+from aclprobe.operators.families.products._grouped_rules import BY_DEPTH, BY_ROWS, UNSPLIT, GroupedVersion
 from aclprobe.operators.families.products._groups import ENDS, PAIRS, SIZES, sampled_ends
 from aclprobe.operators.families.products._weights import (
     E8M0,
@@ -38,7 +37,7 @@ _Arguments = dict[str, Any]
 class _Call:
     """The sizes of one call, and the tensors that follow from them."""
 
-    def __init__(self, sample: Sample, version: Version, layout: str) -> None:
+    def __init__(self, sample: Sample, version: GroupedVersion, layout: str) -> None:
         self.sample, self.version, self.layout = sample, version, layout
         self.is_by_depth = layout in (_DEPTH, _DEPTH_LISTS)
         self.is_a5 = sample.soc == "A5"
@@ -67,7 +66,7 @@ class _Call:
         stack = (self.count,) if self.layout in (_STACK, _DEPTH) else ()
         return dtype and tuple(self.sample.tensor(stack + shape(*each[-2:]), dtype) for each in self.shapes)
 
-    def one(self, dtype: str, *shape: int) -> tuple[Tensor, ...]:
+    def one(self, dtype: str, *shape: int) -> Any:
         return (self.sample.tensor(shape, dtype),)
 
     def maybe(self, *options: Any) -> Any:
@@ -288,7 +287,7 @@ def _a8w4_restored(call: _Call) -> _Arguments:
 _Mode = tuple[Callable[[_Call], _Arguments], str]
 
 
-def modes_of(version: Version, soc: str) -> list[_Mode]:
+def modes_of(version: GroupedVersion, soc: str) -> list[_Mode]:
     """Each kind of quantization, with each layout that it may have."""
     number, is_a5 = version.number, soc == "A5"
     if number == 1:
@@ -314,6 +313,6 @@ def modes_of(version: Version, soc: str) -> list[_Mode]:
     return modes
 
 
-def grouped_call(version: Version, sample: Sample) -> _Arguments:
+def grouped_call(version: GroupedVersion, sample: Sample) -> _Arguments:
     mode, layout = sample.choice(*modes_of(version, sample.soc))
     return mode(_Call(sample, version, layout))

@@ -195,12 +195,15 @@ def _rules(has_lists: bool, parts: int) -> list[str]:
         experts = f"({experts} if len(matrices({first})) == 3 else len(weight))"
     # Blocks are padded, and the blocks of MX weights may be those of the transposed matrix.
     in_blocks = f"(align({depth}, 16), {width})"
-    flipped = f"(w.rank > 3 and perRow.rank == 3 and matrices(w)[-2:] == ({width}, align({depth}, w.shape[-1])))"
+    flipped, is_flipped = f"({width}, align({depth}, w.shape[-1]))", f"perRow.rank == 3 and t.shape[-2] != {width}"
+    no_blocks = "w.rank < 4 or is_transposed(w)"  # a transposed view of blocks is neither judged nor computed
     rules = [
         "x.rank == 2",
         "out.rank == 2",
         "out.shape[0] == x.shape[0]",
-        for_each("weight", f"matrices(w)[-2:] == ({in_blocks} if w.rank > 3 else ({depth}, {width})) or {flipped}"),
+        for_each("weight", f"w.rank > 3 or matrices(w)[-2:] == ({depth}, {width})"),
+        for_each("weight", f"{no_blocks} or (w.shape[-2] == 16 and w.shape[-1] * bits(w.dtype) in (128, 256))"),
+        for_each("scale", f"{no_blocks} or matrices(w)[-2:] == ({flipped} if {is_flipped} else {in_blocks})"),
         f"groups.shape == ({experts},)",
         for_each(
             "scale",
@@ -237,6 +240,7 @@ _DATA["groups"] = group_list("x.shape[0]")
 # The scales of a FLOAT8 output are far below the standard's atol.
 _fused = partial(op, by_name=True, styles=data.TAME, tolerance=Tolerance(noise=FLOAT32_NOISE, relative=True))
 _NOT_EMPTY = ["x.numel > 0", "out.numel > 0"]
+_NO_TRANSPOSED_BLOCKS = "all(w.rank < 4 or not is_transposed(w) for w in weight)"
 _LISTS_USUAL = [
     *_NOT_EMPTY,
     "x.contiguous",
@@ -252,7 +256,7 @@ for _name, _is_nz in (("GroupedMatmulSwigluQuant", False), ("GroupedMatmulSwiglu
         _swiglu_quant,
         rules=_rules(has_lists=False, parts=2),
         usual=[*_NOT_EMPTY, "weight.rank == (5 if private(weight) else 3)", "not is_transposed(weight)"],
-        computes="offset is None",
+        computes="offset is None and not is_transposed(weight)",
         samples=partial(_swiglu_sample, has_lists=False, is_nz=_is_nz),
         data=_DATA | {"bias": biases},
     )
@@ -276,7 +280,7 @@ for _name, _is_nz in (("GroupedMatmulSwigluQuantV2", False), ("GroupedMatmulSwig
             "is_float(x.dtype) or all(w.rank > 3 for w in weight if private(w))",
         ],
         # The page and the kernel give FLOAT4_E1M2 different ranges.
-        computes="unused is None and out.dtype != FLOAT4_E1M2",
+        computes=f"unused is None and out.dtype != FLOAT4_E1M2 and {_NO_TRANSPOSED_BLOCKS}",
         samples=partial(_swiglu_sample, has_lists=True, is_nz=_is_nz),
         data=_DATA | {"bias": biases, "smooth": data.between(0.5, 2)},
     )
@@ -287,6 +291,7 @@ _fused(
     _gelu_quant,
     rules=[*_rules(has_lists=True, parts=1), "perRow is not None", "activation == 'gelu_tanh'", "algorithm in (0, 1)"],
     usual=[*_LISTS_USUAL, "unused is None"],
+    computes=_NO_TRANSPOSED_BLOCKS,
     samples=_gelu_sample,
     data=_DATA,
 )

@@ -106,8 +106,8 @@ op(
         f"scale.dtype != FLOAT8_E8M0 or perRow.shape == (x.shape[0], {_PAIRS}, 2)",
         f"scale.dtype == FLOAT8_E8M0 or scale.shape in ({_EACH}, ({_COUNT}, {_WIDTH}))",
         f"scale.dtype == FLOAT8_E8M0 or perRow.shape in ({_EACH})",
+        f"out.shape == ({_COUNT}, x.shape[0], {_WIDTH})",
     ],
-    shapes=f"({_COUNT}, x.shape[0], {_WIDTH})",
     usual=[
         *_NOT_EMPTY,
         "is_transposed(x)",

@@ -19,7 +19,7 @@ from aclprobe.operators.families.products._expert_products import (
     int4_product,
     scaled_product,
 )
-from aclprobe.operators.families.products._grouped_rules import BY_DEPTH, UNSPLIT, Version
+from aclprobe.operators.families.products._grouped_rules import BY_DEPTH, UNSPLIT, GroupedVersion
 from aclprobe.operators.families.products._grouped_samples import grouped_call
 from aclprobe.operators.families.products._groups import (
     ENDS,
@@ -140,12 +140,12 @@ _SINCE_V4 = (
     " split:int groupType:int listType:int activation:int"
 )
 _VERSIONS = {
-    "GroupedMatmul": (Version(1), "groups?:ints split:int"),
-    "GroupedMatmulV2": (Version(2), "groups?:ints split:int groupType:int"),
-    "GroupedMatmulV3": (Version(3), "groups? split:int groupType:int"),
-    "GroupedMatmulV4": (Version(4), _SINCE_V4),
-    "GroupedMatmulV5": (Version(5), f"{_SINCE_V4} tuning?:ints"),
-    "GroupedMatmulWeightNz": (Version(5, is_nz=True), f"{_SINCE_V4} tuning?:ints groupSize:int"),
+    "GroupedMatmul": (GroupedVersion(1), "groups?:ints split:int"),
+    "GroupedMatmulV2": (GroupedVersion(2), "groups?:ints split:int groupType:int"),
+    "GroupedMatmulV3": (GroupedVersion(3), "groups? split:int groupType:int"),
+    "GroupedMatmulV4": (GroupedVersion(4), _SINCE_V4),
+    "GroupedMatmulV5": (GroupedVersion(5), f"{_SINCE_V4} tuning?:ints"),
+    "GroupedMatmulWeightNz": (GroupedVersion(5, is_nz=True), f"{_SINCE_V4} tuning?:ints groupSize:int"),
 }
 for _name, (_version, _options) in _VERSIONS.items():
     _is_full = _version.number >= 4
