@@ -48,6 +48,7 @@ def scores_with_pse(call, products, at, start):
         return products * call["scale"]
     if kind >= 2:
         query_start, key_start = ((call[name] or [0])[0] for name in ("query_start", "key_start"))
+        query_start = key_start if call["mode"] == 8 and at > 0 else query_start
         distances = (torch.arange(rows)[:, None] + query_start - torch.arange(columns) - key_start).abs().double()
         pse = -(pse if pse.dim() == 1 else pse[at])[:, None, None] * distances ** (1 if kind == 2 else 0.5)
     elif pse.dim() == 1:
@@ -197,7 +198,8 @@ CALLS = {
         arguments("TND", mask=mask(5, 5), mode=1, query_ends=(3, 3, 8, 0), key_ends=(5, 5, 9, 0)),
     ],
     ("VarLenScoreV2", "UnpaddingScoreGradV2"): [
-        arguments("TND", pse=tensor(2, 4), pse_type=2, **SQUARES),
+        arguments("TND", pse=tensor(2, 4), pse_type=2, query_start=(2,), **SQUARES),
+        arguments("TND", pse=tensor(4), pse_type=3, query_start=(2,), mask=TRIANGLE, mode=8, before=5, after=0),
         arguments("TND", pse=floats(2, 4, 1024, 5), pse_type=0, mask=TRIANGLE, mode=2, **SQUARES),
     ],
     ("VarLenScoreV3", "UnpaddingScoreGradV3"): [arguments("TND", rope=True, mask=TRIANGLE, mode=3)],

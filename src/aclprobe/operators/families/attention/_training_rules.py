@@ -10,11 +10,12 @@ PREFIX_MASK_SHAPE = (COMPRESSED_SIZE * 3 // 2, COMPRESSED_SIZE)
 
 
 def _lengths(ends: str) -> str:
-    return f"tuple(max(b - a, 0) for a, b in zip((0,) + {ends}[:-1], {ends}))"
+    return f"b - a for a, b in zip((0,) + {ends}[:-1], {ends})"
 
 
 _QUERY_LENGTHS, _KEY_LENGTHS = _lengths("query_ends"), _lengths("key_ends")
-_EACH_SEQUENCE = f"for q, k in zip({_QUERY_LENGTHS}, {_KEY_LENGTHS})"
+# A sequence has the queries from a to b and the keys from c to d. One without queries is left out.
+_EACH_SEQUENCE = "for a, b, c, d in zip((0,) + query_ends[:-1], query_ends, (0,) + key_ends[:-1], key_ends) if b > a"
 _EQUAL_LENGTHS = "query_ends == key_ends"
 
 
@@ -34,7 +35,9 @@ class _Layout:
         self.rows = f"max({_QUERY_LENGTHS})" if self.is_packed else self.query.tokens
         self.columns = f"max({_KEY_LENGTHS})" if self.is_packed else self.key.tokens
         self.pairs = (
-            f"sum(q * k {_EACH_SEQUENCE})" if self.is_packed else f"{self.batch} * {self.rows} * {self.columns}"
+            f"sum((b - a) * max(d - c, 0) {_EACH_SEQUENCE})"
+            if self.is_packed
+            else f"{self.batch} * {self.rows} * {self.columns}"
         )
         self.out_shape = f"query.shape[:-1] + ({self.value.width}{' * heads' * ('H' in layout)},)"
 
@@ -66,7 +69,7 @@ class _Layout:
             rules += [
                 f"len({ends}) >= 1",
                 f"all(0 <= end <= {tensor}.shape[0] for end in {ends})",
-                f"sum({_lengths(ends)}) == max({ends})",
+                f"sum({_lengths(ends)} if b > a) == max({ends})",
             ]
         return rules
 
@@ -120,13 +123,14 @@ class _Layout:
 
     def _usual_when_packed(self) -> list[str]:
         def has_band(at: int) -> str:
-            last, gap = (f"tuple({each} {_EACH_SEQUENCE} if q > 0)[{at}]" for each in ("k", "q - k"))
+            last, gap = (f"tuple({each} {_EACH_SEQUENCE})[{at}]" for each in ("d - c", "b - a - d + c"))
             return f"before >= {last} and after >= {gap}"
 
         bands = [
-            f"mode != 0 or after >= 0 and all(q <= k + before {_EACH_SEQUENCE} if q > 0)",
-            f"mode != 4 or before >= 0 and all(q <= k + after {_EACH_SEQUENCE} if q > 0)",
-            f"mode != 7 or after <= 0 and all(q <= k {_EACH_SEQUENCE}) and {has_band(-1)}",
+            f"mode != 0 or after >= 0 and all(b - a <= d - c + before {_EACH_SEQUENCE})",
+            f"mode != 3 or all(b - a <= d - c {_EACH_SEQUENCE})",
+            f"mode != 4 or before >= 0 and all(b - a <= d - c + after {_EACH_SEQUENCE})",
+            f"mode != 7 or after <= 0 and all(b - a <= d - c {_EACH_SEQUENCE}) and {has_band(-1)}",
             f"mode != 8 or {has_band(0)}",
         ]
         return [
@@ -135,7 +139,7 @@ class _Layout:
             "query_ends[-1] in (0, query.shape[0])",
             "key_ends[-1] in (0, key.shape[0])",
             "max(query_ends) > 0 or query.numel == 0",
-            f"all(k > 0 {_EACH_SEQUENCE} if q > 0)",
+            f"all(d > c {_EACH_SEQUENCE})",
             *_unless("mask is None", bands),
         ]
 

@@ -12,7 +12,7 @@ from aclprobe.operators.families.common.attention_layouts import (
     to_canonical,
     within,
 )
-from aclprobe.operators.families.common.attention_masks import hidden_scores, past_the_ends
+from aclprobe.operators.families.common.attention_masks import SPLIT_LEFT_UP, hidden_scores, past_the_ends
 from aclprobe.operators.signature import NamedCall
 
 # The values of pseType. In the last two the pse holds ALiBi slopes, and the kernel makes the bias from them.
@@ -89,10 +89,11 @@ class Scene:
         return ~past_the_ends(self.shape, self.query_lengths, self.key_lengths)
 
     @property
-    def start_offset(self) -> int:
-        """How far the first key lies after the first query, in a sequence that is divided among devices."""
+    def _start_offsets(self) -> Any:
+        """[B, 1, 1, 1]: how far the first key lies after the first query, where a sequence is divided among devices."""
         query_start, key_start = (vars(self.call).get(name) or (0,) for name in ("query_start", "key_start"))
-        return int(key_start[0] - query_start[0])
+        is_divided = (np.arange(len(self.query_lengths)) == 0) | (self.call.mode != SPLIT_LEFT_UP)
+        return is_divided.reshape(-1, 1, 1, 1) * float(key_start[0] - query_start[0])
 
     @property
     def has_compressed_pse(self) -> bool:
@@ -109,7 +110,7 @@ class Scene:
 
     def _bias(self, pse: Any) -> Any:
         if self.pse_type in (SLOPES, ROOT_SLOPES):
-            ahead = np.arange(self.shape[1]) - np.arange(self.shape[0])[:, None] + float(self.start_offset)
+            ahead = np.arange(self.shape[1]) - np.arange(self.shape[0])[:, None] + self._start_offsets
             distances = np.abs(ahead).astype(pse.dtype)
             return -pse[..., None, None] * (distances if self.pse_type == SLOPES else np.sqrt(distances))
         if pse.ndim == 1:

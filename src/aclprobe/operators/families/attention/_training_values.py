@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from aclprobe.operators import Loose
-from aclprobe.operators.families.attention._training_scene import ROOT_SLOPES, SLOPES, Scene
+from aclprobe.operators.families.attention._training_scene import Scene
 from aclprobe.operators.families.common.attention import Softmax
 from aclprobe.operators.families.common.attention_gradients import Gradients, rearranged
 from aclprobe.operators.families.common.attention_masks import RIGHT_DOWN
@@ -27,12 +27,7 @@ def is_computed(call: NamedCall) -> bool:
         return all(vars(call)[name].numel == 0 for name in outputs)
     if any(not tensor.shape or tensor.numel == 0 for tensor in map(given, _OPTIONAL_INPUTS) if tensor):
         return False
-    if call.keep_prob < 1 and call.drop_mask is None:  # the kernel draws the mask
-        return False
-    # No page says whether the start indices of TND move the first sequence or all of them.
-    has_starts = any(any(given(name) or ()) for name in ("query_start", "key_start"))
-    has_slopes = given("pse_type") in (SLOPES, ROOT_SLOPES)
-    return not (has_slopes and has_starts and call.layout == "TND" and len(call.query_ends or ()) > 1)
+    return bool(call.keep_prob == 1 or call.drop_mask)  # else the kernel draws the mask
 
 
 def saved_statistics(softmax: Softmax) -> tuple[Any, Any]:

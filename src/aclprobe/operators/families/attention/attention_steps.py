@@ -40,6 +40,15 @@ op(
     nonfinite="exact",
 )
 
+
+def _masked_call(sample: Sample) -> dict[str, Any]:
+    batch, heads = sample.integer(1, 2), sample.integer(1, 3)
+    scores = (16, sample.choice(1024, 2048, 4096)) if sample.is_large else (sample.size(), sample.size())
+    x = sample.tensor((batch, heads, *scores), sample.choice(*_DTYPES))
+    mask = sample.tensor((sample.choice(batch, 1), sample.choice(heads, 1), *scores), "BOOL")
+    return {"x": x, "y": x, "out": x, "mask": mask, "scale": sample.choice(1.0, 0.125, 2.5), "is_triangular": False}
+
+
 _MASK_RULES = ["x.rank == 4", "broadcasts_to(mask.shape, x.shape)"]
 
 op(
@@ -49,6 +58,7 @@ op(
     shapes={"out": "x.shape"},
     rules=_MASK_RULES,
     computes="not is_triangular",
+    samples=_masked_call,
     styles=data.SMALL,
     tolerance=ROUNDED,
 )
@@ -59,6 +69,7 @@ op(
     shapes={"out": "x.shape"},
     rules=[*_MASK_RULES, "y.shape == x.shape"],
     computes="not is_triangular",
+    samples=_masked_call,
     data={"y": data.UNIT},
     styles=data.SMALL,
 )

@@ -93,6 +93,7 @@ for _name, _more in (("RingAttentionUpdate", ""), ("RingAttentionUpdateV2", "sta
         usual=[
             "previous.numel > 0",
             "previous_max.numel > 0",
+            "ends.rank == 1",
             "layout != 'TND' or ends.numel <= previous.shape[0] + 1",
         ],
         samples=_ring_call,
