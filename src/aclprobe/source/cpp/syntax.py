@@ -28,6 +28,7 @@ class Type(NamedTuple):
     reference: bool = False
     const: bool = False  # of a pointer: what it points to is const
     scopes: tuple[str, ...] = ()  # those written before its name
+    references: tuple[bool, ...] = ()  # of a std::tuple: which of its members are references
 
     @property
     def is_writable_reference(self) -> bool:
@@ -78,7 +79,8 @@ def type_named(spelling: str) -> Type:
     bare = re.sub(r"\b(const|struct|typename|enum)\b|[*&]", "", spelling)
     _, name, arguments = split_name(bare)
     outer = _TEMPLATE.sub("", spelling)
-    return Type(name, arguments, "*" in outer, "&" in outer, "const" in outer, parts_of(bare)[:-1])
+    references = tuple(["&" in member for member in split_name(spelling)[2].split(",")]) if name == "tuple" else ()
+    return Type(name, arguments, "*" in outer, "&" in outer, "const" in outer, parts_of(bare)[:-1], references)
 
 
 def inner_declarator(node: Node) -> Node | None:

@@ -1,5 +1,6 @@
 """The variables, pointers and objects of the code that is followed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from aclprobe.source.cpp.modules import Class, Function, Module
@@ -96,6 +97,21 @@ class StructValue(tuple[Value, ...]):
     """A plain struct in a constant map. Unlike an object, it can be part of a term."""
 
     names: tuple[str, ...]
+
+
+class TiedTuple(tuple[Value, ...]):
+    """What std::tie makes. std::get reads and writes its cells; the members are what they held when it was made."""
+
+    cells: tuple[Cell, ...]
+
+    @classmethod
+    def of(cls, values: Iterable[Value], cells: Iterable[Cell]) -> "TiedTuple":
+        tied = cls(values)
+        tied.cells = tuple(cells)
+        return tied
+
+    def cell_at(self, position: Value) -> Cell | None:
+        return self.cells[position] if isinstance(position, int) and 0 <= position < len(self) else None
 
 
 class MapValue(tuple[Value, ...]):

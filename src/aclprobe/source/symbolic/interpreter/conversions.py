@@ -9,7 +9,7 @@ from aclprobe.source.symbolic.interpreter.walker import Walker
 from aclprobe.source.symbolic.state.state import PassState
 from aclprobe.source.symbolic.state.stores import converted
 from aclprobe.source.symbolic.terms import Value
-from aclprobe.source.symbolic.values import MapValue, StructValue
+from aclprobe.source.symbolic.values import MapValue, StructValue, TiedTuple
 
 
 class Conversions:
@@ -17,6 +17,7 @@ class Conversions:
         """`construct` builds an object of a class from the members of a braced list."""
         self._project = state.project
         self._stack = state.stack
+        self._cells = state.cells
         self._walker = walker
         self._construct = construct
         walker.expressions["cast"] = self._cast
@@ -26,6 +27,8 @@ class Conversions:
         if kind.pointer or kind.name == "auto":
             return value
         kind = self.unaliased(kind)
+        if type(value) is TiedTuple:
+            return self._copied(value, kind.references)
         if type(value) is tuple and not kind.pointer:
             if "map" in kind.name:
                 return MapValue(self._with_records(value, type_named(kind.arguments.partition(",")[2])))
@@ -38,6 +41,13 @@ class Conversions:
             elif not containers.is_sequence(kind.name) and self.class_of(kind):
                 return self._construct(kind, list(value))
         return converted(value, kind)
+
+    def _copied(self, tied: TiedTuple, references: tuple[bool, ...]) -> TiedTuple:
+        """Only the members that are declared as references still name the tied variables."""
+        values = [self._cells.load(cell) for cell in tied.cells]
+        is_shared = references if len(references) == len(tied) else (False,) * len(tied)
+        members = zip(tied.cells, values, is_shared, strict=True)
+        return TiedTuple.of(values, [cell if shared else self._cells.new(value) for cell, value, shared in members])
 
     def convert_members(self, members: Value, kind: Type) -> Value:
         """In a list of objects, each braced list becomes an object."""

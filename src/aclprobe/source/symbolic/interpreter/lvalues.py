@@ -13,7 +13,7 @@ from aclprobe.source.symbolic.interpreter.names import Names
 from aclprobe.source.symbolic.interpreter.walker import Walker
 from aclprobe.source.symbolic.state.state import PassState
 from aclprobe.source.symbolic.terms import SymbolicTerm, Value, opaque, reads
-from aclprobe.source.symbolic.values import Address, Cell, Instance, Native, Position, StructValue
+from aclprobe.source.symbolic.values import Address, Cell, Instance, Native, Position, StructValue, TiedTuple
 
 
 class Lvalues:
@@ -42,6 +42,9 @@ class Lvalues:
             return cast(Cell, node[1])
         if node[0] == "cast":
             return self.cell(node[2])
+        if node[0] == "call" and node[1][:3] == ("name", "std", "get") and node[2] and node[2][0][0] == "name":
+            tied, position = self._walker.value(node[2][0]), self._walker.value(syntax.expression_in(node[1][3]))
+            return tied.cell_at(signed(position)) if type(tied) is TiedTuple else None
         if node[0] in ("member", "*") and (node[1][0] != "call" or _is_getter(node[1][1])):
             owner = self._walker.value(node[1])
             if node[0] == "*":
@@ -68,7 +71,7 @@ class Lvalues:
         if target[0] == "call" and target[1][:3] == ("name", "std", "tie"):
             for at, part in enumerate(target[2]):
                 self.write(part, terms.member(plain(value), at))
-        elif target[0] == "call" and target[1][:3] == ("name", "std", "get") and target[2]:
+        elif target[0] == "call" and target[1][:3] == ("name", "std", "get") and target[2] and not self.cell(target):
             position = self._walker.value(syntax.expression_in(target[1][3]))
             self.write(("index", target[2][0], ("constant", position)), value)
         elif target[0] == "index":

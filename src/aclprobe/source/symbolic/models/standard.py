@@ -10,7 +10,7 @@ from aclprobe.source.symbolic import terms
 from aclprobe.source.symbolic.arithmetic import as_text, binary, compare_strings, convert, signed, size
 from aclprobe.source.symbolic.models.call import LibraryCall, LibraryModel, identity, taking, taking_at_least
 from aclprobe.source.symbolic.terms import Value, make, member, opaque, reads
-from aclprobe.source.symbolic.values import THREAD
+from aclprobe.source.symbolic.values import THREAD, TiedTuple
 
 _FLOAT_MAX = 3.4028234663852886e38
 
@@ -56,7 +56,14 @@ def _tuple_member(call: LibraryCall) -> Value:
     """std::get<N>."""
     scope, name, _ = split_name(call.template)
     position = int(name) if name.isdecimal() else call.caller.evaluate(("name", scope, name, ""))
+    if type(tied := call.values[0]) is TiedTuple and (cell := tied.cell_at(signed(position))):
+        return call.state.cells.load(cell)
     return member(call.values[0], signed(position))
+
+
+def _tie(call: LibraryCall) -> Value:
+    pairs = zip(call.nodes, call.values, strict=True)
+    return TiedTuple.of(call.values, [call.caller.cell(node) or call.state.cells.new(value) for node, value in pairs])
 
 
 def _swap(call: LibraryCall) -> Value:
@@ -76,7 +83,8 @@ FALLBACKS: dict[str, LibraryModel] = {
     **dict.fromkeys(("abs", "fabs", "labs", "llabs"), _of_number("abs")),
     **dict.fromkeys(("min", "max"), _min_or_max),
     **dict.fromkeys(("move", "ref", "unique_ptr", "shared_ptr"), identity),
-    **dict.fromkeys(("make_tuple", "tie", "forward_as_tuple", "make_pair"), lambda call: tuple(call.values)),
+    **dict.fromkeys(("make_tuple", "forward_as_tuple", "make_pair"), lambda call: tuple(call.values)),
+    "tie": _tie,
     "floor": _of_number("floor"),
     "ceil": _of_number("ceil"),
     "isfinite": _of_number("finite"),
