@@ -186,7 +186,7 @@ def permuted(name, a, b, of_a, of_b, perm, size, one_batch):
 
 
 def two_levels(a, b, outer_a, outer_b, inner_a, inner_b, bias, *_):
-    total = bias
+    total, b = bias, float4(b.view(np.float32)) if b.dtype == np.int8 else b
     for at in range(2):
         group, pairs = slice(512 * at, 512 * at + 512), slice(8 * at, 8 * at + 8)
         inner = mx(a[:, group], b.T[group], inner_a[:, pairs], inner_b[:, pairs].swapaxes(0, 1))
@@ -410,15 +410,18 @@ ORACLES = [
         lambda a, b, of_a, of_b, *_: sum(by_token(a[at], b[at], of_a[at], of_b) for at in range(3)),
         BF16,
     ),
-    NumpyOracle(
-        "DualLevelQuantMatmulWeightNz",
-        [
-            *(nd(E2M1, 3, 640), nz(E2M1, 6, 640), nd("FLOAT", 3, 2), nd("FLOAT", 2, 6)),
-            *(nd(E8M0, 3, 10, 2), nd(E8M0, 6, 10, 2), nd("FLOAT", 6), False, True, 512, 32, OUT),
-        ],
-        two_levels,
-        HALVES,
-        "A5",
+    *(
+        NumpyOracle(
+            "DualLevelQuantMatmulWeightNz",
+            [
+                *(nd(E2M1, 3, 640), weight, nd("FLOAT", 3, 2), nd("FLOAT", 2, 6)),
+                *(nd(E8M0, 3, 10, 2), nd(E8M0, 6, 10, 2), nd("FLOAT", 6), False, True, 512, 32, OUT),
+            ],
+            two_levels,
+            HALVES,
+            "A5",
+        )
+        for weight in (nz(E2M1, 6, 640), nz("INT8", 6, 320))
     ),
     NumpyOracle(
         "BatchMatmulQuant",

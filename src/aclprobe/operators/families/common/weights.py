@@ -42,6 +42,11 @@ def flipped(values: Any, flip: bool) -> Any:
     return values.swapaxes(-1, -2) if flip else values
 
 
+def float4_values(codes: Any, dtype: Any) -> Any:
+    """The FLOAT4_E2M1 values in the low bits of these bytes."""
+    return (codes & 0xF).view(numpy_dtype("FLOAT4_E2M1")).astype(dtype)
+
+
 def unpacked(values: Any, tensor: Tensor) -> Any:
     """The values as floats. Integers become float64, in which their sums are exact."""
     if tensor.dtype in PACKED:
@@ -50,8 +55,7 @@ def unpacked(values: Any, tensor: Tensor) -> Any:
         if tensor.dtype == "INT32":
             nibbles = unpack_int4(words)
         else:
-            codes = unpack_int4(words.astype(np.float32).view(np.int32)) & 0xF
-            nibbles = codes.view(numpy_dtype("FLOAT4_E2M1")).astype(words.dtype)
+            nibbles = float4_values(unpack_int4(words.astype(np.float32).view(np.int32)), words.dtype)
         values = flipped(nibbles, is_transposed)
     return values if values.dtype.kind == "f" else values.astype(np.float64)
 

@@ -17,7 +17,13 @@ from aclprobe.operators.families.common.quantized_products import (
 )
 from aclprobe.operators.families.common.quantizing import names_the_dtype
 from aclprobe.operators.families.common.scales import MX_GROUP, dequantized, mx_scales, per_element, product_scales
-from aclprobe.operators.families.common.weights import flipped, of_whole_matrix, product_sizes, shows_blocks
+from aclprobe.operators.families.common.weights import (
+    flipped,
+    float4_values,
+    of_whole_matrix,
+    product_sizes,
+    shows_blocks,
+)
 from aclprobe.operators.families.products._quantized_calls import E2M1, E4M3, E5M2, E8M0, MX_GROUP_SIZE
 from aclprobe.operators.samples import Sample
 
@@ -140,6 +146,8 @@ _product(
 
 
 def _two_levels(*, a: Any, b: Any, outerA: Any, outerB: Any, innerA: Any, innerB: Any, bias: Any, **_: Any) -> Loose:
+    if b.dtype == np.int8:
+        b = float4_values(np.stack([b, b >> 4], -1).reshape(len(b), -1), a.dtype)
     a, b = mx_restored(a, innerA, False, -1), mx_restored(b, innerB, True, -2)
     a = a * per_element(outerA, a.shape, (1, _OUTER_GROUP))
     return summed(a, b * per_element(outerB, b.shape, (_OUTER_GROUP, 1)), bias)
@@ -151,7 +159,10 @@ def _two_level_call(sample: Sample) -> dict[str, Any]:
     groups, pairs = -(-depth // _OUTER_GROUP), -(-depth // (2 * MX_GROUP))
     return {
         "a": sample.tensor((rows, depth), E2M1),
-        "b": sample.tensor((columns, depth), E2M1, "FRACTAL_NZ"),
+        "b": sample.choice(
+            sample.tensor((columns, depth // 2), "INT8", "FRACTAL_NZ"),
+            sample.tensor((columns, depth), E2M1, "FRACTAL_NZ"),
+        ),
         "outerA": sample.tensor((rows, groups), "FLOAT"),
         "outerB": sample.tensor((groups, columns), "FLOAT"),
         "innerA": sample.tensor((rows, pairs, 2), E8M0),
@@ -177,7 +188,8 @@ _product(
         "flipB",
         f"outerGroup == {_OUTER_GROUP}",
         f"innerGroup == {MX_GROUP}",
-        *of_whole_matrix("b", "b.shape == (out.shape[1], a.shape[1])"),
+        "a.shape[1] % 2 == 0",
+        *of_whole_matrix("b", "b.shape == (out.shape[1], a.shape[1] // (2 if b.dtype == INT8 else 1))"),
         "out.shape[0] == a.shape[0]",
         f"outerA.shape == (a.shape[0], {_OUTER_GROUPS})",
         f"outerB.shape == ({_OUTER_GROUPS}, out.shape[1])",
@@ -186,5 +198,13 @@ _product(
         "bias.shape == out.shape[1:]",
     ],
     samples=_two_level_call,
-    data={"outerA": row_scales, "outerB": data.between(0.05, 0.5), "innerA": mx_scales, "innerB": mx_scales},
+    data={
+        "b": lambda draw, tensor, call: (
+            data.between(-128, 127)(draw, tensor, call) if tensor.dtype == "INT8" else draw.values(tensor)
+        ),
+        "outerA": row_scales,
+        "outerB": data.between(0.05, 0.5),
+        "innerA": mx_scales,
+        "innerB": mx_scales,
+    },
 )

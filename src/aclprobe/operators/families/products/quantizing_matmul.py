@@ -74,10 +74,11 @@ def _quantized_first(*, a: Any, b: Any, scale: Any, perRow: Any, smooth: Any, **
 def _quantizing_call(sample: Sample) -> dict[str, Any]:
     mode = sample.choice("dynamic", "pertoken", "pertensor", "words")
     rows, depth, columns = product_sizes(sample, 16, 16)
+    blocks = -(-depth // 32), columns // 16, 16, 32  # this API takes them as the view
     per_row = sample.tensor((rows if mode == "pertoken" else 1,), "FLOAT16" if mode == "words" else "FLOAT")
     return {
         "a": sample.tensor((rows, depth), "FLOAT16"),
-        "b": sample.tensor((columns, depth), "INT8", sample.choice("ND", "FRACTAL_NZ")),
+        "b": sample.choice(sample.tensor((columns, depth), "INT8"), Tensor(blocks, "INT8", "FRACTAL_NZ")),
         "scale": sample.tensor((columns,), "INT64" if mode == "words" else "FLOAT"),
         "perRow": None if mode == "dynamic" else per_row,
         "smooth": sample.tensor((depth,), "FLOAT16") if sample.chance() else None,
