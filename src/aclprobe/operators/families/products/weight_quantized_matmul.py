@@ -117,7 +117,7 @@ def _weight_quantized_call(sample: Sample, only_blocked: bool = False) -> dict[s
         weight_shape = weight_shape[::-1] if is_blocked else weight_shape
 
     def like_scale(scale_dtype: str) -> Tensor:
-        return matrix(sample, shape, scale_dtype, transposed=is_transposed and group > 0)
+        return matrix(sample, shape, scale_dtype, transposed=is_transposed and len(shape) == 2)
 
     is_mx = weight_dtype in _FLOAT4 and (not is_blocked or sample.chance())
     c0 = 16 if sample.soc == "A5" and weight_dtype != "INT8" else 0
