@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.pages.making import contract_of, holds, page, rule
+from tests.pages.making import contract_of, holds, markdown_table, page, rule
 
 ATTENTION = dict.fromkeys(("query", "key"), "const aclTensor*")
 ATTENTION |= {"lengthsOptional": "const aclIntArray*", "headNum": "int64_t", "layout": "char*", "out": "aclTensor*"}
@@ -114,3 +114,39 @@ def test_an_explanation_that_may_hold_a_limit_is_counted(note):
 
 def test_a_label_counts_with_its_sentence():
     assert read(constraints="- y为FLOAT16，x支持布局：分块。")[1] == ["y为FLOAT16，x支持布局：分块"]
+
+
+def test_a_range_after_a_letter_bounds_the_input():
+    cells = BY_LAYOUT | {"out": {"shape": "[B,N,S,8]"}}
+    rules, unread = read(cells, "- N：表示头数，取值范围为1~2K。", params=ATTENTION)
+    assert not unread
+    assert {"layout != 'BNSD' or query.shape[1] <= 2048", "layout != 'SBH' or headNum >= 1"} <= set(rules)
+
+
+def test_a_case_applies_to_the_list_under_it():
+    constraints = "- layout=TND场景\n  - biasOptional必须传入。\n- 若x的维度采用BS合轴，即(T, E)\n  - y必须是2维。"
+    assert read(constraints=constraints) == (
+        ["layout != 'TND' or biasOptional is not None", "x.rank != 2 or y.rank == 2"],
+        [],
+    )
+
+
+def test_a_table_of_combinations_may_have_a_column_of_modes():
+    table = markdown_table([("mode", "x", "y"), ("0/1", "INT8", "INT8"), (2, "FLOAT16", "INT8")])
+    first = "x.dtype == INT8 and y.dtype == INT8 and mode in (0, 1)"
+    second = "x.dtype == FLOAT16 and y.dtype == INT8 and mode == 2"
+    assert read(constraints=table) == ([f"({first}) or ({second})"], [])
+
+
+@pytest.mark.parametrize(
+    ("sentence", "counted"),
+    [
+        ("当dim小于8时，建议传入0，来减少内存", 0),
+        ("当dim小于8时，建议传入0，否则报错", 1),
+        ("dim不能大于8时，建议传入0", 1),
+        ("建议值：20", 0),
+    ],
+)
+def test_advice_is_set_aside_unless_it_holds_a_demand(sentence, counted):
+    rules, unread = read(constraints=f"- {sentence}。")
+    assert (rules, len(unread)) == ([], counted)

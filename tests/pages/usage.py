@@ -91,7 +91,8 @@ class Usage:
         part = f"pass {function.__qualname__}"
         self.too_narrow[part] = {}
 
-        def watched(*arguments):
+        def watched(*arguments, **named):
+            arguments += tuple(named.values())
             if part not in self.too_narrow:
                 return function(*arguments)
             result, has_effect = run(function, arguments)

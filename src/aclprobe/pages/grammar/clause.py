@@ -44,7 +44,7 @@ class SentenceClause(Struct):
         if any(token.kind in _ARITHMETIC for token in tokens):
             self.computed = tuple(expression(part, self.context) for part in split(tokens, ("AND", "OR", "WITH")))
             return list(self.computed)
-        if not tokens and self.context.terms:
+        if self.context.terms and all(token.kind == "VALUE" for token in tokens):
             self.computed = self.context.terms
             return list(self.computed)
         return terms_of(self.groups(slot))

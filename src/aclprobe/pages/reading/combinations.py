@@ -1,8 +1,9 @@
-"""Tables that list the dtypes which may go together, one combination a row."""
+"""Tables that list the dtypes and modes which may go together, one combination a row."""
 
 import re
 from collections import defaultdict
 
+from aclprobe.acl.kinds import INTEGER_KINDS
 from aclprobe.contract.model import Param
 from aclprobe.pages.grammar.clause import among
 from aclprobe.pages.grammar.lexer import in_plain_characters, normalised, tokens_of
@@ -19,10 +20,11 @@ MAX_COMBINATIONS = 64  # more would pass the limit on a rule's length
 _ABSENT = re.compile(r"null(ptr)?|空指针|空|不传|不输入|none", re.I)
 _SOME_CALLS_ONLY = re.compile(r"涉及|场景|时[，,：:]")  # in the line before a table
 _VALUES = re.compile(r"\d|FLOAT|shape|[√✓×✗]|取值|范围|约束|限制", re.I)
+_INTEGERS = re.compile(r"-?\d+(?: ?[/、或] ?-?\d+)*")
 _ANYTHING = re.compile(r"[-/—\\ ]*|无|不涉及|N/?A")
 Combination = dict[
     Param, tuple[tuple[str, ...], bool]
-]  # the dtypes that a parameter may have, and whether it may be null
+]  # the dtypes or values that a parameter may have, and whether it may be null
 
 
 def read_tables(so_far: ReadSoFar) -> None:
@@ -32,6 +34,7 @@ def read_tables(so_far: ReadSoFar) -> None:
     for place, (table, frame, section) in enumerate(so_far.tables):
         columns = _columns(table, frame.context.scope)
         if len(columns) > 1 and frame.socs:
+            columns |= _mode_columns(table, frame.context.scope)
             rows[place] = _rows(table, columns, frame.context.scope)
             for soc in frame.socs:
                 by_soc[soc].append(place)
@@ -86,6 +89,23 @@ def _columns(table: Table, scope: PageScope) -> dict[int, list[Param]]:
     return columns
 
 
+def _mode_columns(table: Table, scope: PageScope) -> dict[int, list[Param]]:
+    """The columns that give the values of an integer in every row."""
+    columns = {}
+    for place, title in enumerate(table.rows[0]):
+        param = scope.exactly(cell_text(title))
+        cells = [cell_text(row[place]) if place < len(row) else "" for row in table.rows[1:]]
+        if param and param.kind in INTEGER_KINDS and all(map(_INTEGERS.fullmatch, cells)):
+            columns[place] = [param]
+    return columns
+
+
+def _allowed(cell: TableCell, param: Param, scope: PageScope) -> tuple[tuple[str, ...], bool] | None:
+    return (
+        (tuple(re.findall(r"-?\d+", cell_text(cell))), False) if param.kind in INTEGER_KINDS else _dtypes(cell, scope)
+    )
+
+
 def _dtypes(cell: TableCell, scope: PageScope) -> tuple[tuple[str, ...], bool] | None:
     text = normalised("/".join(line.text for line in cell))
     if _ANYTHING.fullmatch(text):
@@ -103,9 +123,9 @@ def _rows(table: Table, columns: dict[int, list[Param]], scope: PageScope) -> li
         return None
     rows = []
     for cells in table.rows[1:]:
-        read = {place: _dtypes(cells[place], scope) for place in columns if place < len(cells)}
+        read = {place: _allowed(cells[place], columns[place][0], scope) for place in columns if place < len(cells)}
         row = {param: cell for place, cell in read.items() if cell and (cell[0] or cell[1]) for param in columns[place]}
-        if not row:
+        if all(param.kind in INTEGER_KINDS for param in row):
             return None
         rows.append(row)
     return rows
@@ -113,8 +133,9 @@ def _rows(table: Table, columns: dict[int, list[Param]], scope: PageScope) -> li
 
 def _formula(row: Combination) -> Formula:
     parts = []
-    for param, (dtypes, absent) in row.items():
+    for param, (allowed, absent) in row.items():
         null = Fact(param.name, "is", "None", "null", (param.name,))
         options: list[Formula] = [null] if absent or param.optional else []
-        parts.append(any_of([*options, *([among(term(param, ("DTYPE", None)), dtypes)] if dtypes else [])]))
+        subject = term(param, ("VALUE" if param.kind in INTEGER_KINDS else "DTYPE", None))
+        parts.append(any_of([*options, *([among(subject, allowed)] if allowed else [])]))
     return all_of(parts)

@@ -39,6 +39,24 @@ _OFFER = re.compile(
     rf"(?:{_NAMES})?支持(?:[A-Za-z]+[=为]0[,、] ?)*[A-Za-z]+[=为]0的空(?i:tensor)|支持转置[/和]不转置场景|true/false"
 )
 
+_NOT_A_LIMIT = r"(?:(?!必|须|需|要求|支持|[仅只]|不能|不可|不得|否则|但)[^,])"
+# Whole sentences. Their conditions compare values, but what follows from them is only advice or the operator's work.
+_REMARK = any_of_words(
+    r"(?:建议|推荐|默认)值: ?[-+\w.]+",
+    rf"{_NOT_A_LIMIT}+(?:的时候|时),?(?:建议|可传入默认值){_NOT_A_LIMIT}+(?:,(?:来|以|表示){_NOT_A_LIMIT}+)?",
+    rf"(?:{_NOT_A_LIMIT}+,)*(?:但会带来性能上的下降|{_NOT_A_LIMIT}*(?:可能存在性能劣化|性能通常优于{_NOT_A_LIMIT}+,建议{_NOT_A_LIMIT}+))",
+    rf"如果算子可判断出{_NOT_A_LIMIT}+,会自动开启{_NOT_A_LIMIT}+(?:,例如.*)?",
+    rf"(?:{_NAME}为\w+时,)?(?:{_SOURCE_OF_A_SIZE.pattern})(?:,(?:{_SOURCE_OF_A_SIZE.pattern}))*",
+    rf"(?:该输入(?:进行{_NOT_A_LIMIT}+后结果)?|直接)作为[A-Za-z]+计算的[左右]矩阵输入",
+    r'(?:本文)?公式中的"/"表示整除',
+    r"(?:[当目]前)?暂未启用",
+    r"(?:输入类型需为|仅支持)(?:list|aclIntArray\*|char\*)(?:类型)?(?:,元素类型为INT64)?",  # the prototype fixes it
+)
+
+
+def is_a_remark(sentence: str) -> bool:
+    return _REMARK.fullmatch(sentence) is not None and not HARM.search(sentence)
+
 
 def explains(clause: str, scope: PageScope) -> bool:
     if any(form.fullmatch(clause) for form in (_OF_ANY_SIZE, _EFFECT, _SOURCE_OF_A_SIZE, _USUAL_VALUE, _OFFER)):

@@ -15,6 +15,11 @@ _IN_A_LAYOUT = re.compile(
     rf"在?({_LAYOUT}) ?(?:(?:场景|格式|排布){{1,2}}(?:下|时|(?=[:：必]|$))[,，]?|(?=[:：] ?[(\[（]))"
 )
 _CASE_OF_A_RANK = re.compile(r"([A-Z]+非?合轴|[二三四]维输入)[:：] ?(?=([(\[（][^()（）\[\]]*[)\]）])$)")
+_CASE_BY_SHAPE = re.compile(
+    r"[若当](\w+?)(?:的维度)?不?采用[A-Z]+合轴，即"
+    r"(?:\1的输入shape为)?([(\[][\w, ]+[)\]])时?(?=：?$)",
+    re.A,
+)
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SIDES = {"q": "query", "query": "query", "k": "key", "kv": "key", "key": "key", "v": "key", "value": "key"}
 
@@ -65,6 +70,8 @@ def with_case_spelled_out(sentence: str, context: ClauseContext, cases: Mapping[
         tensor, rank = cases[named[1]]
         is_its_own = [subject.name for subject in context.subjects] == [tensor]
         return f"{'' if is_its_own else f'当{tensor}为{rank}维时，'}shape为{named[2]}"
+    if by_shape := _CASE_BY_SHAPE.match(sentence):
+        return f"当{by_shape[1]}为{by_shape[2].count(',') + 1}维时{sentence[by_shape.end() :]}"
     layout = _IN_A_LAYOUT.match(sentence)
     argument = layout and layout_argument(context.scope.params, context.subjects)
     if not layout or not argument:

@@ -142,6 +142,10 @@ def _read_line(
         if _explains_a_value(sentence, frame):
             frame = replace(frame, under_unread=True, opens_description=False)
             continue
+        if section != "errors" and not leads and explanations.is_a_remark(in_plain_characters(sentence)):
+            conditions = [None] if _HAS_A_CONDITION.search(sentence) else conditions
+            frame = replace(frame, opens_description=False)
+            continue
         if section != "errors":
             sentence = layouts.with_case_spelled_out(sentence, frame.context, frame.cases)
         while (label := _LABEL.match(sentence)) and not _LIST_OF_NULLS.match(sentence):
@@ -174,8 +178,8 @@ def _under(label: str, line: Line, frame: Inherited, section: Section, so_far: R
         return frame
     if label.isdigit() and frame.context.aspects:  # in the shape column, "4: the corners" explains a size
         return replace(frame, under_unread=True)
-    if _CASE.fullmatch(label):
-        label = f"当{label}时"
+    if _CASE.fullmatch(case := label.removesuffix("场景")):
+        label = f"当{case}时"
     if section == "errors" and re.match("当|如果|若|When|If", label):
         reading = replace(read_sentence(label, replace(frame.context, mode="requirement")), context=None)
     else:

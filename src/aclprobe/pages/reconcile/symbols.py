@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import product
 
 from msgspec.structs import replace
@@ -24,16 +25,12 @@ from aclprobe.pages.grammar.logic import (
 )
 from aclprobe.pages.grammar.terms import placeholder
 from aclprobe.pages.reading.claims import Claim
+from aclprobe.pages.reconcile.roles import ATTENTION_ROLES, SYMBOL, axis_by_format, roles_in
 from aclprobe.pages.reconcile.shape_cases import can_coincide, conditions_of, other_rank, shape_cases
 
 _PLACEHOLDER = re.compile(r"«([^«»]*)»")
-_SYMBOL = re.compile(r"«size:(\w+)»")
 _NEGATIVE_AXIS = re.compile(r"(\w+)\.shape\[(-\d+)\]")
-# These letters name the role of an axis, not its size: two tensors that both have an H may differ in height.
-_IMAGE_ROLES = frozenset("NCDHWL")
-_ATTENTION_ROLES = frozenset("BSNDHT")
 _HEAD_COUNT = re.compile("(?i)headNum|numHeads")
-_FROM_THE_END = {"W": -1, "L": -1, "H": -2, "D": -3}
 
 
 class Unresolved(Exception):
@@ -64,7 +61,7 @@ class Symbols:
         for fact in self._facts:  # "k为topK的值"
             if (
                 fact.op == "=="
-                and _SYMBOL.fullmatch(fact.left)
+                and SYMBOL.fullmatch(fact.left)
                 and "«" not in fact.right
                 and fact.params
                 and not fact.loop
@@ -93,14 +90,23 @@ class Symbols:
         if claim.fact and not re.search(r"«|\[-", f"{claim.fact.left}{claim.fact.right}"):
             return [] if _is_trivial(claim.fact) else [claim]
         claim = replace(claim, formula=mapped(claim.formula, lambda leaf: self._with_own_letters(leaf, claim.entry)))
-        try:
-            formulas = [self._formula(claim, {})]
-        except Unresolved:
-            formulas = [formula for each in self._for_each_tensor(claim) for formula in self._in_each_case(each)]
+        formulas = self._formulas(claim)
         parts = [part for formula in formulas for part in conjuncts(formula) if not _is_trivial(part)]
         if parts and not any(map(_can_apply, parts)):
             raise Unresolved
         return [replace(claim, formula=part) for part in parts if _can_apply(part)]
+
+    def _formulas(self, claim: Claim) -> list[Formula]:
+        """A bound on a letter is put on the inputs if that can be done, and not on an output that shares the letter."""
+        with suppress(Unresolved):
+            if bounds := self._for_each_input(claim):
+                return [
+                    formula for bound in bounds for formula in self._in_each_case(bound, exhaustive=bound is bounds[0])
+                ]
+        try:
+            return [self._formula(claim, {})]
+        except Unresolved:
+            return self._in_each_case(claim, exhaustive=f"«letter:{claim.entry}:" not in str(claim.formula))
 
     def _formula(self, claim: Claim, axes: Mapping[str, str]) -> Formula:
         """`axes` has the meaning of some placeholders."""
@@ -108,7 +114,7 @@ class Symbols:
 
     def _with_own_letters(self, leaf: Formula, tensor: str | None) -> Formula:
         """In the entry of x, "D为128" is about the D of x, if its shape has one."""
-        letter = _SYMBOL.fullmatch(leaf.left) if isinstance(leaf, Fact) else None
+        letter = SYMBOL.fullmatch(leaf.left) if isinstance(leaf, Fact) else None
         if not isinstance(leaf, Fact) or not letter or not tensor or not self._has(tensor, letter[0]):
             return leaf
         return replace(leaf, left=placeholder("letter", tensor, letter[1]))
@@ -120,18 +126,18 @@ class Symbols:
         """The required tensor that gives a letter its value, where the letter's axis depends on the case."""
         return next((name for name in self._cases if not self._params[name].optional and self._has(name, size)), None)
 
-    def _for_each_tensor(self, claim: Claim) -> list[Claim]:
+    def _for_each_input(self, claim: Claim) -> list[Claim]:
         """The query and the keys may differ in S. A bound on S that names neither holds for both."""
         fact = claim.fact
-        letter = _SYMBOL.fullmatch(fact.left) if fact and fact.op in ("<", "<=", ">", ">=") else None
-        if not fact or not letter or letter[1] not in _ATTENTION_ROLES - {"B"} or not str(fact.right).isdigit():
-            return [claim]
-        inputs = [name for name in self._cases if self._precedence(name)[:2] == (False, False)]
-        others = [name for name in inputs if self._has(name, letter[0])][1:]
-        return [claim, *(replace(claim, formula=self._with_own_letters(fact, name), entry=name) for name in others)]
+        letter = SYMBOL.fullmatch(fact.left) if fact and fact.op in ("<", "<=", ">", ">=") else None
+        if not fact or not letter or letter[1] not in ATTENTION_ROLES or not str(fact.right).isdigit():
+            return []
+        inputs = [name for name in self._cases if not any(self._precedence(name)[:2]) and self._has(name, letter[0])]
+        inputs = inputs[:1] if letter[1] == "B" else inputs
+        return [replace(claim, formula=self._with_own_letters(fact, name)) for name in inputs]
 
-    def _in_each_case(self, claim: Claim) -> list[Formula]:
-        """One formula for each case of the tensors whose letters the claim uses. Raises `Unresolved`."""
+    def _in_each_case(self, claim: Claim, exhaustive: bool) -> list[Formula]:
+        """One formula for each case of the tensors whose letters it uses. If `exhaustive`, no case may lack them."""
         facts = [leaf for leaf in leaves(claim.formula) if isinstance(leaf, Fact)]
         wanted: dict[str, tuple[str, str]] = {}  # by placeholder: the tensor and the letter
         for match in _PLACEHOLDER.finditer(" ".join(map(str, facts))):
@@ -149,10 +155,9 @@ class Symbols:
             if not can_coincide([*unless, *conditions_of(claim)]):
                 continue
             axes = {key: self._axis_in(shapes[tensor], tensor, letter) for key, (tensor, letter) in wanted.items()}
-            absent = [wanted[key] for key, axis in axes.items() if axis is None]
-            if not absent:
+            if None not in axes.values():
                 formulas.append(any_of([*unless, self._formula(claim, {k: axis for k, axis in axes.items() if axis})]))
-            elif all(tensor != claim.entry for tensor, _ in absent):  # an entry describes only the axes that exist
+            elif exhaustive:
                 raise Unresolved
         if not formulas:
             raise Unresolved
@@ -279,22 +284,7 @@ class Symbols:
             or (letter not in "NC" and not formats & set(IMPLIED_RANK))
         ):
             return own[0] if own else None
-        ranks = {rank for f in self._facts if f.left == f"{tensor}.rank" and f.op == "in" for rank in f.right}
-        bounds = {f"{f.op}{f.right}" for f in self._facts if f.left == f"{tensor}.rank"}
-        unbatched = ranks in ({"3", "4"}, {"4", "5"}) or {">=3", "<=4"} <= bounds or {">=4", "<=5"} <= bounds
-        if unbatched and len({IMPLIED_RANK[name] for name in formats if name in IMPLIED_RANK}) > 1 and letter in "NC":
-            return None  # with NCHW and NCDHW, the lower rank lacks D for a convolution, but N for a pooling
-        if letter in "NC" and unbatched:  # the lower rank lacks N
-            full = 5 if "5" in ranks or "<=5" in bounds else 4
-            first = "NC".index(letter) - full
-        else:
-            first = "NC".index(letter) if letter in "NC" else _FROM_THE_END[letter]
-        last = -1 if letter == "C" else first if letter == "N" else first - 1
-        channels_last = sorted(formats & {"NHWC", "NDHWC"})
-        if not channels_last or last == first:
-            return f"{tensor}.shape[{first}]"
-        test = f"in ({', '.join(channels_last)})" if channels_last[1:] else f"== {channels_last[0]}"
-        return f"{tensor}.shape[{last} if {tensor}.format {test} else {first}]"
+        return axis_by_format(tensor, letter, formats, self._facts)
 
     def _layouts(self, layout: ShapePatterns, is_demanded: bool) -> Formula:
         name, shapes = layout.param, layout.shapes
@@ -324,11 +314,11 @@ class Symbols:
         """Ties each letter to the first tensor that has it, where its axis there depends on the case."""
         formulas = []
         for size, axis in sizes:
-            letter, first = _SYMBOL.fullmatch(size), self._first_with(size)
+            letter, first = SYMBOL.fullmatch(size), self._first_with(size)
             if not letter or size in self._sizes or first in (None, layout.param):
                 continue
             for case in self._cases[first]:
-                if size in case.shape and letter[1] not in _roles_in((*layout.shapes, case.shape)):
+                if size in case.shape and letter[1] not in roles_in((*layout.shapes, case.shape)):
                     left, right = f"{layout.param}.shape[{axis}]", f"{first}.shape[{case.shape.index(size)}]"
                     equal = Fact(left, "==", right, "shape", (layout.param, first), is_integer=True)
                     formulas.append(any_of([*case.unless, equal]))
@@ -336,8 +326,8 @@ class Symbols:
 
     def _size(self, layout: ShapePatterns, size: str, axis: int) -> Fact | None:
         left = f"{layout.param}.shape[{axis}]"
-        letter = _SYMBOL.fullmatch(size)
-        if size == "?" or (letter and letter[1] in _roles_in(layout.shapes)):
+        letter = SYMBOL.fullmatch(size)
+        if size == "?" or (letter and letter[1] in roles_in(layout.shapes)):
             return None
         bound = self._sizes.get(size, left)
         unspecified_if = None
@@ -354,13 +344,6 @@ class Symbols:
         return Fact(
             left, "==", bound, "shape", self._named(f"{left} {bound}"), unspecified_if=unspecified_if, is_integer=True
         )
-
-
-def _roles_in(shapes: tuple[tuple[str, ...], ...]) -> frozenset[str]:
-    letters = {letter for shape in shapes for size in shape for letter in _SYMBOL.findall(size)}
-    if {"H", "W"} <= letters or {"C", "L"} <= letters:
-        return _IMAGE_ROLES - {"N"}
-    return _ATTENTION_ROLES - {"B"} if {"N", "D"} <= letters or {"B", "S"} <= letters else frozenset()
 
 
 def _common_axes(shapes: tuple[tuple[str, ...], ...]) -> list[tuple[str, int]]:
