@@ -14,17 +14,10 @@ from aclprobe.campaign.preflight import installation_trouble
 from aclprobe.campaign.releases import allow_for_release
 from aclprobe.campaign.rounds import Rounds
 from aclprobe.campaign.schedule import Progress, Schedule
-from aclprobe.campaign.selection import (
-    GivenCalls,
-    first_state,
-    given_cases,
-    page_notices,
-    readable,
-    soc_of_target,
-    with_every_rule,
-)
+from aclprobe.campaign.selection import GivenCalls, first_state, given_cases, soc_of_target, with_every_rule
 from aclprobe.campaign.time_left import time_notices
 from aclprobe.catalog import Catalog, Sources
+from aclprobe.catalog.bad_pages import page_notices, readable
 from aclprobe.catalog.stale_notices import stale_notices
 from aclprobe.engine.protocol import Batch, Setup
 from aclprobe.engine.scheduling.pool import Pool

@@ -123,6 +123,16 @@ class Catalog:
         """Whether its rules are the bundled ones, and not those of the user's pages or contract."""
         return api not in self._own and not self._has_given_page(api)
 
+    def is_as_bundled(self, api: str) -> bool:
+        """Whether nothing that the user gave changes its contract, its definition or its enforced side."""
+        if not self.is_bundled(api) or api not in self._bundle.apis or self._is_overlaid(api):
+            return False
+        has_own_definition = bool(self.sources.definitions) and self.definitions.is_own(api)
+        return not has_own_definition and not any(clone.has(api) for clone in self._clones)
+
+    def _is_overlaid(self, api: str) -> bool:
+        return any(api in overlay.apis for _, overlay in self._overlays)
+
     def resolve(self, name: str) -> str:
         """The API that a user means, who may leave out the prefix or name phase 1."""
         for api in (name, name.removesuffix("GetWorkspaceSize"), f"aclnn{name}"):
@@ -160,7 +170,18 @@ class Catalog:
 
     def notices(self, api: str) -> list[Message]:
         """All that the user should know of how the bundle meets their pages, overlays and source."""
-        return [*self.stale_corrections(api), *self.overlay_notices(api), *self.source_notices([api])]
+        return [
+            *self.stale_corrections(api),
+            *self.overlay_notices(api),
+            *self.source_notices([api]),
+            *self.definition_notices([api]),
+        ]
+
+    def definition_notices(self, apis: Iterable[str]) -> list[Message]:
+        """Names the APIs whose bundled definition does not fit the prototype in the user's page or contract."""
+        own = (api for api in apis if not self.is_bundled(api) and self.definitions.spec(api))
+        unfit = [api for api in own if self.definition(api) is None]
+        return [Message("catalog.definition_does_not_fit", apis=first_apis(unfit), n=len(unfit))] if unfit else []
 
     def source_notices(self, apis: Iterable[str]) -> list[Message]:
         """Names the APIs that are in none of the given sources."""
@@ -169,8 +190,7 @@ class Catalog:
 
     def overlay_notices(self, api: str) -> list[Message]:
         """The rules of bundled corrections that a user's `replaces` selects, and what becomes of them."""
-        is_overlaid = any(api in overlay.apis for _, overlay in self._overlays)
-        return self._from_bundle(api)[1] if is_overlaid and self.is_bundled(api) else []
+        return self._from_bundle(api)[1] if self._is_overlaid(api) and self.is_bundled(api) else []
 
     def _from_bundle(self, api: str) -> tuple[Contract, list[Message]]:
         """The rule of a misreading counts as the page's own. That of an overruling does not."""

@@ -1,13 +1,17 @@
 """`contracts`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from aclprobe.cli import options
 from aclprobe.cli.printing import warn
 from aclprobe.messages import Message
+
+if TYPE_CHECKING:
+    from aclprobe.catalog import Catalog
+    from aclprobe.commands.listing.entries import ListedContract
 
 _MOST_SHOWN_WHOLE = 10
 
@@ -25,30 +29,34 @@ def contracts(
 ) -> None:
     import msgspec
 
-    from aclprobe.cases.differences import differences
     from aclprobe.catalog import Catalog
-    from aclprobe.commands import listing
-    from aclprobe.messages.storing import as_english
-    from aclprobe.reports.terminal.contract_view import ContractView
+    from aclprobe.commands.listing.entries import entries
+    from aclprobe.commands.listing.selection import export, listed_apis
 
     catalog, notices = Catalog(options.sources(docs, contracts, definitions, source)), list[Message]()
-    listed = listing.listed_apis(catalog, apis or (), notices)
+    names = listed_apis(catalog, apis or (), notices)
     if out:
-        listing.export(catalog, listed, out)
-    view, entries = ContractView(lang), []
-    for entry in listing.entries(catalog, listed, soc):
-        entries.append(entry)
-        if as_json:
-            print(msgspec.json.encode(entry, enc_hook=as_english).decode())
-            continue
-        contract = catalog.contract(entry.api)
-        view.headline(contract, runnable=entry.runnable, golden=entry.golden)
-        if not apis and len(listed) > _MOST_SHOWN_WHOLE:
-            view.contradictions(contract)
-            continue
-        view.details(contract)
-        view.enforced_side(catalog.enforced(entry.api), entry.soc, differences(catalog, entry.api, entry.soc))
+        export(catalog, names, out)
+    listed = entries(catalog, names, soc)
+    if as_json:
+        print(msgspec.json.Encoder().encode_lines(listed).decode(), end="")
+    else:
+        _show(catalog, listed, lang, in_full=bool(apis) or len(names) <= _MOST_SHOWN_WHOLE)
     for notice in notices:
         warn(notice, lang)
-    if not as_json:
-        view.totals(**listing.totals(entries))
+
+
+def _show(catalog: "Catalog", listed: "list[ListedContract]", lang: str, *, in_full: bool) -> None:
+    from aclprobe.cases.differences import differences
+    from aclprobe.commands.listing.entries import totals
+    from aclprobe.reports.terminal.contract_view import ContractView
+
+    view = ContractView(lang)
+    for entry in listed:
+        view.headline(entry.api, rules=entry.rules, unread=entry.unread, runnable=entry.runnable, golden=entry.golden)
+        if in_full:
+            view.details(catalog.contract(entry.api))
+            view.enforced_side(catalog.enforced(entry.api), entry.soc, differences(catalog, entry.api, entry.soc))
+        elif entry.contradictions:
+            view.contradictions(catalog.contract(entry.api))
+    view.totals(**totals(listed))

@@ -38,6 +38,9 @@ class Definitions:
     def spec(self, api: str) -> Spec | None:
         return self._own.get(api) or _bundled(api)
 
+    def is_own(self, api: str) -> bool:
+        return api in self._own
+
     def _fitting(self, contract: Contract) -> Spec | None:
         spec = self.spec(contract.api)
         if spec is None or fits(spec.params, contract.params):

@@ -28,12 +28,12 @@ class ContractView:
         else:
             print(" " * indent + text.plain)
 
-    def headline(self, contract: Contract, *, runnable: bool, golden: bool) -> None:
+    def headline(self, api: str, *, rules: int, unread: int, runnable: bool, golden: bool) -> None:
         say = self._say
-        facts = [say("contract.counts", rules=len(contract.rules), unread=len(contract.unread))]
+        facts = [say("contract.counts", rules=rules, unread=unread)]
         facts += [say("contract.runnable" if runnable else "contract.not_runnable")]
         facts += [say("contract.golden" if golden else "contract.no_golden")]
-        self._print(Text.assemble((contract.api, "bold"), "  ", say.clauses(facts)))
+        self._print(Text.assemble((api, "bold"), "  ", say.clauses(facts)))
 
     def details(self, contract: Contract) -> None:
         say = self._say

@@ -1,0 +1,1 @@
+"""What can be done with each contract, for `aclprobe contracts`."""
