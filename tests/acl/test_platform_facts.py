@@ -1,3 +1,6 @@
+import math
+
+import ml_dtypes
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,6 +11,7 @@ from aclprobe.acl.dtypes import DTYPES, dtype_named, integer_range
 from aclprobe.acl.promotion import can_cast, cast_is_disputed, promote_tensors, promote_with_scalar
 from aclprobe.acl.shapes import broadcast_shapes, contiguous_strides, view_span
 from aclprobe.acl.socs import soc_named, soc_of_chip
+from aclprobe.acl.storage import WIDENED_DTYPES, codes_of
 from aclprobe.errors import InputError
 
 shapes = st.lists(st.integers(0, 3), max_size=4).map(tuple)
@@ -60,10 +64,18 @@ def test_casts():
     assert not can_cast("INT8", "BOOL") and not cast_is_disputed("INT8", "BOOL")
 
 
-def test_numpy_dtypes_have_the_devices_widths():
-    assert {name: dtype.itemsize * 8 for name, dtype in NUMPY_DTYPES.items()} == {
-        n: DTYPES[n].bits for n in NUMPY_DTYPES
-    }
+@pytest.mark.parametrize("name", NUMPY_DTYPES)
+def test_numpy_dtypes_have_the_devices_widths(name):
+    dtype, bits = NUMPY_DTYPES[name], DTYPES[name].bits
+    assert codes_of(np.ones(1, dtype), name).itemsize == math.ceil(bits / 8)
+    if name in WIDENED_DTYPES:
+        assert dtype.itemsize * 8 > bits
+    else:
+        # NumPy gives a float of fewer than 8 bits a whole byte.
+        assert (ml_dtypes.finfo(dtype).bits if bits < 8 else dtype.itemsize * 8) == bits
+
+
+def test_the_range_of_int4():
     assert integer_range("INT4") == (-8, 7)
 
 

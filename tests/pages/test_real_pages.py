@@ -5,7 +5,7 @@ import re
 import pytest
 
 from aclprobe.catalog import Catalog, Sources, generate
-from aclprobe.catalog.bundle import GENERATED
+from aclprobe.catalog.bundle import GENERATED, Bundle
 from aclprobe.contract.overlay import validated
 from aclprobe.pages import Pages
 from tests.pages.making import holds, rule
@@ -37,7 +37,9 @@ def test_the_bundle_holds_no_page_text():
 
 
 def test_nearly_every_api_and_most_error_rows_are_read(pages):
-    contracts = [validated(pages.contract(api)) for api in pages.apis]
+    # The bundle is what the pages give, as the first test shows, and is far quicker to read.
+    bundle = Bundle()
+    contracts = [validated(bundle.uncorrected(api)[0]) for api in pages.apis]
     unread = sum(sentence.section == "errors" for contract in contracts for sentence in contract.unread)
     assert len(contracts) >= 950
     assert unread <= 0.15 * sum(contract.error_rows for contract in contracts)
