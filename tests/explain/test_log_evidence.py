@@ -80,7 +80,10 @@ def test_an_operators_own_error_line(catalog, start):
     log = f"{start}commAlg is unsupported, got commAlg = ring:2.\n{start}Read and set tiling data failed."
     (answer,) = explain_text(log, catalog, "A2")
     assert (answer.api, answer.params, len(answer.messages)) == ("aclnnMoeDistributeDispatchV2", ["commAlg"], 1)
-    assert "ring:2" in answer.given[0]
+    assert [breach.given for breach in answer.breaches] == [("commAlg = ring:2",)]
+    # A value that the page allows breaks no rule, and is still shown.
+    (answer,) = explain_text(log.replace("ring:2", "hierarchy"), catalog, "A2")
+    assert not answer.breaches and "hierarchy" in answer.given[0]
 
 
 def test_an_unknown_operators_tiling_error(catalog):
