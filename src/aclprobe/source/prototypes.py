@@ -51,10 +51,8 @@ def header_prototype(function: Function) -> list[Declared]:
 def lines_up(contract: Contract, function: Function) -> bool:
     """Whether the page's parameters are the code's, in the same places, so that its rules are about the same things."""
     header = header_prototype(function)[:-2]
-    names = [each.name for each in header]
-    if len(header) != len(contract.params) or (
-        sorted(names) == sorted(contract.names) and tuple(names) != contract.names
-    ):
+    names, stated = [each.name.lower() for each in header], [name.lower() for name in contract.names]
+    if len(names) != len(stated) or (sorted(names) == sorted(stated) and names != stated):
         return False
     pairs = zip([kind_of_declaration(each.type) for each in header], contract.params, strict=True)
     return all(kind == param.kind or not {kind, param.kind} & POINTER_KINDS for kind, param in pairs)

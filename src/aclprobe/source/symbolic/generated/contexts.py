@@ -133,5 +133,6 @@ class ShapeContext(Native):
             return opaque(self.reads())
         value = self.call.method(name, args)
         if name.endswith("InputShape") and value is not None:
-            return choose(is_null(value), None, terms.pointer_to(self.state.tensors.attribute(value, "shape")))
+            shape = self.state.tensors.attribute(value, "original shape")
+            return choose(is_null(value), None, terms.pointer_to(shape))
         return value

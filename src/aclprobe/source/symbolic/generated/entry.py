@@ -1,13 +1,14 @@
 """An entry point that the build generates: the def file decides nulls, dtypes and formats, and tiling the rest."""
 
 import re
+from functools import partial
 
 from aclprobe.acl.statuses import INNER_TILING_ERROR
 from aclprobe.source.cpp.modules import Class
-from aclprobe.source.cpp.tree import Tree
 from aclprobe.source.symbolic import platform, terms
 from aclprobe.source.symbolic.arithmetic import binary
 from aclprobe.source.symbolic.checks import Check, FailureExit, Fallible, Launch
+from aclprobe.source.symbolic.generated.binaries import built_dtypes, matches_by_size
 from aclprobe.source.symbolic.generated.contexts import TilingContext
 from aclprobe.source.symbolic.generated.definition import OpParam, find_definition, read_definition
 from aclprobe.source.symbolic.generated.framework import element_count, framework_checks, kernel_dtype_checks
@@ -95,12 +96,6 @@ def follow_generated(machine: Machine, own: Class, api: str, args: list[Value]) 
     return Fallible(failures, 0)
 
 
-def _matches_by_size(tree: Tree, definition: Class) -> bool:
-    """Whether the operator's kernels also serve unlisted dtypes of the same size, as its list of binaries says."""
-    lists = (tree.root / definition.module.file).parent.glob("config/*/*.json")
-    return any("DtypeByte" in tree.text(each.relative_to(tree.root).as_posix()) for each in lists)
-
-
 def configured_socs(machine: Machine, operator: str) -> set[str]:
     own = find_definition(machine.state.project, operator, machine.state.folder)
     return set(read_definition(machine, own).configs) if own else set()
@@ -109,7 +104,7 @@ def configured_socs(machine: Machine, operator: str) -> set[str]:
 def follow_launch(machine: Machine, launch: Launch) -> list[Check]:
     """The refusals in the tiling of a kernel that a written entry point launches.
 
-    A thorough pass starts with the dtypes for which the def file has no kernel.
+    A thorough pass starts with the dtypes for which there is no kernel.
     """
     state = machine.state
     own = find_definition(state.project, launch.operator, state.folder)
@@ -134,9 +129,10 @@ def follow_launch(machine: Machine, launch: Launch) -> list[Check]:
         for kind in ("Input", "Output")
         for slot, value in zip(definition.slots[kind].values(), launch.args.get(f"OP_{kind.upper()}", ()), strict=False)
     ]
-    failures = (
-        kernel_dtype_checks(state, tensors) if state.thorough and not _matches_by_size(state.project.tree, own) else []
-    )
+    failures: list[FailureExit] = []
+    if state.thorough and not matches_by_size(state.project.tree, own):
+        built = state.chips.ask(partial(built_dtypes, state.project.tree, own))
+        failures = kernel_dtype_checks(state, tensors, built)
     result = follow_tiling(machine, own, context)
     failures += [*state.recorder.fatal, *(result.failures if type(result) is Fallible else ())]
     return [

@@ -1,5 +1,6 @@
 """The checks of nulls, dtypes and formats that the framework makes from a def file, before any tiling."""
 
+from collections.abc import Mapping
 from functools import partial
 
 from aclprobe.acl.statuses import INNER_NULLPTR, PARAM_INVALID, PARAM_NULLPTR
@@ -43,8 +44,10 @@ def _refuse(state: PassState, failures: list[FailureExit], slot: OpParam, test: 
         failures.append(FailureExit(check, status, slot.site))
 
 
-def kernel_dtype_checks(state: PassState, tensors: list[tuple[OpParam, Value]]) -> list[FailureExit]:
-    """A launch finds no kernel for a required tensor whose dtype the def file does not list.
+def kernel_dtype_checks(
+    state: PassState, tensors: list[tuple[OpParam, Value]], built: Mapping[str, tuple[Value, ...]]
+) -> list[FailureExit]:
+    """A launch finds no kernel for a required tensor whose dtype is neither in the def file nor in `built`.
 
     Whether an optional one takes part in the choice depends on how the kernels were built.
     """
@@ -53,7 +56,7 @@ def kernel_dtype_checks(state: PassState, tensors: list[tuple[OpParam, Value]]) 
         dtypes = slot.settings.get("DataType") or slot.settings.get("DataTypeList")
         if isinstance(dtypes, tuple) and is_known(dtypes) and slot.settings.get("ParamType", "REQUIRED") == "REQUIRED":
             dtype = state.tensors.attribute(value, "dtype")
-            unlisted = negate(contains(tuple(dict.fromkeys(dtypes)), dtype))
+            unlisted = negate(contains(tuple(dict.fromkeys((*dtypes, *built.get(slot.name, ())))), dtype))
             _refuse(state, failures, slot, all_of((negate(is_null(value)), unlisted)), INNER_NULLPTR)
     return failures
 
@@ -92,7 +95,7 @@ def framework_checks(
         if not (isinstance(dtypes, tuple) and is_known(dtypes)) or _kind(value) not in ("tensor", "tensor_list"):
             refuse(slot, opaque(terms.reads(value) & terms.aspects_mask("dtype")), PARAM_INVALID)
             continue
-        dtype = attribute(_first_tensor(value), "dtype")
+        dtype = state.tensors.attribute(_first_tensor(value), "dtype")
         unlisted = negate(contains(tuple(dict.fromkeys(dtypes)), dtype))
         refuse(slot, all_of((negate(is_null(value)), unlisted)), PARAM_INVALID)
         if _kind(value) == "tensor_list":

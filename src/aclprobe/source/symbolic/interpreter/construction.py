@@ -6,6 +6,7 @@ from functools import partial
 from aclprobe.source.cpp.modules import Class, Function
 from aclprobe.source.cpp.syntax import Syntax, Type, Variable, type_named
 from aclprobe.source.symbolic import containers
+from aclprobe.source.symbolic.arithmetic import is_text
 from aclprobe.source.symbolic.interpreter.conversions import Conversions
 from aclprobe.source.symbolic.interpreter.invoker import Invoker
 from aclprobe.source.symbolic.interpreter.overloads import best_overload
@@ -36,8 +37,9 @@ class Construction:
         walker, kind, given = self._walker, variable.type, variable.value
         if variable.length:
             members = self._conversions.convert_members(walker.value(given), kind) if given else ()
-            if kind.name == "char" and not kind.pointer and type(members) is tuple and len(members) == 1:
-                return members[0]  # `char name[]{"text"}`
+            if kind.name == "char" and not kind.pointer and type(members) is tuple:
+                # `char name[]{"text"}` is a string. A buffer that is filled letter by letter is not followed.
+                return members[0] if len(members) == 1 and is_text(members[0]) else opaque(reads(members))
             count = walker.value(variable.length)
             return containers.padded(members, count, 0 if given else opaque()) if count != 0 else members
         if given:

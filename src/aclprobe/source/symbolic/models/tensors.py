@@ -11,7 +11,9 @@ _ACCESSORS = {
     f"{view}{what}": name
     for what, name in _ATTRIBUTES.items()
     for view in ("", "View", "Storage", "Original", "Origin")
-} | {"StorageShape": "storage", "ViewFormat": "view format", "OriginalFormat": "original format"}
+}
+_ACCESSORS |= {"StorageShape": "storage", "ViewFormat": "view format", "OriginalFormat": "original format"}
+_ACCESSORS |= dict.fromkeys(("OriginalShape", "OriginShape"), "original shape")
 
 
 def _getter(name: str) -> LibraryModel:
@@ -28,8 +30,7 @@ def _getter(name: str) -> LibraryModel:
 
 
 def _setter(call: LibraryCall) -> Value:
-    # The original shape is taken to be that of the view.
-    if len(call.values) == 2 and call.name != "SetOriginalShape":
+    if len(call.values) == 2:
         call.state.tensors.set_attribute(call.values[0], _ACCESSORS[call.name.removeprefix("Set")], call.values[1])
         if call.name == "SetViewShape":
             call.state.tensors.set_attribute(call.values[0], "strides", make("dense strides", call.values[1]))

@@ -30,3 +30,10 @@ class PathCondition:
     def plain(self, value: Value) -> Value:
         """The value, with a Fallible merged into one term."""
         return value.as_term(self.conditions) if type(value) is Fallible else value
+
+    def for_variable(self, value: Value) -> Value:
+        """A `false` that logs no error is only an answer. It stays in the variable, whoever returns because of it."""
+        is_answer = type(value) is Fallible and all(
+            type(each.value) is bool and each.check.message is None for each in value.failures
+        )
+        return self.plain(value) if is_answer else value

@@ -31,7 +31,7 @@ class CellStore:
         self.open_loops = 0  # how many loops are being summarised now
 
     def new(self, value: Value, kind: Type = AUTO) -> Cell:
-        return Cell(value, kind, len(self._path.conditions), self.open_loops)
+        return Cell(self._path.for_variable(value), kind, len(self._path.conditions), self.open_loops)
 
     def load(self, cell: Cell) -> Value:
         """Its value, without the alternatives that the current conditions rule out."""
@@ -48,7 +48,7 @@ class CellStore:
             raise NotSummarisable
         self.written.append(cell)
         since_declaration = all_of(self._path.conditions[cell.depth :])
-        new, old = converted(value, cell.type), cell.value
+        new, old = converted(self._path.for_variable(value), cell.type), cell.value
         if since_declaration is not True and SymbolicTerm in (type(new), type(old)):
             new, old = _as_term(new), _as_term(old)
         cell.value = choose_result(since_declaration, new, old)
@@ -96,8 +96,24 @@ class TensorStore:
                 if first is None or second is None:
                     return self.attribute(first or second, name)
                 return choose(test, self.attribute(first, name), self.attribute(second, name))
+            if tensor.op == "index" and not terms.is_known(tensor.args[1]):
+                return self._of_some_member(tensor, name)
+        return self._unchanged(tensor, name)
+
+    def _of_some_member(self, tensor: SymbolicTerm, name: str) -> Value:
+        """The position is not known, so it may be that of any member that was changed."""
+        members, position = tensor.args
+        value = self._unchanged(tensor, name)
+        for (member, changed_name), changed in self.changed.items():
+            if changed_name == name and member.op == "index" and member.args[0] is members:
+                value = choose(terms.make("==", position, member.args[1]), changed, value)
+        return value
+
+    def _unchanged(self, tensor: Value, name: str) -> Value:
         if name in ("view format", "original format"):  # "format" is that of the storage
             return self.attribute(tensor, "format")
+        if name == "original shape":  # until the code sets it, it is taken to be that of the view
+            return self.attribute(tensor, "shape")
         if name == "storage":
             shape, first_shape = self.attribute(tensor, "shape"), terms.attribute(tensor, "shape")
             if shape is first_shape or self.storage_of(first_shape) is first_shape:
