@@ -81,6 +81,16 @@ def test_a_later_loop_sees_what_an_earlier_one_changed_in_a_list(tmp_path):
     assert [list_status(program, "INT8", second) for second in ("INT8", "FLOAT")] == [0, 161002]
 
 
+def test_a_changed_member_is_unknown_in_a_copy_of_its_list(tmp_path):
+    body = """
+    std::vector<const aclTensor*> copy(x->Size());
+    for (uint64_t i = 0; i < x->Size(); i++) { copy[i] = (*x)[i]; }
+    CHECK_RET(copy[n]->GetDataType() == DT_INT32, 161002);
+    """
+    program = written(tmp_path, UNPACKS + body, contract=LISTS, signature=LISTS_ENTRY)
+    assert [list_status(program, dtype, dtype) for dtype in ("INT8", "FLOAT")] == [0, 161002]
+
+
 def test_the_def_file_judges_the_dtype_that_the_entry_point_has_set(tmp_path):
     files = {"user/op_host/fold_def.cpp": DEFINITION.replace("ge::DT_FLOAT, ge::DT_INT32", "ge::DT_INT32", 1)}
     body = UNPACKS + "return aclnnInnerFoldGetWorkspaceSize(x, n, out, w, e);"

@@ -13,7 +13,7 @@ from aclprobe.acl.call import Tensor
 from aclprobe.operators import ROUNDED, Loose, NamedCall, Sample, data, op
 from aclprobe.operators.families.common.curves import log_softmax
 
-_SOCS_WITH_ALIGNED_STATES = ("A2", "A3")
+_SOCS_WITH_UNALIGNED_STATES = ("A5",)
 _SOCS_THAT_NEVER_ZERO = ("A5",)  # against the page, their kernel leaves an infinite loss as it is
 _BATCH = "(scores.shape[1] if scores.rank == 3 else 1)"
 _RULES = [
@@ -121,7 +121,7 @@ def _call(sample: Sample) -> dict[str, Any]:
     lengths = tuple(sample.integer(1, n if sample.chance(0.2) else (n + 1) // 2) for n in steps)
     longest = max(lengths, default=0)
     width = 2 * longest + 1
-    if sample.soc in _SOCS_WITH_ALIGNED_STATES:
+    if sample.soc not in _SOCS_WITH_UNALIGNED_STATES:
         width += -width % 8
     samples = () if batch == 1 and sample.chance() else (batch,)
     scores, loss = sample.tensor((count, *samples, classes), dtype), sample.tensor(samples, dtype)

@@ -69,6 +69,13 @@ def _any_member(tensor: SymbolicTerm) -> SymbolicTerm:
     return terms.intern("members", (tensor.args[4],))
 
 
+def _differs(changed: Value, first: Value) -> Value:
+    """The condition under which a setter has replaced the first value."""
+    if changed is not first and terms.is_op(changed, "if"):
+        return terms.any_of((changed.args[0], _differs(changed.args[2], first)))
+    return changed is not first
+
+
 class TensorStore:
     """A tensor is a term and cannot change, so what setters such as SetViewShape do is kept here."""
 
@@ -96,17 +103,22 @@ class TensorStore:
                 if first is None or second is None:
                     return self.attribute(first or second, name)
                 return choose(test, self.attribute(first, name), self.attribute(second, name))
-            if tensor.op == "index" and not terms.is_known(tensor.args[1]):
+            if tensor.op == "index":
                 return self._of_some_member(tensor, name)
         return self._unchanged(tensor, name)
 
     def _of_some_member(self, tensor: SymbolicTerm, name: str) -> Value:
-        """The position is not known, so it may be that of any member that was changed."""
+        """It may be a changed member of a list: its position is not known, or it comes from a copy of the list."""
         members, position = tensor.args
         value = self._unchanged(tensor, name)
         for (member, changed_name), changed in self.changed.items():
-            if changed_name == name and member.op == "index" and member.args[0] is members:
+            if changed_name != name or member.op != "index":
+                continue
+            if member.args[0] is members:
                 value = choose(terms.make("==", position, member.args[1]), changed, value)
+            elif member.reads & terms.reads(members) and not terms.is_op(members, "param"):
+                unknown = terms.opaque(terms.reads(value))
+                value = choose(_differs(changed, self._unchanged(member, name)), unknown, value)
         return value
 
     def _unchanged(self, tensor: Value, name: str) -> Value:
