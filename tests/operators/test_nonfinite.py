@@ -34,7 +34,7 @@ NOT_CAUGHT = {
     "the floats are scales, chances or a spread, which must be numbers": "AmpUpdateScale AscendAntiQuant QuantMatmulV3"
     " Multinomial MultinomialTensor NormalFloatTensor",
     "the factors have 8 bits or fewer, and the other floats are scales": "QuantMatmulReduceSumWeightNz"
-    " TransposeQuantBatchMatMul TransposeQuantBatchMatMulWeightNz",
+    " QuantSparseFlashMla TransposeQuantBatchMatMul TransposeQuantBatchMatMulWeightNz",
     "no page gives a level to such a factor or product": "BatchMatmulQuant QuantMatmulActivationQuantWeightNz"
     " QuantMatmulDequant RotateQuant",
     "the floats stand for FLOAT4 values, which are all numbers": "ConvertWeightToINT4Pack",
@@ -53,6 +53,7 @@ NOT_CAUGHT = {
     "libraries differ on complex numbers with such a part": "Complex Polar",
     "libraries refuse such a matrix, or differ on what it spoils": "Inverse LinalgCholesky LinalgQr Qr Svd",
     "no page says where NaN sorts, or whether two are equal": "MoeGatingTopK MoeGatingTopKSoftmax SearchSorteds"
+    " LightningIndexer LightningIndexerV2 QuantLightningIndexer QuantLightningIndexerV2"
     " MoeGatingTopKSoftmaxV2 Unique Unique2 UniqueConsecutive UniqueDim",
     "the saved distances would not be those of the inputs": "CdistBackward",
     "it gets them, but 0 gives the same truth in nearly every call": "Equal IsInScalarTensor IsInTensorScalar",

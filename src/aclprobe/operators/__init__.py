@@ -2,7 +2,7 @@
 
 from aclprobe.acl.call import STYLES
 from aclprobe.operators import data
-from aclprobe.operators.answers import Drawn, Indices, Leading, Levels, Loose, Unordered, Unsigned
+from aclprobe.operators.answers import Drawn, Indices, Leading, Levels, Loose, TopIndices, Unordered, Unsigned
 from aclprobe.operators.compare.golden import SENTINEL, Golden
 from aclprobe.operators.declare import elementwise, op, torch_op
 from aclprobe.operators.definition import Definition
@@ -36,6 +36,7 @@ __all__ = [
     "NamedCall",
     "Sample",
     "Tolerance",
+    "TopIndices",
     "Unordered",
     "Unsigned",
     "Values",

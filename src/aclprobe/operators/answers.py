@@ -48,10 +48,23 @@ class Indices(OpenResult):
 
 
 @dataclass
+class TopIndices(OpenResult):
+    """The places of the highest scores along the last axis, in any order, and then -1 if the scores run out.
+
+    A score of -inf cannot be picked. Each score may be off by its slack, so close ones leave a choice.
+    """
+
+    scores: Any
+    slack: Callable[[], Any]
+    offset: Any = 0  # added to each place; it broadcasts to `values`
+
+
+@dataclass
 class Unordered(OpenResult):
     """Values that may come in any order along an axis. A shorter vector is the start of the output."""
 
     axis: int
+    slack: Callable[[], Any] | None = None  # an absolute tolerance, which is the same along the axis
 
 
 @dataclass

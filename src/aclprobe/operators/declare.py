@@ -42,6 +42,7 @@ class DefinitionOptions(TypedDict, total=False):
     blocked: bool
     layouts: Layouts
     works_in_phase1: bool
+    opaque: Sequence[str]
     data: Mapping[str, Maker]
     styles: str | Sequence[str]
     nonfinite: NonFiniteRule
@@ -74,6 +75,7 @@ class Spec:
     blocked: bool = False
     layouts: Layouts | None = None
     works_in_phase1: bool = False
+    opaque: Sequence[str] = ()
     data: Mapping[str, Maker] = field(default_factory=dict)
     styles: Sequence[str] = ()
     nonfinite: NonFiniteRule | None = None
@@ -170,7 +172,7 @@ def _module_frame() -> FrameType:
 
 def _checked(spec: Spec) -> Spec:
     names = [param.name for param in spec.params]
-    for name in (*spec.shapes, *spec.data, *spec.raw):
+    for name in (*spec.shapes, *spec.data, *spec.raw, *spec.opaque):
         if name not in names:
             hint = did_you_mean(name, names)
             raise InputError(Message("definition.not_in_signature", name=f"{name!r:.60}", hint=hint))

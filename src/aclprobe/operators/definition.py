@@ -12,12 +12,12 @@ from aclprobe.acl.kinds import POINTER_KINDS
 from aclprobe.acl.storage import is_representable
 from aclprobe.contract.model import Contract
 from aclprobe.messages import Message
-from aclprobe.operators.answers import Drawn, Indices, Unordered, Unsigned
+from aclprobe.operators.answers import Drawn, Indices, TopIndices, Unordered, Unsigned
 from aclprobe.operators.compare.golden import Expected, Golden
 from aclprobe.operators.compare.margins import Margins, values_of
 from aclprobe.operators.compare.moments import ExpectedDraws
 from aclprobe.operators.compare.nonfinite import ExpectedOfNonFinite, NonFiniteMargins, nonfinite_masks
-from aclprobe.operators.compare.ties import ExpectedIndices, ExpectedUnordered, ExpectedUnsigned
+from aclprobe.operators.compare.ties import ExpectedIndices, ExpectedTopIndices, ExpectedUnordered, ExpectedUnsigned
 from aclprobe.operators.declare import Spec, api_named
 from aclprobe.operators.evaluation import DefinitionError, Evaluator, python_error
 from aclprobe.operators.inputs import InputMaker
@@ -31,6 +31,7 @@ from aclprobe.rules.language import NOT_APPLICABLE
 _MOST_ELEMENTS = 1 << 22
 _EXPECTED: dict[type, Callable[..., Expected]] = {
     Indices: ExpectedIndices,
+    TopIndices: ExpectedTopIndices,
     Unordered: ExpectedUnordered,
     Drawn: ExpectedDraws,
 }
@@ -120,6 +121,11 @@ class Definition:
         if any(tensor.numel > _MOST_ELEMENTS for tensor in call.tensors()):
             return False
         return self._spec.work is None or (self.evaluator.named(call).evaluate(self._spec.work) or 0) <= _MOST_ELEMENTS
+
+    def lacks_opaque_contents(self, call: Call) -> bool:
+        """Whether it has an input that only the library can fill, and the call lists no values for it but zeros."""
+        tensors = [call.args[at] for at, param in enumerate(self._spec.params) if param.name in self._spec.opaque]
+        return any(tensor and not (type(tensor.data) is tuple and any(tensor.data)) for tensor in tensors)
 
     def make_inputs(self, call: Call, *, legal: bool = False) -> Values:
         """The contents of each input tensor. A dtype that NumPy cannot hold gets flat zero bytes.

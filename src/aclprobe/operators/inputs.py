@@ -10,7 +10,7 @@ from aclprobe.acl.kinds import TENSOR_KINDS
 from aclprobe.acl.socs import SATURATING_SOCS
 from aclprobe.acl.storage import byte_size
 from aclprobe.messages import Message
-from aclprobe.operators.data import Draw, Maker, OrNonFinite
+from aclprobe.operators.data import Draw, Maker, OrNonFinite, constant
 from aclprobe.operators.declare import Spec
 from aclprobe.operators.evaluation import DefinitionError, python_error
 from aclprobe.operators.magnified import FACTOR, WIDE_DTYPES, magnified_position
@@ -34,7 +34,7 @@ class InputMaker:
     def __init__(self, spec: Spec) -> None:
         self._spec = spec
         self._inputs = [
-            (position, param.name, spec.data.get(param.name))
+            (position, param.name, constant(0) if param.name in spec.opaque else spec.data.get(param.name))
             for position, param in enumerate(spec.params)
             if param.kind in TENSOR_KINDS and param.direction != "out"
         ]
@@ -54,7 +54,7 @@ class InputMaker:
     def __call__(self, call: Call, legal: bool = False) -> Values:
         values: Values = [None] * len(call.args)
         style = self.style(call.seed, call.soc)
-        named = NamedCall(self._spec.params, call, self._spec.aliases) if self._spec.data else None
+        named = NamedCall(self._spec.params, call, self._spec.aliases) if self._spec.data or self._spec.opaque else None
         made: dict[str, Any] = {}
         for number, (position, name, maker) in enumerate(self._inputs):
             argument = call.args[position]

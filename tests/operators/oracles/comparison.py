@@ -11,6 +11,7 @@ from aclprobe.acl.call import Call, Tensor
 from aclprobe.cases import CaseSource
 from aclprobe.contract.judge import Judge
 from aclprobe.contract.model import Contract
+from aclprobe.operators.compare.ties import ExpectedTopIndices, ExpectedUnordered
 from aclprobe.operators.operands import cast_to
 from tests.operators.oracles.oracle import DRAWN, EACH_DTYPE
 from tests.operators.oracles.torch_tools import TorchWatch, torch
@@ -173,7 +174,8 @@ class _Run:
             result = result if expected.member is None else result[expected.member]
             assert result.size == expected.values.size, f"the oracle gives {result.size} values in {call}"
             if expected.param not in self.comparison.checked:
-                wrong = _made_wrong(expected.output(outputs), self.definition.random)
+                has_no_order = self.definition.random or isinstance(expected, ExpectedTopIndices | ExpectedUnordered)
+                wrong = _made_wrong(expected.output(outputs), has_no_order)
                 if expected.compare(wrong):
                     self.comparison.checked.add(expected.param)
 
@@ -204,10 +206,10 @@ def _filled(result, output):
     return values.reshape(output.shape)
 
 
-def _made_wrong(values, is_random):
+def _made_wrong(values, has_no_order):
     """The values moved by one place, or changed where a move cannot matter."""
     moved = np.roll(values, 1)
-    return _changed(values) if is_random or moved.tobytes() == values.tobytes() else moved
+    return _changed(values) if has_no_order or moved.tobytes() == values.tobytes() else moved
 
 
 def _changed(values):

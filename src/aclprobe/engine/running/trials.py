@@ -86,6 +86,8 @@ class Trials:
         if definition is None:
             inputs = saved_inputs(self._contract, case.call)
             return None if inputs is None else lambda call: inputs
+        if definition.lacks_opaque_contents(case.call) and not self._execution.target.is_reference(case.call.api):
+            return None  # a kernel would follow whatever the tensor holds
         if verdict != "legal":  # with `layouts`, the library may write more than the tensor's description covers
             return None if definition.has_layouts else definition.make_inputs
         is_wanted = case.strategy == "given" or self._batch.any_size or definition.is_affordable(case.call)

@@ -9,7 +9,7 @@ from aclprobe.operators import Loose, NamedCall
 from aclprobe.operators.families.attention import _inference_scene as scenes
 from aclprobe.operators.families.attention._inference_scene import InferenceScene, NamedArguments, members
 from aclprobe.operators.families.common import attention_masks as masks
-from aclprobe.operators.families.common.attention import Attention, grouped_product, with_rope
+from aclprobe.operators.families.common.attention import Attention, with_rope
 from aclprobe.operators.families.common.attention_layouts import (
     cache_to_canonical,
     from_canonical,
@@ -22,11 +22,6 @@ from aclprobe.operators.families.common.layers import given, rounding_of
 from aclprobe.operators.families.common.quantizing import quantized
 from aclprobe.operators.families.common.scales import scale_and_offset
 from aclprobe.rules.language import NOT_APPLICABLE
-
-# Where the query is quantized, a kernel quantizes its probabilities too. These are the relative error of that, and
-# the least error as a share of the row's largest probability. INT8 with quantScale1 has that scale's instead.
-_PROBABILITY_ERRORS = {"INT8": (0, 0.5 / 127), "FLOAT8_E4M3FN": (2.0**-4, 2.0**-10), "HIFLOAT8": (2.0**-3, 2.0**-9)}
-_DEVIATIONS = 3  # times the root of the summed squares of the largest errors, which is over five standard deviations
 
 
 def _floats(x: Any, like: Any) -> Any:
@@ -138,16 +133,8 @@ def _slack(scene: InferenceScene, args: NamedArguments, attention: Attention) ->
     dtype, narrow = scene.call.query.dtype, _narrow_dtype(scene)
     if not scene.is_query_quantized:
         return attention.slack(dtype, narrow)
-    relative, least = _PROBABILITY_ERRORS[dtype]
-    if args.deqScale1 is not None:
-        least = 0.5 / args.quantScale1.flat[0]
-    probabilities, sizes = attention.softmax.probabilities, np.abs(attention.value)
-    least = least * probabilities.max(-1, keepdims=True, initial=0)
-    # Probabilities that round to 0 all err the same way. The errors of the others partly cancel.
-    lost = grouped_product(np.where(probabilities < least, probabilities, 0), sizes)
-    errors = np.where(probabilities < least, 0, np.maximum(least, relative * probabilities))
-    rounded = np.minimum(grouped_product(errors, sizes), _DEVIATIONS * np.sqrt(grouped_product(errors**2, sizes**2)))
-    return attention.slack("FLOAT16", narrow) + lost + rounded
+    least = None if args.deqScale1 is None else 0.5 / args.quantScale1.flat[0]
+    return attention.quantized_slack(dtype, narrow, least)
 
 
 def _attention(scene: InferenceScene, args: NamedArguments, hidden: Any) -> Attention:

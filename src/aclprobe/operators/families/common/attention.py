@@ -18,6 +18,15 @@ from aclprobe.operators.tolerance import FLOAT32_NOISE, noise_of
 FLASH = Tolerance(noise=0)
 # With a scale of 1 / sqrt(D), such queries and keys give a softmax that is neither flat nor all on one key.
 ACTIVATIONS = data.OrNonFinite(data.between(-2, 2))
+# Where the query is quantized, a kernel quantizes its probabilities too. These are the relative error of that, and
+# the least error as a share of the row's largest probability.
+_PROBABILITY_ERRORS = {
+    "INT8": (0, 0.5 / 127),
+    "FLOAT8_E4M3FN": (2.0**-4, 2.0**-10),
+    "HIFLOAT8": (2.0**-3, 2.0**-9),
+    "FLOAT4_E2M1": (2.0**-2, 2.0**-4),
+}
+_DEVIATIONS = 3  # times the root of the summed squares of the largest errors, which is over five standard deviations
 
 
 def grouped_product(of_queries: Any, of_keys: Any) -> Any:
@@ -127,3 +136,14 @@ class Attention:
         of_sum = moved.sum(-1, keepdims=True) * np.abs(self.out)
         moved = moved if self.dropout is None else moved * self.dropout
         return grouped_product(self.weights * noise_of(ROUNDED, dtype) + moved, np.abs(self.value)) + of_sum
+
+    def quantized_slack(self, dtype: str, narrow: str | None = None, least: float | None = None) -> Any:
+        """Likewise for a `dtype` of 8 bits or fewer. `least` is half a step, where the caller chose the scale."""
+        relative, usual_least = _PROBABILITY_ERRORS[dtype]
+        probabilities, sizes = self.softmax.probabilities, np.abs(self.value)
+        step = (usual_least if least is None else least) * probabilities.max(-1, keepdims=True, initial=0)
+        # Probabilities that round to 0 all err the same way. The errors of the others partly cancel.
+        lost = grouped_product(np.where(probabilities < step, probabilities, 0), sizes)
+        errors = np.where(probabilities < step, 0, np.maximum(step, relative * probabilities))
+        likely = _DEVIATIONS * np.sqrt(grouped_product(errors**2, sizes**2))
+        return self.slack("FLOAT16", narrow) + lost + np.minimum(grouped_product(errors, sizes), likely)

@@ -1,0 +1,1 @@
+"""Attention to chosen keys or blocks, and the operators that choose or compress them."""
