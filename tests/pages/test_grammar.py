@@ -9,6 +9,7 @@ from tests.pages.making import PARAMS, contract_of, holds, page
 # The parameter whose note it is, the note, and its rules.
 NOTES = [
     ("x", "不支持空Tensor。", ["x.numel > 0"]),
+    ("x", "不支持转置。", ["not is_transposed(x)"]),
     ("x", "Empty tensors are not supported.", ["x.numel > 0"]),
     ("x", "当x为空tensor时，输出也为空tensor。", []),
     (

@@ -85,6 +85,7 @@ PHRASES = {
     "VOID": "空 empty",  # a null or an empty tensor: the context decides
     "EMPTY": "空tensor 空张量 空的tensor 空tensorlist 空数组 空列表 empty_tensor empty_tensors",
     "ALL_OR_NONE": "同有同无",
+    "TRANSPOSED": "转置",
     "STRIDED": "不连续 非连续 non-contiguous discontiguous",
     "NOT REPEATED": "unique",
     "PRIVATE": "私有格式 private_format",
@@ -144,6 +145,8 @@ DTYPE_FAMILIES = {
     "FP8": ("FLOAT8_E5M2", "FLOAT8_E4M3FN"),
     "FP4": ("FLOAT4_E2M1", "FLOAT4_E1M2"),
     "FLOAT8_E4M3": ("FLOAT8_E4M3FN",),
+    "FLOAT8E4M3FN": ("FLOAT8_E4M3FN",),
+    "FLOAT8E5M2": ("FLOAT8_E5M2",),
     "浮点型": ("FLOAT", "FLOAT16", "BF16", "DOUBLE"),
     "浮点类型": ("FLOAT", "FLOAT16", "BF16", "DOUBLE"),
     "整数类型": ("INT8", "INT16", "INT32", "INT64", "UINT8", "UINT16", "UINT32", "UINT64"),

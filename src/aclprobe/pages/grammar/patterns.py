@@ -47,6 +47,7 @@ PATTERNS = (
     Pattern("<verb>+ subject:(<who>+) <verb>+ (NULL|VOID)", presence.null),
     Pattern("subject:(<anyone>*) SHAPE? <verb>* INPUTS? EMPTY (INPUTS|OUTPUTS|PASS|OR)*", presence.empty),
     Pattern("subject:(<who>*) <verb>* STRIDED INPUTS?", presence.strided),
+    Pattern("subject:(<who>*) SUPPORT? TRANSPOSED INPUTS?", presence.transposed),
     Pattern("subject:(<who>*) IS? OPTIONAL (INPUTS|OUTPUTS)?", presence.optional),
     Pattern("subject:(<who>*) (IS? REQUIRED (INPUTS|OUTPUTS)?|HAS|SUPPORT? PASS)", presence.present),
     Pattern("(REQUIRED|HAS|SUPPORT? PASS) subject:(<who>+)", presence.present),

@@ -31,6 +31,7 @@ _STATES = frozenset({"IS", "HAS", "IN", "PASS", "GT", "GE", "LT", "LE", "NOT", "
 _OPERATIONS = frozenset(
     {"BROADCAST", "BROADCASTED", "CAST", "PROMOTE", "PROMOTED", "DERIVE", "MEET", "MULTIPLE", "DIVISIBLE"}
 )
+_MEANING_OF_A_LETTER = re.compile(r"表示|[^,为是]*大小,?$")  # as in "K：表示专家数，取值范围为[2, 8]"
 _ONE_OF_THEM = re.compile(
     r"(?:有|任意|其中|某|至少|[至最]多)一个(?!维|轴|元素)|任一(?!维|轴|元素)"
     r"|之一[为是必]|\b(?:one|any) of\b",
@@ -203,7 +204,7 @@ class _Cutter:
             says_more if context.mode == "condition" else Aside.NOT_UNDERSTOOD in asides and not is_alternative
         )
         if reading is None or is_narrowed or _is_about_some_subject(reading[1], text):
-            keeps_subject = read or text.startswith("表示")  # as in "K：表示专家数，取值范围为[2, 8]"
+            keeps_subject = read or _MEANING_OF_A_LETTER.match(text) is not None
             return Piece(
                 connectives,
                 text,

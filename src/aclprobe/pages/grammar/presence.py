@@ -11,6 +11,7 @@ from aclprobe.contract.model import ALWAYS, Param
 from aclprobe.pages.grammar.clause import SentenceClause
 from aclprobe.pages.grammar.logic import Allowance, Fact, Formula, Remark, RuleReference, any_of, negation
 from aclprobe.pages.grammar.scope import Misread
+from aclprobe.pages.grammar.terms import term
 from aclprobe.pages.grammar.tokens import Tokens
 from aclprobe.rules.language import Topic
 
@@ -153,6 +154,21 @@ def strided(clause: SentenceClause) -> list[Formula]:
         return [Remark()]
     return clause.negated_as_worded(
         Fact(f"{param.name}.contiguous", "not", "", "value", (param.name,)) for param in params
+    )
+
+
+def transposed(clause: SentenceClause) -> list[Formula]:
+    """As in "x不支持转置", "x必须转置". Where the API has a flag for it, the words are about that flag."""
+    params = _named(clause)
+    has_a_flag = any("trans" in param.name.lower() for param in clause.context.scope.params)
+    is_a_demand = clause.flags & {"MUST", "ONLY"} or "不支持转置" in clause.context.text  # "支持不转置" is an offer
+    if has_a_flag or not is_a_demand or clause.context.mode != "requirement":
+        raise Misread
+    if not params or any(param.kind not in TENSOR_KINDS for param in params):
+        raise Misread
+    tensors = [term(param, ("", None)) for param in params]
+    return clause.negated_as_worded(
+        Fact(f"is_transposed({t.text})", "", "", "value", t.params, t.loop) for t in tensors
     )
 
 

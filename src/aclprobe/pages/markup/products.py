@@ -11,6 +11,7 @@ _NAMES = (
     ("310B", rf"Atlas ?200I/500 ?A2{_KIND}"),
     ("other", rf"Atlas ?200/300/500{_KIND}|Kirin ?\w+(?: ?处理器系列产品)?"),
     ("A3", rf"Atlas ?(?:800I ?)?A3{_KIND}"),
+    ("A2", rf"(?<=A3/)A2{_KIND}"),
     ("A2", rf"Atlas ?(?:800I ?)?A2{_KIND}|A200I ?A2 ?Box ?(?:异构组件|heterogeneous components?)?"),
     ("A5", rf"(?:Ascend|昇腾) ?(?:950|910_95|910PR)(?:PR|DT)?(?:[&/] ?950DT)?(?: ?AI ?(?:处理器|processors?))?{_KIND}"),
     ("310P", r"Atlas ?(?:推理系列(?:加速卡)?产品|inference (?:series )?(?:accelerator card )?products?)"),

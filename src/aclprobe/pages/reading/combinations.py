@@ -13,6 +13,7 @@ from aclprobe.pages.grammar.terms import term
 from aclprobe.pages.markup.blocks import Table, TableCell, cell_text
 from aclprobe.pages.reading import descriptions
 from aclprobe.pages.reading.claims import Claim, Section
+from aclprobe.pages.reading.mode_tables import read_table_of_modes
 from aclprobe.pages.reading.passages import Inherited, ReadSoFar
 
 MAX_COMBINATIONS = 64  # more would pass the limit on a rule's length
@@ -32,6 +33,8 @@ def read_tables(so_far: ReadSoFar) -> None:
     by_soc: dict[str, list[int]] = defaultdict(list)
     rows: dict[int, list[Combination] | None] = {}
     for place, (table, frame, section) in enumerate(so_far.tables):
+        if read_table_of_modes(table, frame, section, so_far):
+            continue
         columns = _columns(table, frame.context.scope)
         if len(columns) > 1 and frame.socs:
             columns |= _mode_columns(table, frame.context.scope)

@@ -20,7 +20,7 @@ _MEANING_OF_A_VALUE = re.compile(rf"(?:{_NAME}为|[取配]?[值置]?为|传入)?
 _LISTED_VALUE = re.compile(rf"{_VALUE} ?(?::|=|为) ?(?![\d(\[])(.+)", re.I)
 _MEANING_OF_A_LETTER = re.compile(
     rf"(?:其中)?({_NAME}) ?(?:\([A-Za-z -]+\))? ?(?:为|是|即|指|表示|代表)"
-    r"((?:[^\d(\[]|(?<=[A-Za-z])\d)*(?:[^的]数|数量|大小|长度|维度|尺寸|[ -](?:size|length|dim|num)))",
+    r"((?:[^\d(\[]|(?<=[A-Za-z])\d)*(?:[^的]数|数[量目]|大小|长度|维度|尺寸|[ -](?:size|length|dim|num|number)))",
     re.I,
 )
 _OF_ANY_SIZE = re.compile(r"支持泛化|(?:取值范围:?|\w{0,8})(?:不限制|无(?:明确)?限制)|大小由用户输入场景决定")
@@ -62,9 +62,9 @@ def explains(clause: str, scope: PageScope) -> bool:
     if any(form.fullmatch(clause) for form in (_OF_ANY_SIZE, _EFFECT, _SOURCE_OF_A_SIZE, _USUAL_VALUE, _OFFER)):
         return True
     if letter := _MEANING_OF_A_LETTER.fullmatch(clause):
-        return scope.loosely(letter[1]) is None and _is_plain(letter[2], scope)
+        return scope.loosely(letter[1]) is None and names_no_limit(letter[2], scope)
     value = _MEANING_OF_A_VALUE.fullmatch(clause)
-    return value is not None and _is_plain(value[1], scope)
+    return value is not None and names_no_limit(value[1], scope)
 
 
 def is_an_offer(sentence: str) -> bool:
@@ -74,10 +74,10 @@ def is_an_offer(sentence: str) -> bool:
 def explains_a_value(sentence: str, scope: PageScope) -> bool:
     """As in "0：不量化", in a list of an argument's values."""
     value = _LISTED_VALUE.fullmatch(sentence)
-    return value is not None and _is_plain(value[1], scope)
+    return value is not None and names_no_limit(value[1], scope)
 
 
-def _is_plain(meaning: str, scope: PageScope) -> bool:
+def names_no_limit(meaning: str, scope: PageScope) -> bool:
     """A meaning that names an argument ties the letter or the value to that argument."""
     names_an_argument = any(scope.loosely(word) for word in re.findall(_NAME, meaning))
     return not (names_an_argument or _LIMITS.search(meaning) or HARM.search(meaning))

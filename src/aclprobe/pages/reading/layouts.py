@@ -20,6 +20,7 @@ _CASE_BY_SHAPE = re.compile(
     r"(?:\1的输入shape为)?([(\[][\w, ]+[)\]])时?(?=：?$)",
     re.A,
 )
+_ONLY_LAYOUT = re.compile(rf"^[A-Za-z、]+数据排布格式仅支持({_LAYOUT})(?=,|$)")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SIDES = {"q": "query", "query": "query", "k": "key", "kv": "key", "key": "key", "v": "key", "value": "key"}
 
@@ -72,6 +73,8 @@ def with_case_spelled_out(sentence: str, context: ClauseContext, cases: Mapping[
         return f"{'' if is_its_own else f'当{tensor}为{rank}维时，'}shape为{named[2]}"
     if by_shape := _CASE_BY_SHAPE.match(sentence):
         return f"当{by_shape[1]}为{by_shape[2].count(',') + 1}维时{sentence[by_shape.end() :]}"
+    if (only := _ONLY_LAYOUT.match(sentence)) and (argument := layout_argument(context.scope.params, ())):
+        return f'{argument.name}仅支持"{only[1]}"{sentence[only.end() :]}'
     layout = _IN_A_LAYOUT.match(sentence)
     argument = layout and layout_argument(context.scope.params, context.subjects)
     if not layout or not argument:

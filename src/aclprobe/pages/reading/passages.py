@@ -16,7 +16,7 @@ from aclprobe.pages.grammar.sentences import read_sentence
 from aclprobe.pages.grammar.terms import ClauseContext
 from aclprobe.pages.markup.blocks import Line, Table
 from aclprobe.pages.markup.products import PRODUCT_LIST, in_order, socs_named_in
-from aclprobe.pages.reading import descriptions, explanations, labels, layouts, prose
+from aclprobe.pages.reading import descriptions, explanations, labels, layouts, prose, remarks
 from aclprobe.pages.reading.claims import Claim, Section
 
 MAX_CONDITIONS = 16  # one inside another
@@ -121,7 +121,7 @@ def _read_line(
 ) -> Inherited:
     """Returns what the lines under it inherit."""
     sentences = [
-        sentence.strip()
+        sentence.strip().removeprefix("•").strip()
         for sentence in _SENTENCE.findall(_BEFORE_AN_EXCEPTION.sub("，", line.text))
         if sentence.strip(" .")
     ]
@@ -142,12 +142,13 @@ def _read_line(
         if _explains_a_value(sentence, frame):
             frame = replace(frame, under_unread=True, opens_description=False)
             continue
-        if section != "errors" and not leads and explanations.is_a_remark(in_plain_characters(sentence)):
+        if section != "errors" and not leads and _is_a_remark(in_plain_characters(sentence)):
+            so_far.claims += _allowances(sentence, line, frame, section)
             conditions = [None] if _HAS_A_CONDITION.search(sentence) else conditions
             frame = replace(frame, opens_description=False)
             continue
         if section != "errors":
-            sentence = layouts.with_case_spelled_out(sentence, frame.context, frame.cases)
+            sentence = layouts.with_case_spelled_out(remarks.without_glossary(sentence), frame.context, frame.cases)
         while (label := _LABEL.match(sentence)) and not _LIST_OF_NULLS.match(sentence):
             frame = _under(label[1] or label[2], line, frame, section, so_far)
             if _VALUE_OR_LETTER.fullmatch(label[1] or label[2]):  # its meaning follows
@@ -162,6 +163,17 @@ def _read_line(
             conditions = _read(sentence, full_sentence, line, own, section, so_far, conditions).conditions or conditions
             frame = replace(frame, opens_description=False)
     return replace(frame, under_unread=frame.under_unread or bool(conditions))
+
+
+def _is_a_remark(sentence: str) -> bool:
+    return explanations.is_a_remark(sentence) or remarks.binds_nobody(sentence)
+
+
+def _allowances(remark: str, line: Line, frame: Inherited, section: Section) -> list[Claim]:
+    """A remark on what happens without an argument shows that it may be null."""
+    formulas = read_sentence(remark, frame.context).formulas
+    nullable = [formula for formula in formulas if isinstance(formula, Allowance) and formula.what == "optional"]
+    return [Claim(formula, frame.socs, section, line.number, remark, frame.per_product) for formula in nullable]
 
 
 def _explains_a_value(sentence: str, frame: Inherited) -> bool:

@@ -19,7 +19,7 @@ _NOT_ABOUT_ARGUMENTS = any_of_words(
     r"runtime|soc_?version|executor|copying data|platform|processor",
 )
 _NULLABLE = any_of_words(
-    r"(?<![不必])(?:可选|可以?(?:为|传入?|是)空|支持(?:传入?|输入)?(?:空指针|nullptr))",
+    r"(?<![不必])(?:可选(?!值)|可以?(?:为|传入?|是)空|支持(?:传入?|输入)?(?:空指针|nullptr))",
     r"(?<!不支持)(?<!不能)(?:传入?|为|用)(?:空指针|nullptr)|预留参数|\boptional\b",
 )
 _MEANING = re.compile(

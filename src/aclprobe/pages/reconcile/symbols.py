@@ -25,11 +25,13 @@ from aclprobe.pages.grammar.logic import (
 )
 from aclprobe.pages.grammar.terms import placeholder
 from aclprobe.pages.reading.claims import Claim
+from aclprobe.pages.reading.layouts import layout_argument
 from aclprobe.pages.reconcile.roles import ATTENTION_ROLES, SYMBOL, axis_by_format, roles_in
 from aclprobe.pages.reconcile.shape_cases import can_coincide, conditions_of, other_rank, shape_cases
 
 _PLACEHOLDER = re.compile(r"«([^«»]*)»")
 _NEGATIVE_AXIS = re.compile(r"(\w+)\.shape\[(-\d+)\]")
+_SIZE_OF_A_HEAD = "«size:D» == «size:H» / «size:N»"
 _HEAD_COUNT = re.compile("(?i)headNum|numHeads")
 
 
@@ -98,6 +100,8 @@ class Symbols:
 
     def _formulas(self, claim: Claim) -> list[Formula]:
         """A bound on a letter is put on the inputs if that can be done, and not on an output that shares the letter."""
+        if str(claim.formula) == _SIZE_OF_A_HEAD:
+            return self._whole_heads()
         with suppress(Unresolved):
             if bounds := self._for_each_input(claim):
                 return [
@@ -107,6 +111,23 @@ class Symbols:
             return [self._formula(claim, {})]
         except Unresolved:
             return self._in_each_case(claim, exhaustive=f"«letter:{claim.entry}:" not in str(claim.formula))
+
+    def _whole_heads(self) -> list[Formula]:
+        """D = H / N. It says something only in a layout that has an H: the heads must divide it."""
+        heads = next(filter(_HEAD_COUNT.fullmatch, self._params), None)
+        query = next((param for param in self._params.values() if param.kind == "tensor"), None)
+        argument = query and layout_argument(self._params.values(), [query])
+        listed = [fact.right for fact in self._facts if argument and (fact.left, fact.op) == (argument.name, "in")]
+        if not query or not argument or not listed:
+            raise Unresolved
+        with_hidden = tuple(name for name in ("'BSH'", "'SBH'") if all(name in layouts for layouts in listed))
+        if not with_hidden:
+            return []
+        if heads is None:
+            raise Unresolved
+        other_layout = Fact(argument.name, "not in", with_hidden, "value", (argument.name,))
+        divides = Fact(f"{query.name}.shape[2] % {heads}", "==", "0", "shape", (query.name, heads), is_integer=True)
+        return [any_of([other_layout, divides])]
 
     def _formula(self, claim: Claim, axes: Mapping[str, str]) -> Formula:
         """`axes` has the meaning of some placeholders."""

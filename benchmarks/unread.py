@@ -1,0 +1,59 @@
+"""How many sentences of a folder's pages stay unread, before and after the bundled corrections.
+
+python benchmarks/unread.py [PAGES] [--apis] [--sentences]
+"""
+
+import argparse
+import re
+from pathlib import Path
+
+from aclprobe.catalog import Catalog, Sources
+
+PAGES = Path(__file__).resolve().parents[2] / "shared" / "pages-transformer"
+# The first family that matches a name is the API's. Collectives are apart, whatever their names.
+LANGUAGE_MODEL_FAMILIES = {
+    "GroupedMatmul": r"GroupedMatmul",
+    "FFN": r"aclnnFFN(?:V\d)?$",
+    "MoE routing": r"aclnnMoe",
+    "sparse attention and MLA": r"Sparse|Mla|Lightning|Nsa|BSA|Msa|Compressor",
+    "KV caches and rotary": r"[Cc]ache|Rotary|Rope|Kv",
+    "attention": r"Attention(?!Worker|ToFFN)",
+    "quantized and NZ matmuls": r"(?i)(?:quant.*matmul|matmul.*(?:quant|nz))",
+    "quantization": r"(?i)quant",
+}
+
+
+def family_of(contract):
+    if contract.collective:
+        return "collectives"
+    return next((name for name, words in LANGUAGE_MODEL_FAMILIES.items() if re.search(words, contract.api)), "others")
+
+
+def main():
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("pages", type=Path, nargs="?", default=PAGES)
+    parser.add_argument("--apis", action="store_true", help="a line for each API, the most unread first")
+    parser.add_argument("--sentences", action="store_true", help="each sentence that is unread after corrections")
+    given = parser.parse_args()
+    catalog = Catalog(Sources(docs=(given.pages,)))
+    counts = {}
+    for api in sorted(catalog.pages.apis):
+        corrected = catalog.stated(api)
+        counts[api] = family_of(corrected), len(catalog.pages.contract(api).unread), len(corrected.unread)
+        for sentence in corrected.unread if given.sentences else ():
+            print(f"{api}:{sentence.line}: {sentence.text}")
+
+    def report(title, rows):
+        print(f"{title:48}{len(rows):6}{sum(row[1] for row in rows):13}{sum(row[2] for row in rows):19}")
+
+    print(f"{'unread sentences':48}  APIs  reader alone  with corrections")
+    for api in sorted(counts, key=lambda api: -counts[api][2]) if given.apis else ():
+        report(api, [counts[api]])
+    for family in (*LANGUAGE_MODEL_FAMILIES, "collectives", "others"):
+        report(family, [row for row in counts.values() if row[0] == family])
+    report("the language-model families", [row for row in counts.values() if row[0] in LANGUAGE_MODEL_FAMILIES])
+    report("all", list(counts.values()))
+
+
+if __name__ == "__main__":
+    main()
