@@ -74,3 +74,9 @@ def test_the_generated_file_has_the_facts_and_no_text(project, tmp_path):
     assert generate(project.root, catalog, tmp_path / "out") == (1, 1)
     assert EnforcedBundle(tmp_path / "out").enforcement("aclnnSmudge") == catalog.enforced("aclnnSmudge")
     assert "at most 5" in project.read(SOURCE_FILE) and "at most" not in (tmp_path / "out/mine.txt").read_text()
+
+
+def test_an_api_whose_page_is_in_another_repository_is_generated(project, tmp_path):
+    page = (project.root / PAGE_FILE).rename(tmp_path / "aclnnSmudge.md")
+    generate(project.root, Catalog(Sources(docs=page)), tmp_path / "out")
+    assert EnforcedBundle(tmp_path / "out").apis == ["aclnnSmudge"]

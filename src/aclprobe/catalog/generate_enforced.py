@@ -12,16 +12,17 @@ from aclprobe.source.clone import BATCH, Clone, pages_in
 
 
 def generate(path: Path, catalog: Catalog, folder: Path) -> tuple[int, int]:
-    """Returns how many APIs have a page in the clone, and of how many the source was followed."""
+    """Returns how many APIs have a page or an entry point in the clone, and of how many the source was followed."""
     clone = Clone(path)
     pages = pages_in(clone.tree, clone.tree.pages)
     apis = [api for api in pages if api in catalog]
-    recovered = forked_map(lambda api: clone.enforcement(catalog.stated(api), pages[api]), apis, BATCH)
+    apis += [api for api in catalog.apis if api not in pages and clone.has(api)]  # its page is in another repository
+    recovered = forked_map(lambda api: clone.enforcement(catalog.stated(api), pages.get(api)), apis, BATCH)
     followed = [each for each in recovered if each and each.socs]
     if followed:  # a wrong path must not empty a file of the bundle
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"{clone.name}.txt").write_bytes(encode_repository(clone.name, clone.commit, followed))
-    return len(pages), len(followed)
+    return len({*pages, *apis}), len(followed)
 
 
 def main() -> int:
