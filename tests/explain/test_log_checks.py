@@ -88,3 +88,9 @@ def test_another_apis_check_gives_only_its_place(invented_source):
     answer = explain(f"call aclnnNeg failed, error code is 561002\nE89999: {message}", catalog=invented_source)
     assert (answer.api, answer.check.source, answer.check.rule) == ("aclnnNeg", "ops/abs_tiling.cpp:10", "")
     assert "self.shape[-1] % 16 == 0" not in answer.rules
+
+
+@pytest.mark.parametrize(("file", "is_named"), [("abs_tiling_base.cpp", True), ("abs_infershape.cpp", False)])
+def test_a_like_message_from_shape_inference_is_not_the_tilings(invented_source, file, is_named):
+    message = f"last block holds 7 elements and should be aligned[FUNC:F][FILE:{file}][LINE:3]"
+    assert (answer_to(message, invented_source).check is not None) == is_named

@@ -94,3 +94,18 @@ def test_an_unknown_operators_tiling_error(catalog):
 
 def test_another_programs_error_line_is_no_failure(catalog):
     assert not list(explain_text("[ERROR][HttpServer] port is invalid", catalog))
+
+
+def test_a_message_about_broadcasting_lists_no_rule_about_ranks():
+    answer = explain("call aclnnInplaceCopy failed, detail:EZ1001: 8 and 4 cannot broadcast.")
+    assert answer.rules == ["broadcasts_to(src.shape, selfRef.shape)"]
+
+
+def test_a_rule_is_listed_once():
+    answer = explain("call aclnnConvolution failed, detail:EZ1001: input channel must be filter channel * groups")
+    assert 0 < len(answer.rules) == len(set(answer.rules))
+
+
+def test_a_kernel_key_blames_the_input_before_the_output():
+    log = "call aclnnAbs failed, detail:EZ9999: Cannot find bin of op Abs, integral key 0/1/|bf16/ND/bf16/ND/."
+    assert explain(log, soc="310P").params == ["self"]

@@ -8,7 +8,7 @@ import pytest
 
 from aclprobe.callfiles import text as text_module
 from aclprobe.callfiles.text import TextStream
-from aclprobe.explain import explain_text
+from aclprobe.explain import explain, explain_text
 from aclprobe.explain.logs.merging import MOST_FAILURES
 
 HEADER = "RuntimeError: var:Var.cpp:9 NPU function error: call aclnnVar failed, error code is 161002"
@@ -84,3 +84,15 @@ def test_a_message_in_gbk_is_named(catalog, tmp_path):
 def test_two_lines_of_one_length_are_not_taken_for_a_wrapped_one(catalog):
     (answer,) = explain_text(f"{HEADER}\n{'EZ1001: self is odd '.ljust(len(HEADER), '!')}", catalog, "A2")
     assert (answer.returned, answer.params) == (161002, ["self"])
+
+
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_a_message_on_the_first_line_of_a_paste(end):
+    answer = explain(f"Tensor self not implemented for DT_INT8.\ncall aclnnGelu failed{end}")
+    assert (answer.verdict, answer.params) == ("illegal", ["self"])
+
+
+@pytest.mark.parametrize("text", ["aclnnVar errno:561103", "aclnnVar 返回 561103", "调用aclnnVar报错，错误码561103"])
+def test_a_failure_in_a_users_own_words(text):
+    answer = explain(text)
+    assert (answer.api, answer.returned) == ("aclnnVar", 561103)

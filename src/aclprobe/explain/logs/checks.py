@@ -1,5 +1,6 @@
 """Finds the check in the library's source that printed a message."""
 
+import re
 from collections.abc import Sequence
 from pathlib import PurePath
 
@@ -9,6 +10,7 @@ from aclprobe.explain.logs.clues import Clue
 from aclprobe.explain.logs.known import PartialCall
 from aclprobe.rules.expression import expression_of
 
+_INFERS_SHAPES = re.compile(r"infer_?shape|_proto\.")
 _LEAST_LIKENESS = 0.7
 _FEWEST_WORDS_REWORDED = 4  # a shorter message must fit word for word
 _FEWEST_WORDS_ALONE = 5  # a shorter one may name no parameter but those of its check
@@ -23,6 +25,8 @@ def checks_that_print(
     prints = {check.fingerprint for check in checks if check.fingerprint}
     fit = {each: max(likeness(each, text) for text in texts) for each in prints}
     fitting = [check for check in checks if check.fingerprint and _is_credible(check, fit[check.fingerprint], clue)]
+    # Shape inference and tiling often make one demand in nearly the same words.
+    fitting = [check for check in fitting if fit[str(check.fingerprint)] == 1 or _may_be_same_stage(file, check.file)]
 
     def merit(check: EnforcedRule) -> tuple[float, ...]:
         return (
@@ -58,6 +62,10 @@ def _is_credible(check: EnforcedRule, fit: float, clue: Clue) -> bool:
         return True
     # Two checks may differ in nothing but the name of their argument.
     return words >= _FEWEST_WORDS_ALONE and (not clue.params or (fit == 1 and not clue.facts))
+
+
+def _may_be_same_stage(logged: str | None, file: str) -> bool:
+    return logged is None or not (_INFERS_SHAPES.search(logged) and "tiling" in PurePath(file).name)
 
 
 def _may_have_failed(check: EnforcedRule, known: PartialCall) -> bool:

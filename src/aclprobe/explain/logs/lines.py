@@ -120,7 +120,8 @@ def _near_keywords(blocks: Iterable[str]) -> Iterator[tuple[int, str]]:
     for text in _whole_lines(blocks):
         starts = _starts_of_lines_with_keywords(text)
         if not starts and number > shown_until:
-            earlier, number = text.rsplit("\n", _LINES_BEFORE + 1)[1:-1], number + text.count("\n")
+            earlier = [*earlier, *text.rsplit("\n", _LINES_BEFORE + 1)[:-1]][-_LINES_BEFORE:]
+            number += text.count("\n")
             continue
         lines = [*earlier, *text.split("\n")]
         first, at, counted, shown = number - len(earlier), len(earlier), 0, 0

@@ -16,6 +16,9 @@ _HEADERS = (
         re.IGNORECASE,
     ),
     re.compile(rf"[Ff]ailed to (?:call|run|launch) {_API}\b(?:.{{0,24}}?\b{_CODE})?"),
+    # As people write it themselves.
+    re.compile(rf"{_API} ?(?:接口|算子)?(?:调用|执行)?(?:报错|失败)(?:\D{{0,24}}{_CODE})?"),
+    re.compile(rf"^\W*(?:调用 ?)?{_API}(?:\W{{1,3}}(?:errno|error|return)| ?返回)\D{{0,24}}{_CODE}"),
 )
 _STATEMENT = re.compile(rf"(?:^\s*|\.cpp:\d+ +){_API}\(")  # ggml quotes the statement that failed
 _LATEST = re.compile(rf"current working operator name is (?:{_API}\b)?")

@@ -34,7 +34,9 @@ class PageRules:
         ]
         if not broken:
             return None
-        rule = min(broken, key=lambda rule: len(rule.holds))
+        # An output's dtype or shape mostly follows from an input's, so the input is the one to change.
+        outputs = {param.name for param in self._contract.params if param.direction == "out"}
+        rule = min(broken, key=lambda rule: (rule.expression.names <= outputs, len(rule.holds)))
         read = {key: value for key, value in facts.items() if key[0] in rule.expression.names}
         breach = cited(rule, self._contract)
         breach.params = tuple(name for name in breach.params if any(key[0] == name for key in read))
@@ -87,6 +89,9 @@ class PageRules:
             rules = [rule for rule in rules if rule.unspecified_if != ALWAYS]
         if clue.topics:
             rules = [rule for rule in rules if self._fits(rule, clue)]
+        if clue.function == "broadcastable":
+            rules = [rule for rule in rules if any("broadcast" in name for name in rule.expression.functions)] or rules
+        rules = list({rule.holds: rule for rule in rules}.values())
 
         def merit(rule: Rule) -> tuple[int, ...]:
             names = rule.expression.names
