@@ -48,8 +48,8 @@ def test_torch_meta_tensors_of_any_size():
 
 
 def test_python_mistakes_are_named():
-    with pytest.raises(InputError, match="no parameter 'keep_dim'; did you mean keepdim"):
-        explain("aclnnVar", keep_dim=True)
+    with pytest.raises(InputError, match="no parameter 'kepdim'; did you mean keepdim"):
+        explain("aclnnVar", kepdim=True)
     with pytest.raises(InputError, match=r"also needs unbiased, keepdim$"):
         explain("aclnnVar", np.zeros(1))
 

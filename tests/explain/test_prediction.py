@@ -73,3 +73,26 @@ def test_an_inferred_output_has_the_dtype_that_the_library_wants():
 @pytest.mark.parametrize(("equation", "predicted"), [("i,j->ij", 0), ("i,j->ji", 161002)])
 def test_an_einsum_equation_may_have_other_letters(equation, predicted):
     assert explain("aclnnEinsum", [tensor(3), tensor(3)], equation, tensor(3, 3)).predicted == predicted
+
+
+@pytest.mark.parametrize(("size", "predicted"), [(0, 0), (2, 161002)])
+def test_an_empty_index_of_any_dtype_skips_its_axis(size, predicted):
+    x, indices = tensor(2, 3), [tensor(size), tensor(2, dtype="INT64")]
+    assert explain("aclnnIndex", x, indices, tensor(2, 2)).predicted == predicted
+    assert explain("aclnnIndexPutImpl", x, indices, tensor(2, 2), False, False).predicted == predicted
+
+
+def test_the_product_of_two_vectors_may_have_no_axis():
+    assert explain("aclnnMatmul", tensor(4), tensor(4), tensor(), 1).predicted == 0
+
+
+def test_a_chip_that_only_the_page_denies(catalog):
+    answer = explain("aclnnAdd", tensor(2), tensor(2), 1, soc="310P")
+    assert "the page does not support this chip, but the library accepts" in Display(catalog, "en").text(answer)
+
+
+def test_the_headline_does_not_deny_the_status_that_was_returned(catalog):
+    forbidden = explain("aclnnThresholdBackward", tensor(2), tensor(2), 0, returned=161002)
+    assert Display(catalog, "en").text(forbidden).splitlines()[0].endswith("illegal")
+    unlisted = explain("aclnnAdd", tensor(2), tensor(2), 1, soc="310P", returned=161002)
+    assert "on 310P: unspecified" in Display(catalog, "en").text(unlisted)

@@ -51,7 +51,7 @@ class Display:
         key: str = answer.verdict
         if key == "illegal" and not answer.status:
             key = "refusable"
-        elif key == "unspecified" and (
+        elif (key, answer.basis) == ("unspecified", None) and (
             answer.returned or answer.messages or {"api", "status", "no-contract"} & set(answer.gaps)
         ):
             key = _failure_in_log(answer)
@@ -141,10 +141,12 @@ class Display:
 
 def _disagreement(answer: Answer) -> str | None:
     """The headline for a call on which the page and the source differ."""
-    if answer.basis != "source":
+    if answer.basis != "source" or answer.returned not in (None, answer.predicted):
         return None
     if answer.verdict == "illegal":
         return "forbidden_but_accepted" if answer.predicted == 0 else None
+    if answer.predicted == 0 and "not-on-soc" in answer.gaps:
+        return "unlisted_but_accepted"
     if not answer.predicted:
         return None
     is_allowed = answer.verdict == "legal" and "unread" not in answer.gaps
