@@ -96,3 +96,9 @@ def test_the_headline_does_not_deny_the_status_that_was_returned(catalog):
     assert Display(catalog, "en").text(forbidden).splitlines()[0].endswith("illegal")
     unlisted = explain("aclnnAdd", tensor(2), tensor(2), 1, soc="310P", returned=161002)
     assert "on 310P: unspecified" in Display(catalog, "en").text(unlisted)
+
+
+def test_an_index_may_have_no_axis():
+    x, indices = tensor(2, 3), [tensor(dtype="INT64")]
+    assert explain("aclnnIndex", x, indices, tensor(3)).predicted == 0
+    assert explain("aclnnIndexPutImpl", x, indices, tensor(3), False, False).predicted == 0
