@@ -21,3 +21,12 @@ def rare_collections(*, until_exit: bool = False) -> Iterator[None]:
         if until_exit:
             gc.freeze()
         gc.set_threshold(*thresholds)
+
+
+@contextmanager
+def lasting_survivors() -> Iterator[None]:
+    """For one of many jobs that fill caches. Its cycles are freed at its end, and what is left is never searched again."""
+    with rare_collections():
+        yield
+        gc.collect()
+        gc.freeze()

@@ -25,9 +25,7 @@ def open_ends(solver: Solver, rng: Random) -> list[Case]:
     """Only one value differs from the control, so no tensor grows. What the page forbids is left to the violations."""
     by_param: list[list[Case]] = []
     for position, param in enumerate(solver.params):
-        if param.direction == "out" or not (param.kind == "scalar" or C_TYPES[param.kind].dtype not in (None, "BOOL")):
-            continue
-        control = _control(solver, rng, position)
+        control = _control(solver, rng, position) if may_be_open(param) else None
         if control is None:
             continue
         legal = solver.call(control, rng.getrandbits(SEED_BITS))
@@ -39,6 +37,11 @@ def open_ends(solver: Solver, rng: Random) -> list[Case]:
         )
     share = max(_LEAST_PER_PARAM, _MOST_CASES // max(1, sum(map(bool, by_param))))
     return [case for cases in by_param for case in cases[:share]]
+
+
+def may_be_open(param: Param) -> bool:
+    """Whether it is an input that holds numbers."""
+    return param.direction != "out" and (param.kind == "scalar" or C_TYPES[param.kind].dtype not in (None, "BOOL"))
 
 
 def _open(solver: Solver, position: int, tries: list[tuple[Any, Call]]) -> Iterator[Call]:

@@ -1,6 +1,8 @@
 """The stream of cases of one API."""
 
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
+from itertools import islice
 from random import Random
 from zlib import crc32
 
@@ -9,7 +11,7 @@ from aclprobe.acl.socs import soc_named
 from aclprobe.cases.bases import BASES, varied_bases
 from aclprobe.cases.legal import LegalCalls
 from aclprobe.cases.nonfinite import NonFiniteSeeds
-from aclprobe.cases.open_ends import open_ends
+from aclprobe.cases.open_ends import may_be_open, open_ends
 from aclprobe.cases.violations import Violations, is_hard, is_undocumented_null
 from aclprobe.catalog import Catalog
 from aclprobe.contract.judge import LEGAL
@@ -46,7 +48,7 @@ class CaseSource:
         self._legal = LegalCalls(self.solver)
         self._key = seed << _API_BITS | crc32(judge.contract.api.encode())
         self._rng = Random(0)
-        self._bases = lru_cache(maxsize=1)(self._draw_bases)
+        self._bases = lru_cache(maxsize=1)(self._new_bases)
         self._block = lru_cache(maxsize=1)(self._draw_block)
         violations = [Violations(self.solver, number) for number in range(len(judge.rules))]
         self.violations = [one for one in violations if is_hard(one.rule)]
@@ -100,11 +102,15 @@ class CaseSource:
         )
 
     def open_ends(self) -> list[Case]:
-        return open_ends(self.solver, self._seeded("O", 0)) if self.has_legal_calls else []
+        has_any = any(map(may_be_open, self.solver.params)) and self.has_legal_calls
+        return open_ends(self.solver, self._seeded("O", 0)) if has_any else []
 
     def _seeded(self, stream: str, number: int) -> Random:
-        self._rng.seed((self._key << _NUMBER_BITS | number) << _STREAM_BITS | _STREAMS.index(stream))
+        self._rng.seed(self._seed(stream, number))
         return self._rng
+
+    def _seed(self, stream: str, number: int) -> int:
+        return (self._key << _NUMBER_BITS | number) << _STREAM_BITS | _STREAMS.index(stream)
 
     def _violation(self, number: int) -> Case | None:
         first_round = len(self.violations)
@@ -128,10 +134,14 @@ class CaseSource:
         return (number - softs) // first_round if first_round else number
 
     def _base(self, turn: int) -> Args | None:
-        return self._bases(turn // BASES)[turn % BASES]
+        """A short run needs only the first bases of a set, so each is drawn when its turn comes."""
+        number, at = divmod(turn, BASES)
+        drawn, rest = self._bases(number)
+        drawn += islice(rest, max(at + 1 - len(drawn), 0))
+        return drawn[at]
 
-    def _draw_bases(self, number: int) -> list[Args | None]:
-        return list(varied_bases(self.solver, self._seeded("B", number).random))
+    def _new_bases(self, number: int) -> tuple[list[Args | None], Iterator[Args | None]]:
+        return [], varied_bases(self.solver, Random(self._seed("B", number)).random)
 
     def _relation(self, number: int) -> Case | None:
         if not self.solver.defined:

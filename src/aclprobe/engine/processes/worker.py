@@ -17,6 +17,7 @@ from aclprobe.engine.running.batch import BatchRun
 from aclprobe.engine.running.execution import Execution, WorkerMustEnd
 from aclprobe.engine.running.goldens import GoldenClient
 from aclprobe.errors import AclprobeError
+from aclprobe.garbage import lasting_survivors
 from aclprobe.messages import Message
 from aclprobe.targets.base import Target
 from aclprobe.targets.in_process import InProcessTarget
@@ -57,7 +58,8 @@ class Worker:
             except EOFError:
                 break
             try:
-                supervisor.send(self._answer(request))
+                with lasting_survivors():
+                    supervisor.send(self._answer(request))
             except WorkerMustEnd as failure:
                 supervisor.send(DeviceFailed(failure.observed))
                 return

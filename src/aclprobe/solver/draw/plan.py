@@ -1,6 +1,7 @@
 """A contract's rules compiled into steps that draw a call, atom by atom, from what the earlier atoms leave."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache, partial
 
 from aclprobe.acl.call import Argument
 from aclprobe.acl.formats import IMPLIED_RANK
@@ -11,7 +12,7 @@ from aclprobe.solver.draw.ordering import last_of, order_atoms
 from aclprobe.solver.draw.placement import Placement
 from aclprobe.solver.draw.step_builder import StepBuilder
 from aclprobe.solver.model.clauses import Clause, clauses_of
-from aclprobe.solver.model.draft import Draft
+from aclprobe.solver.model.draft import Draft, Step
 from aclprobe.solver.model.implications import follows_from_implications, implications, requirements
 from aclprobe.solver.model.limits import limits_of
 from aclprobe.solver.model.terms import Args, Atom, Scope
@@ -54,6 +55,11 @@ class DrawPlan:
         self.steps = builder.steps(pinned)
         self.blanks = builder.blanks
         self._runs = [step.run for step in self.steps.values()]
+        self._steps_at: list[list[tuple[str, Step]]] = [[] for _ in params]
+        for atom, step in self.steps.items():
+            if atom.aspect != "present":
+                self._steps_at[atom.position].append((atom.aspect, step))
+        self.last_of = cache(partial(last_of, order=self.order))
 
     def draw(self, draft: Draft, pinned: Mapping[int, Argument] | None = None) -> list[Argument]:
         args, draft.retries = self.blanks.copy(), _RETRIES
@@ -69,13 +75,10 @@ class DrawPlan:
         drawn = list(args[: len(self.params)])
         if not aspects or drawn[position] is None:
             drawn[position], aspects = self.blanks[position], ()
-        for atom, step in self.steps.items():
-            if atom.position == position and atom.aspect != "present" and (not aspects or atom.aspect in aspects):
+        for aspect, step in self._steps_at[position]:
+            if not aspects or aspect in aspects:
                 step.run(drawn, draft)
         return drawn[position]
-
-    def last_of(self, atoms: Iterable[Atom]) -> int:
-        return last_of(atoms, self.order)
 
     def _formats_fit(self, scope: Scope) -> Iterator[Clause]:
         """A format such as NCHW goes with one rank."""

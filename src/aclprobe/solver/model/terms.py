@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple, cast
 
 from aclprobe.acl.call import Argument
@@ -125,6 +126,8 @@ class Term:
             node = self.expression.tree
             constant = node.value if isinstance(node, ast.Constant) else CONSTANTS[self.name]
             return lambda _: constant
+        if self.op == "name":
+            return itemgetter(self.scope.positions[self.name])
         if self.op == "tuple" and all(part.op == "constant" for part in self.parts):
             constants = tuple([part.value(()) for part in self.parts])
             return lambda _: constants
