@@ -1,5 +1,7 @@
 """The three-way judgement of a call: legal, illegal or unspecified."""
 
+from itertools import compress
+from operator import is_not
 from typing import Literal
 
 from msgspec import Struct
@@ -8,7 +10,7 @@ from aclprobe.acl.call import Argument, Call
 from aclprobe.acl.kinds import POINTER_KINDS
 from aclprobe.acl.statuses import PARAM_NULLPTR
 from aclprobe.contract.model import ALWAYS, Contract, Rule, same_as
-from aclprobe.rules.language import CompiledExpression, compile_expression, define, python_source
+from aclprobe.rules.language import CompiledExpression, compile_expression, define, params_in, python_source
 
 Verdict = Literal["legal", "illegal", "unspecified"]
 
@@ -69,17 +71,31 @@ class Judge:
         stated = [rule for rule in contract.rules if rule.applies_on(soc)]
         # Libraries check nulls first, then the other arguments, and run the tiling last. The statuses have that order.
         self.rules = (*sorted(stated, key=lambda rule: rule.status or 1 << 30), *implied_rules(contract, soc))
+        # Each argument has a bit. Unless every rule is asked for, only those that read an asked argument are tested.
+        self._bits = [1 << position for position in range(len(contract.params))]
+        bit_of = dict(zip(contract.names, self._bits, strict=True))
+        self._reads = [sum(map(bit_of.__getitem__, params_in(rule.holds, contract.params))) for rule in self.rules]
         body = ["failed = ()"]
         for number, rule in enumerate(self.rules):
             condition = python_source(rule.holds, contract.params)
-            body += ["try:", f" if not {condition}: failed += ({number},)", "except NOT_APPLICABLE: pass"]
-        self._failed = define(contract.params, [*body, "return failed"])
+            body += [f"if every or asked & {self._reads[number]}:", " try:"]
+            body += [f"  if not {condition}: failed += ({number},)", " except NOT_APPLICABLE: pass"]
+        self._failed = define(contract.params, [*body, "return failed"], ("*", "every=True", "asked=0"))
         self._unspecified_tests: dict[str, CompiledExpression] = {}
 
     def failed(self, args: tuple[Argument, ...]) -> tuple[int, ...]:
         """The positions in `rules` of all that these arguments break."""
         failed: tuple[int, ...] = self._failed(*args)
         return failed
+
+    def failed_after_edit(
+        self, args: tuple[Argument, ...], old: tuple[Argument, ...], old_failed: tuple[int, ...]
+    ) -> tuple[int, ...]:
+        """As `failed`, but quicker: only the rules that read a changed argument are tested again."""
+        changed = sum(compress(self._bits, map(is_not, args, old)))
+        failed: tuple[int, ...] = self._failed(*args, every=False, asked=changed)
+        kept = [number for number in old_failed if not self._reads[number] & changed]
+        return tuple(sorted([*kept, *failed])) if kept else failed
 
     def __call__(self, call: Call) -> Judgement:
         failed = self._failed(*call.args)

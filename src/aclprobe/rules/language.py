@@ -104,12 +104,12 @@ def namespace() -> dict[str, Any]:
 _NAMESPACE = namespace()
 
 
-def define(params: Sequence[Parameter], body: Sequence[str]) -> CompiledExpression:
-    """A function of all the arguments in prototype order, from lines built on `python_source`."""
+def define(params: Sequence[Parameter], body: Sequence[str], more: Sequence[str] = ()) -> CompiledExpression:
+    """A function of all the arguments in prototype order and then of `more`, from lines built on `python_source`."""
     for param in params:
         if not (param.name.isascii() and param.name.isidentifier()):
             raise InputError(Message("rule_error.bad_parameter_name", name=f"{param.name!r:.60}"))
-    return _function(", ".join(f"p_{param.name}" for param in params), "\n ".join(body))
+    return _function(", ".join([*(f"p_{param.name}" for param in params), *more]), "\n ".join(body))
 
 
 @lru_cache(maxsize=1 << 14)

@@ -1,7 +1,9 @@
 """Making a term take a value, by changing the arguments that it is computed from."""
 
 from collections.abc import Collection, Sequence
+from itertools import compress
 from math import prod
+from operator import is_not
 from typing import Any
 
 from aclprobe.acl.call import Argument, Scalar, Tensor
@@ -97,7 +99,12 @@ class Assigner:
         return value
 
     def _may_become(self, old: Argument, new: Argument) -> bool:
-        if type(new) is Tensor and 0 < prod(new.shape) < self.sizes.stop:
+        # In a long list, an edit mostly changes one member.
+        is_same_list = type(new) is tuple and type(old) is tuple and len(new) == len(old)
+        for changed in compress(new, map(is_not, new, old)) if is_same_list else (new,):
+            if type(changed) is not Tensor or not 0 < prod(changed.shape) < self.sizes.stop:
+                break
+        else:
             return True
         if is_empty(new) and not is_empty(old) and 0 not in self.sizes:
             return False

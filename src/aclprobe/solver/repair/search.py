@@ -1,6 +1,7 @@
 """Bounded best-first search for arguments that meet every goal, a few edits away from a start."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from heapq import heappop, heappush
 from typing import NamedTuple
 
@@ -31,6 +32,15 @@ class SearchResult(NamedTuple):
     effort: int
 
 
+@dataclass(slots=True)
+class _Candidate:
+    args: Args
+    failing: tuple[int, ...]
+    unmet: list[Term]
+    touched: set[Atom]
+    todo: Sequence[Term] = ()  # worked out when it is first edited
+
+
 class Search:
     def __init__(self, judge: Judge, scope: Scope) -> None:
         self.judge = judge
@@ -38,29 +48,29 @@ class Search:
 
     def run(self, editor: Editor, start: Args, goals: Goals, effort: int) -> SearchResult | None:
         """The first arguments found that break no rule, or else those that break the fewest."""
-        failing, unmet = self._faults(start, goals)
+        failing, unmet = self._faults(start, goals, self.judge.failed(start))
         if not failing and not unmet:
             return SearchResult(start, (), 0)
         best = None if unmet else SearchResult(start, failing, 0)
         seen = {start}
-        nodes: list[tuple[float, int, int, int, Args, Sequence[Term], set[Atom]]]
-        nodes = [
-            (self._cost(failing, unmet), 0, 0, 0, start, self._todo(editor, goals, failing, unmet), editor.touched)
-        ]
+        # A node is its cost, its age, the edits tried from it, the edits that led to it, and the candidate.
+        nodes = [(self._cost(failing, unmet), 0, 0, 0, _Candidate(start, failing, unmet, editor.touched))]
         for spent in range(1, effort + 1):
             if best and spent > best.effort + goals.patience + min(goals.patience, len(best.failing)):
                 break
-            cost, _, tries, edits, args, todo, touched = heappop(nodes)
-            editor.touched, editor.is_retry = touched.copy(), tries > 0
+            cost, _, tries, edits, candidate = heappop(nodes)
+            args = candidate.args
+            todo = candidate.todo = candidate.todo or self._todo(editor, goals, candidate.failing, candidate.unmet)
+            editor.touched, editor.is_retry = candidate.touched.copy(), tries > 0
             try:
                 edited = editor.make(todo[tries // _TRIES_PER_TERM % len(todo)], args, True)
             except NOT_APPLICABLE:
                 edited = args
-            if edited in seen:
-                heappush(nodes, (cost + _PER_RETRY, spent, tries + 1, edits, args, todo, touched))
+            if edited is args or edited in seen:
+                heappush(nodes, (cost + _PER_RETRY, spent, tries + 1, edits, candidate))
                 continue
+            failing, unmet = self._faults(edited, goals, self.judge.failed_after_edit(edited, args, candidate.failing))
             seen.add(edited)
-            failing, unmet = self._faults(edited, goals)
             if not unmet:
                 if not failing:
                     return SearchResult(edited, (), spent)
@@ -69,18 +79,14 @@ class Search:
             new_cost = self._cost(failing, unmet) + _PER_EDIT * edits
             # The first edit may break many rules that are easily repaired, so it is followed up at any cost.
             cost = max(cost, new_cost) if not edits and not tries else cost
-            heappush(nodes, (cost + _PER_RETRY, spent, tries + 1, edits, args, todo, touched))
-            heappush(
-                nodes,
-                (new_cost, -spent, 0, edits + 1, edited, self._todo(editor, goals, failing, unmet), editor.touched),
-            )
+            heappush(nodes, (cost + _PER_RETRY, spent, tries + 1, edits, candidate))
+            heappush(nodes, (new_cost, -spent, 0, edits + 1, _Candidate(edited, failing, unmet, editor.touched)))
         return best
 
     def meets(self, args: Args, goals: Goals) -> bool:
-        return not any(self._faults(args, goals))
+        return not any(self._faults(args, goals, self.judge.failed(args)))
 
-    def _faults(self, args: Args, goals: Goals) -> tuple[tuple[int, ...], list[Term]]:
-        failing = self.judge.failed(args)
+    def _faults(self, args: Args, goals: Goals, failing: tuple[int, ...]) -> tuple[tuple[int, ...], list[Term]]:
         if failing and goals.ignored:
             failing = tuple([number for number in failing if number not in goals.ignored])
         unmet = [demand for demand in goals.demands if not demand.truth(args)]
