@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 from random import Random
 
@@ -91,3 +92,12 @@ def test_a_soc_may_be_given_by_any_of_its_names(catalog):
     assert [long.case(index) for index in range(20)] == [short.case(index) for index in range(20)]
     with pytest.raises(InputError, match="Z9"):
         coverage(catalog=catalog, api="aclnnVar", soc="Z9")
+
+
+@pytest.mark.parametrize("invented_contract", CONTRACTS, ids=lambda contract: contract.api)
+def test_judging_only_what_an_edit_changed_agrees_with_judging_all(invented, stream, invented_contract):
+    judge = invented.judge_of(invented_contract.api, "A2")
+    for first, second in pairwise(case.call.args for case in stream(invented_contract, "violation")[:60]):
+        for position, argument in enumerate(second):
+            edited = (*first[:position], argument, *first[position + 1 :])
+            assert judge.failed_after_edit(edited, first, judge.failed(first)) == judge.failed(edited)

@@ -98,7 +98,8 @@ class Corners:
             edited = partial(reach, self.solver, corner=corner, sizes=sizes)
             if any(edited(same_for_every_seed) for _ in range(_TRIAL_EDITS)):
                 return _Method(edited, sizes != _USUAL_SIZES)
-        solver = self.solver.constrained(corner.text)
+        # It has no sampler: samples and their edits have just failed.
+        solver = Solver(self.solver.constrained(corner.text).judge, self.solver.defined)
 
         def drawn(chance: Chance) -> Args | None:
             args = solver.legal(Draft(chance, SMALL_BUDGET, present=corner.slots), _DRAWS)
@@ -109,7 +110,9 @@ class Corners:
 
 
 def reach(solver: Solver, chance: Chance, corner: Term, sizes: range = _USUAL_SIZES) -> Args | None:
-    """Draws a legal call, and edits it until it is at the corner."""
+    """A sample that is at the corner. Else it draws a legal call, and edits it until it is there."""
+    if sample := solver.sample_meeting(corner, chance):
+        return sample
     start = solver.legal(Draft(chance, SMALL_BUDGET, present=corner.slots))
     if start is None:
         return None

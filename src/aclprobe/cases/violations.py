@@ -169,8 +169,11 @@ class _ClauseBreaker:
             control = solver.legal(draft, _CONTROL_DRAWS) or solver.example
         if control is None or exception is None or exception.truth(control) is False:
             return control
-        premise = Goals((), [solver.scope.term(f"not ({exception.text})")], solver.plan.requirements)
-        outcome = solver.edit(chance, control, premise, solver.effort // _PREMISE_EFFORT_DIVISOR, (), _HARMLESS)
+        premise = solver.scope.term(f"not ({exception.text})")
+        if sample := solver.sample_meeting(premise, chance):
+            return sample
+        goals = Goals((), [premise], solver.plan.requirements)
+        outcome = solver.edit(chance, control, goals, solver.effort // _PREMISE_EFFORT_DIVISOR, (), _HARMLESS)
         return outcome.args if outcome and not outcome.failing else control
 
 

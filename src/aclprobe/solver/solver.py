@@ -25,6 +25,7 @@ from aclprobe.solver.model.terms import Args, Scope, Term
 from aclprobe.solver.repair.distance import distance
 from aclprobe.solver.repair.editor import Editor
 from aclprobe.solver.repair.search import Goals, Search, SearchResult
+from aclprobe.solver.sampled import Samples
 
 if TYPE_CHECKING:
     from aclprobe.operators.samples import Sampler
@@ -61,6 +62,7 @@ class Solver:
         self.params = judge.contract.params
         self.scope = Scope.of(self.params)
         self.effort = _LEAST_EFFORT + min(_EFFORT_PER_PARAM * len(self.params), _MOST_EXTRA_EFFORT)
+        self._samples = Samples(sampler, judge, SMALL_BUDGET) if sampler else None
         self._search = Search(judge, self.scope)
         self._tensors = [position for position, param in enumerate(self.params) if param.kind in TENSOR_KINDS]
         self._plans: dict[frozenset[int], DrawPlan] = {}
@@ -200,6 +202,10 @@ class Solver:
                     break
                 draft.budget = max(_LEAST_BUDGET, min(draft.budget // _BUDGET_CUT, draft.budget * ceiling // size))
         return best
+
+    def sample_meeting(self, condition: Term, chance: Chance) -> Args | None:
+        """A small legal call of which the condition is true, if the definition builds such calls."""
+        return self._samples.meeting(condition, chance) if self._samples else None
 
     def _sampled(self, sampler: "Sampler", draft: Draft) -> Args | None:
         """A legal sample, if possible with the optional arguments that are wished for. Else one that was repaired."""

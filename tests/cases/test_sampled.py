@@ -1,0 +1,49 @@
+"""Modes that only a definition's samples reach."""
+
+from random import Random
+
+import pytest
+
+from aclprobe.cases.corners import reach
+from aclprobe.cases.violations import Violations
+from aclprobe.contract.judge import Judge
+from aclprobe.solver import Solver
+from tests.cases.invented import contract
+
+# No edit finds a key that opens the second mode.
+LOCKED = contract(
+    "aclnnLocked",
+    "x:tensor key:int64 gain:int64",
+    "key * key % 1000003 != 529 * 529 or gain <= 4",
+    "x.rank == 1",
+)
+OPENED = "key * key % 1000003 == 529 * 529"
+
+
+def sampler(sample):
+    key = sample.choice(1, 2, 3, 5, 6, 7, 1000003 - 529)
+    return sample.tensor([sample.size()] * sample.choice(1, 1, 2), "FLOAT"), key, sample.integer(1, 4)
+
+
+@pytest.fixture
+def solver():
+    return Solver(Judge(LOCKED, "A2"), True, sampler)
+
+
+def test_a_corner_is_taken_from_the_legal_samples_and_varies(solver):
+    chance, corner = Random(1).random, solver.scope.term(OPENED)
+    found = [reach(solver, chance, corner) for _ in range(30)]
+    assert all(corner.truth(args) and not solver.judge.failed(args) for args in found)
+    assert len(set(found)) > 5
+
+
+def test_a_condition_that_no_legal_sample_meets_gives_none(solver):
+    assert solver.sample_meeting(solver.scope.term("x.rank == 2"), Random(1).random) is None
+
+
+def test_a_rule_of_one_mode_is_broken_beside_a_sample_of_that_mode(solver):
+    number = solver.judge.rules.index(LOCKED.rules[1])
+    for turn in range(6):
+        case = Violations(solver, number).case(Random(turn), turn, None)
+        assert case.judgement.broken == (LOCKED.rules[1],)
+        assert case.control.args[:2] == case.call.args[:2]
