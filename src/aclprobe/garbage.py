@@ -25,7 +25,7 @@ def rare_collections(*, until_exit: bool = False) -> Iterator[None]:
 
 @contextmanager
 def lasting_survivors() -> Iterator[None]:
-    """For one of many jobs that fill caches. Its cycles are freed at its end, and what is left is never searched again."""
+    """For one of many jobs that fill caches. At its end its cycles are freed, and the rest is never searched again."""
     with rare_collections():
         yield
         gc.collect()
