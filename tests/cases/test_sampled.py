@@ -14,14 +14,14 @@ from tests.cases.invented import contract
 LOCKED = contract(
     "aclnnLocked",
     "x:tensor key:int64 gain:int64",
-    "key * key % 1000003 != 529 * 529 or gain <= 4",
+    "key * key % 1000003 != 338213 or gain <= 4",
     "x.rank == 1",
 )
-OPENED = "key * key % 1000003 == 529 * 529"
+OPENED = "key * key % 1000003 == 338213"
 
 
 def sampler(sample):
-    key = sample.choice(1, 2, 3, 5, 6, 7, 1000003 - 529)
+    key = sample.choice(1, 2, 3, 5, 6, 7, 123456)
     return sample.tensor([sample.size()] * sample.choice(1, 1, 2), "FLOAT"), key, sample.integer(1, 4)
 
 
