@@ -19,6 +19,8 @@ NOT_CAUGHT = {
     "no input tensor holds floats": "Arange Range Linspace LogSpace Eye Randperm NormalFloatFloat Gcd BitwiseNot"
     " BitwiseAndScalar BitwiseAndTensor BitwiseAndTensorOut BitwiseOrScalar BitwiseOrTensor BitwiseXorScalar"
     " BitwiseXorTensor LeftShift LeftShifts RightShift DropoutGenMask DropoutGenMaskV2 DropoutGenMaskV2Tensor"
+    " LightningIndexerV2Metadata QuantLightningIndexerV2Metadata SparseFlashMlaMetadata QuantSparseFlashMlaMetadata"
+    " MixedQuantSparseFlashMlaMetadata"
     " MoeComputeExpertTokens QuantMatmul QuantMatmulV2 RepeatInterleaveTensor SignBitsUnpack",
     "the input is overwritten without being read": "Bernoulli BernoulliTensor ForeachZeroInplace InplaceFillScalar"
     " InplaceOne InplaceZero InplaceNormal InplaceNormalTensor InplaceRandom InplaceRandomTensor InplaceUniform"
@@ -28,6 +30,8 @@ NOT_CAUGHT = {
     " ClippedSwigluGrad TransQuantParamV3"
     " SignBitsPack TransQuantParamV2",
     "its least legal call is too large for this test": "FusedFloydAttention FusedFloydAttentionGrad"
+    " Compressor DenseLightningIndexerGradKLLoss SparseLightningIndexerGradKLLoss LightningIndexerGrad"
+    " NsaSelectedAttention NsaSelectedAttentionGrad NsaSelectedAttentionInfer"
     " QuantFlashAttentionScore",
     "it runs only on chips that saturate": "TransConvolutionWeight"
     " SwinAttentionScoreQuant InstanceNorm BidirectionLSTM BidirectionLSTMV2",

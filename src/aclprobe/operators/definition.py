@@ -123,7 +123,7 @@ class Definition:
         return self._spec.work is None or (self.evaluator.named(call).evaluate(self._spec.work) or 0) <= _MOST_ELEMENTS
 
     def lacks_opaque_contents(self, call: Call) -> bool:
-        """Whether it has an input that only the library can fill, and the call lists no values for it but zeros."""
+        """Whether it has a tensor that only the library can fill, and the call lists no values for it but zeros."""
         tensors = [call.args[at] for at, param in enumerate(self._spec.params) if param.name in self._spec.opaque]
         return any(tensor and not (type(tensor.data) is tuple and any(tensor.data)) for tensor in tensors)
 

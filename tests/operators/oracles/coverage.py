@@ -12,7 +12,16 @@ from tests.operators.oracles.oracle import DRAWN
 WITH_TORCH, WITHOUT_TORCH, NOT_COMPARED = "compared with torch", "compared with other oracles", "listed as not compared"
 
 # The APIs that have no independent oracle, each with the reason.
-EXEMPTIONS: dict[str, str] = {}
+EXEMPTIONS: dict[str, str] = {
+    f"aclnn{name}Metadata": "no page says what its output holds, so any value is accepted"
+    for name in (
+        "LightningIndexerV2",
+        "QuantLightningIndexerV2",
+        "SparseFlashMla",
+        "QuantSparseFlashMla",
+        "MixedQuantSparseFlashMla",
+    )
+}
 
 
 def oracles_by_api(definitions):

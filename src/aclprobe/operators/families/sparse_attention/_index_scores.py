@@ -1,12 +1,13 @@
-"""The scores by which LightningIndexer ranks keys."""
+"""The scores by which LightningIndexer ranks keys, and their gradients."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
-from aclprobe.operators.families.common.attention import grouped_product
+from aclprobe.operators import Loose
+from aclprobe.operators.families.common.attention import grouped_product, summed_over_groups
 from aclprobe.operators.tolerance import FLOAT32_NOISE
 
 
@@ -17,9 +18,13 @@ class IndexScores:
     weights: Any  # [B, N, S, 1]
 
     @cached_property
-    def activations(self) -> Any:
+    def products(self) -> Any:
         """[B, N, S, KV_S]."""
-        return np.maximum(grouped_product(self.query, self.key.swapaxes(-1, -2)), 0)
+        return grouped_product(self.query, self.key.swapaxes(-1, -2))
+
+    @cached_property
+    def activations(self) -> Any:
+        return np.maximum(self.products, 0)
 
     @cached_property
     def scores(self) -> Any:
@@ -33,3 +38,26 @@ class IndexScores:
     def slack(self, noise: float = FLOAT32_NOISE) -> Any:
         """How far a score may be off, if each head's term has this relative error."""
         return (np.abs(self.weights) * (noise * self.activations + self.product_errors)).sum(1, keepdims=True)
+
+    def gradients(self, of_scores: Any, errors: Any, noise: float) -> tuple[Loose, Loose, Loose]:
+        """Of query, key and weights. `errors` are those of `of_scores`, and `noise` is that of a kernel's roundings."""
+        is_active = self.products > 0
+        of_products = of_scores * self.weights * is_active
+        errors = errors + noise * np.abs(of_scores)
+
+        @cache
+        def slack() -> Any:
+            may_switch = np.abs(self.products) <= self.product_errors
+            return np.abs(self.weights) * (errors * is_active + np.abs(of_scores) * may_switch)
+
+        return (
+            Loose(grouped_product(of_products, self.key), lambda: grouped_product(slack(), np.abs(self.key))),
+            Loose(
+                summed_over_groups(of_products, self.query, 1),
+                lambda: summed_over_groups(slack(), np.abs(self.query), 1),
+            ),
+            Loose(
+                (of_scores * self.activations).sum(-1, keepdims=True),
+                lambda: (errors * self.activations).sum(-1, keepdims=True),
+            ),
+        )

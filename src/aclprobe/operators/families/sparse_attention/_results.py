@@ -48,6 +48,14 @@ def widened_inputs(draw: data.Draw) -> dict[str, Any]:
     return {name: x if x is None or x.dtype.kind in "iub" else x.astype(np.float32) for name, x in draw.inputs.items()}
 
 
+def rope_cut_from(name: str, inputs: NamedInputs, call: NamedCall) -> Any:
+    """The saved results come before the rope parts and depend on them. So these are cut from query and key."""
+    if getattr(call, name) is None:
+        return None
+    width = call.q_rope.shape[-1]
+    return inputs["query"][..., :width] if name == "q_rope" else inputs["key"][..., -width:]
+
+
 def saved(forward: ForwardPass, pick: Callable[[Attention, Sequences], Loose]) -> data.Maker:
     """A maker of what the forward pass saved."""
 

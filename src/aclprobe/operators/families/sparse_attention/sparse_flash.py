@@ -8,7 +8,14 @@ from aclprobe.operators import Loose, NamedCall, Sample, data, op
 from aclprobe.operators.families.common.attention import ACTIVATIONS, FLASH, Attention, with_rope
 from aclprobe.operators.families.common.attention_gradients import Gradients
 from aclprobe.operators.families.common.attention_masks import DEFAULT, RIGHT_DOWN, UNLIMITED
-from aclprobe.operators.families.sparse_attention._results import gradient, max_and_sum, output, saved, saved_output
+from aclprobe.operators.families.sparse_attention._results import (
+    gradient,
+    max_and_sum,
+    output,
+    rope_cut_from,
+    saved,
+    saved_output,
+)
 from aclprobe.operators.families.sparse_attention._selection import beyond, drawn_indices, unchosen, visible_counts
 from aclprobe.operators.families.sparse_attention._sequences import (
     PAGED,
@@ -159,17 +166,9 @@ for _name, _sinks in (("SparseFlashAttention", ""), ("SparseFlashAttentionV2", "
     )
 
 
-def _rope(name: str, inputs: NamedInputs, call: NamedCall) -> Any:
-    """The saved results come before the rope parts and depend on them. So these are cut from query and key."""
-    if getattr(call, name) is None:
-        return None
-    width = call.q_rope.shape[-1]
-    return inputs["query"][..., :width] if name == "q_rope" else inputs["key"][..., -width:]
-
-
 def _generated_forward(call: NamedCall, inputs: NamedInputs) -> tuple[Attention, Sequences]:
     later = _QUERIES.planned(call) | _TRAINING_KEYS.planned(call)
-    ropes = {name: _rope(name, inputs, call) for name in ("q_rope", "k_rope")}
+    ropes = {name: rope_cut_from(name, inputs, call) for name in ("q_rope", "k_rope")}
     return _attention(_TRAINING_KEYS, call, {**inputs, **later, **ropes})
 
 
@@ -191,8 +190,8 @@ op(
     samples=_backward_call,
     data={
         **_makers(_TRAINING_KEYS),
-        "q_rope": lambda draw, _, call: _rope("q_rope", draw.inputs, call),
-        "k_rope": lambda draw, _, call: _rope("k_rope", draw.inputs, call),
+        "q_rope": lambda draw, _, call: rope_cut_from("q_rope", draw.inputs, call),
+        "k_rope": lambda draw, _, call: rope_cut_from("k_rope", draw.inputs, call),
         "dy": ACTIVATIONS,
         "out": saved(_generated_forward, saved_output),
         "row_max": saved(_generated_forward, lambda *forward: max_and_sum(*forward)[0]),
