@@ -68,7 +68,8 @@ def test_the_screens_of_the_other_commands(lang, capsys):
     display = Display(Catalog(Sources(saved=(inputs.CONTRACT,))), lang)
     screens = {"explain.txt": "".join(f"{display.text(answer)}\n" for answer in inputs.ANSWERS)}
     view = ContractView(lang)
-    view.headline(inputs.CONTRACT, runnable=True, golden=False)
+    rules, unread = len(inputs.CONTRACT.rules), len(inputs.CONTRACT.unread)
+    view.headline(inputs.CONTRACT.api, rules=rules, unread=unread, runnable=True, golden=False)
     view.details(inputs.CONTRACT)
     view.totals(apis=1, runnable=1, golden=0, rules=5, unread=1, read=3, error_rows=4, contradicting=1)
     screens["contracts.txt"] = capsys.readouterr().out
