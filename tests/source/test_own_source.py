@@ -64,6 +64,22 @@ def test_an_api_that_is_not_in_the_source_keeps_the_bundled_side(project):
     assert catalog.notices("aclnnSmudge") == []
 
 
+def test_a_def_file_of_another_operator_with_the_same_name_is_not_the_entry_point(tmp_path):
+    (tmp_path / "inplace_add/op_host").mkdir(parents=True)
+    (tmp_path / "inplace_add/op_host/inplace_add_def.cpp").write_text("""
+        class InplaceAdd : public OpDef {
+        public:
+            explicit InplaceAdd(const char* name) : OpDef(name) {
+                this->Input("rows").ParamType(REQUIRED).DataType({ge::DT_FLOAT});
+                this->Output("sums").ParamType(REQUIRED).DataType({ge::DT_FLOAT});
+                this->AICore().AddConfig("ascend910b");
+            }
+        };""")
+    catalog = Catalog(Sources(source=tmp_path))
+    assert catalog.enforced("aclnnInplaceAdd").repository == "ops-math"
+    assert [notice.key for notice in catalog.notices("aclnnInplaceAdd")] == ["catalog.not_in_source"]
+
+
 def test_a_missing_folder_is_named_at_once(tmp_path):
     with pytest.raises(InputError, match="nowhere: no such folder"):
         Catalog(Sources(source=tmp_path / "nowhere"))

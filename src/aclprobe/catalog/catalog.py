@@ -128,7 +128,10 @@ class Catalog:
         if not self.is_bundled(api) or api not in self._bundle.apis or self._is_overlaid(api):
             return False
         has_own_definition = bool(self.sources.definitions) and self.definitions.is_own(api)
-        return not has_own_definition and not any(clone.has(api) for clone in self._clones)
+        return not has_own_definition and not self._is_in_source(api)
+
+    def _is_in_source(self, api: str) -> bool:
+        return any(clone.has(self.stated(api)) for clone in self._clones)
 
     def _is_overlaid(self, api: str) -> bool:
         return any(api in overlay.apis for _, overlay in self._overlays)
@@ -185,7 +188,7 @@ class Catalog:
 
     def source_notices(self, apis: Iterable[str]) -> list[Message]:
         """Names the APIs that are in none of the given sources."""
-        absent = [api for api in apis if not any(clone.has(api) for clone in self._clones)] if self._clones else []
+        absent = [api for api in apis if not self._is_in_source(api)] if self._clones else []
         return [Message("catalog.not_in_source", apis=first_apis(absent), paths=self.sources.source)] if absent else []
 
     def overlay_notices(self, api: str) -> list[Message]:

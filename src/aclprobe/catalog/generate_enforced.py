@@ -16,7 +16,8 @@ def generate(path: Path, catalog: Catalog, folder: Path) -> tuple[int, int]:
     clone = Clone(path)
     pages = pages_in(clone.tree, clone.tree.pages)
     apis = [api for api in pages if api in catalog]
-    apis += [api for api in catalog.apis if api not in pages and clone.has(api)]  # its page is in another repository
+    # An API's page may be in another repository.
+    apis += [api for api in catalog.apis if api not in pages and clone.has(catalog.stated(api))]
     recovered = forked_map(lambda api: clone.enforcement(catalog.stated(api), pages.get(api)), apis, BATCH)
     followed = [each for each in recovered if each and each.socs]
     if followed:  # a wrong path must not empty a file of the bundle

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from aclprobe.acl.socs import SOCS
 from aclprobe.contract.enforced import Enforcement
 from aclprobe.contract.model import Contract
 from aclprobe.errors import require_existing_folder
@@ -18,6 +19,7 @@ from aclprobe.source.enforcement import enforcement_of
 from aclprobe.source.entries import Entries, fits
 from aclprobe.source.history import head_commit
 from aclprobe.source.prototypes import page_prototypes
+from aclprobe.source.symbolic.program import recover
 
 BATCH = 8  # APIs for one process; neighbours share headers
 RECURSION_LIMIT = 4000
@@ -29,19 +31,25 @@ class Clone:
         self.name, self.commit = self.tree.root.name, head_commit(self.tree.root)
         self._entries = Entries(Project(self.tree))
 
-    def has(self, api: str) -> bool:
+    def has(self, contract: Contract) -> bool:
         with deep_analysis():
-            return self._entry(api, None) is not None
+            return self._entry(contract, None) is not None
 
-    def _entry(self, api: str, page: str | None) -> Function | Class | None:
+    def _entry(self, contract: Contract, page: str | None) -> Function | Class | None:
+        api = contract.api
         page = page or pages_in(self.tree, [file for file in self.tree.pages if api in basename(file)]).get(api, "")
-        return self._entries.find(api, page)
+        entry = self._entries.find(api, page)
+        if isinstance(entry, Class) and not page:
+            # Only its name ties this def file to the API. If its parameters do not fit, it is another operator.
+            programs = recover(self._entries.project, entry, contract, SOCS, thorough=False)
+            return entry if any(program.followed for program in programs) else None
+        return entry
 
     def enforcement(self, contract: Contract, page: str | None = None) -> Enforcement | None:
         """None if the API is not here. If it is here and cannot be followed, the result has no SoCs."""
         api = contract.api
         with deep_analysis():
-            entry = self._entry(api, page)
+            entry = self._entry(contract, page)
             if entry is None:
                 return None
             if not fits(entry, contract):
