@@ -3,7 +3,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aclprobe.contract.model import Param
-from aclprobe.rules.conditions import all_of, any_of, is_point, negated, parts_of, terms_of, tightened
+from aclprobe.rules.conditions import (
+    all_of,
+    always_holds,
+    any_of,
+    is_point,
+    negated,
+    parts_of,
+    simplified,
+    terms_of,
+    tightened,
+)
 from aclprobe.rules.language import compile_expression
 
 PARAMS = (Param("a", "int64"), Param("v", "int_array"))
@@ -25,6 +35,29 @@ def test_negating_and_joining_keep_the_meaning(first, second, arguments):
     assert truth(all_of([first, second]), arguments) == (one and other)
     assert truth(any_of([first, second]), arguments) == (one or other)
     assert truth(all_of(parts_of(first)), arguments) == truth(any_of(terms_of(first)), arguments) == one
+
+
+@given(EXPRESSIONS, EXPRESSIONS, ARGUMENTS)
+def test_simplifying_keeps_the_meaning(first, second, arguments):
+    condition = f"({first}) and ({negated(second)} or ({first}) and ({second}))"
+    assert truth(simplified(condition) or "True", arguments) == truth(condition, arguments)
+
+
+def test_a_test_that_its_neighbours_settle_is_left_out():
+    assert simplified("((a > 1 and v is None) or a > 1 or v is None) and a <= 1") == "v is None and a <= 1"
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("x.rank == x.rank", True),
+        ("all(x.shape[i] == x.shape[i] for i in range(x.rank))", True),
+        ("x.rank == y.rank", False),
+        ("scale == scale", False),  # a test for NaN
+    ],
+)
+def test_a_tensor_always_agrees_with_itself(condition, expected):
+    assert always_holds(condition) == expected
 
 
 def test_a_loop_is_written_with_one_pair_of_parentheses():

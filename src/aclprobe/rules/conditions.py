@@ -1,12 +1,15 @@
 """Putting triggers together and taking them apart."""
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from functools import lru_cache
 
 from aclprobe.rules.expression import LAYOUT_ATTRIBUTES, Expression, expression_of
 from aclprobe.rules.language import parse
+from aclprobe.rules.normal_form import key_of, normalized, opposite
 from aclprobe.rules.operators import OPPOSITES, compared, links_of
+
+_NEVER_NAN = ("shape", "rank", "numel", "dtype", "format")
 
 
 @lru_cache(maxsize=1 << 12)
@@ -70,6 +73,39 @@ def _operands(expression: str | None, operator: type[ast.boolop]) -> list[str]:
     node = parse(expression)
     operands = node.values if isinstance(node, ast.BoolOp) and isinstance(node.op, operator) else [node]
     return [_written(operand) for operand in operands]
+
+
+def simplified(condition: str) -> str | None:
+    """For display: `(a or b) and a and (not a or c)` is `a and c`. None if it always holds."""
+    left = _unsettled(normalized(parse(condition)), frozenset())
+    return None if left is True else "False" if left is False else _written(normalized(left))
+
+
+def _unsettled(node: ast.expr, known: frozenset[Hashable]) -> ast.expr | bool:
+    """What is left of a normal form where the tests with the `known` keys are true."""
+    if not isinstance(node, ast.BoolOp):
+        return key_of(node) in known or (key_of(opposite(node)) not in known and node)
+    is_or = isinstance(node.op, ast.Or)
+    # An operand of `and` matters only where the others are true, and one of `or` only where they are false.
+    tests = [value for value in node.values if not isinstance(value, ast.BoolOp)]
+    beside = known | {key_of(opposite(test) if is_or else test) for test in tests}
+    operands = [_unsettled(value, known if value in tests else beside) for value in node.values]
+    left = [operand for operand in operands if not isinstance(operand, bool)]
+    if is_or in operands:
+        return is_or
+    return ast.BoolOp(node.op, left) if len(left) > 1 else left[0] if left else not is_or
+
+
+def always_holds(expression: str) -> bool:
+    """Whether it only compares a thing with itself, as a check of two tensors does where both are one."""
+    node = parse(expression)
+    match node:
+        case ast.Call(ast.Name("all"), [ast.GeneratorExp(body, _)]):
+            node = body
+    match node:
+        case ast.Compare(left, [ast.Eq()], [right]):
+            return key_of(left) == key_of(right) and not expression_of(expression).attributes.isdisjoint(_NEVER_NAN)
+    return False
 
 
 def alternatives_of(term: str) -> list[str]:

@@ -13,7 +13,7 @@ from aclprobe.contract.enforced import Enforcement
 from aclprobe.contract.model import ALWAYS, Contract, Rule
 from aclprobe.messages import Words
 from aclprobe.reports.terminal.explanation import SHORT_COMMIT, shortened
-from aclprobe.rules.conditions import all_of
+from aclprobe.rules.conditions import all_of, always_holds, simplified
 
 
 class ContractView:
@@ -68,16 +68,15 @@ class ContractView:
         origin = " @ ".join(filter(None, (enforcement.repository, (enforcement.commit or "")[:SHORT_COMMIT])))
         self._print(say("contract_source.checks", soc=soc, origin=origin), 2, "bold")
         checks = [check for check in enforcement.rules if check.applies_on(soc)]
-        for check in (check for check in checks if check.is_sure):
+        for check in (check for check in checks if check.is_sure and not always_holds(str(check.holds))):
             outcome = (
                 say("contract_source.crash") if check.crashes else say("contract.any") if check.status is None else ""
             )
             self._rule_line(outcome or str(check.status), shortened(str(check.holds)))
             facts = [f"{basename(check.file)}:{check.line}"]
             facts += [say("contract_source.in_tiling")] if check.stage == "tiling" else []
-            facts += (
-                [say("contract_source.only_if", condition=shortened(str(all_of(check.path))))] if check.path else []
-            )
+            if path := check.path and simplified(str(all_of(check.path))):
+                facts.append(say("contract_source.only_if", condition=shortened(path)))
             self._print(say.clauses(facts), 12, "dim")
         if unsure := sum(not check.is_sure for check in checks):
             self._print(say("contract_source.not_understood", n=unsure), 4, "dim")
@@ -90,9 +89,8 @@ class ContractView:
         rows = [(say("contract_source.unenforced"), rule.holds) for rule in found.unenforced]
         rows += [(say("contract_source.other_status", status=s), rule.holds) for rule, s in found.other_status.items()]
         for check in found.undocumented:
-            rows.append(
-                (say("contract_source.undocumented", place=f"{basename(check.file)}:{check.line}"), str(check.holds))
-            )
+            label = say("contract_source.undocumented", place=f"{basename(check.file)}:{check.line}")
+            rows.append((label, check.holds or say("contract_source.too_long", params=say.listed(check.params))))
         rows += [(say("contract_source.stands_in"), rule.holds) for rule in found.not_understood]
         for label, holds in rows:
             self._print(say("join.pair", name=label, value=shortened(holds)), 4)
