@@ -8,7 +8,7 @@ from aclprobe.catalog.stale_notices import stale_notices
 from aclprobe.errors import InputError
 from aclprobe.pages import Pages
 from aclprobe.source.cpp.tree import Tree
-from tests.pages.making import A2, A5, holds, page, rule
+from tests.pages.making import A2, A5, PARAMS, holds, page, rule
 
 API = "aclnnBlend"
 RIDDLE, ROW = "dim得是个幸运数字。", "dim不够幸运。"
@@ -209,3 +209,23 @@ def test_for_an_audit_a_sentence_without_a_rule_stays_unread(small):
     for overrule_pages, is_unread in ((True, False), (False, True)):
         contract = small.catalog(edition(), overrule_pages=overrule_pages).contract(API)
         assert (row in [sentence.line for sentence in contract.unread]) == is_unread
+
+
+def reordering(small, order):
+    small.write_page(edition())
+    evidence = 'kind = "overruling"\ncite = "The header."\ncite_zh = "头文件。"'
+    small.write_corrections(f'{evidence}\norder = {order}\nrests_on = ["{small.anchor(RIDDLE)}"]')
+    return small.generate()
+
+
+def test_parameters_take_the_headers_order(small):
+    assert reordering(small, ["biasOptional", "x"]) == 0
+    wanted = ["biasOptional", "y", "x", *list(PARAMS)[3:]]
+    mended_page = edition(params={name: PARAMS[name] for name in wanted})
+    for text in (None, edition(), mended_page):
+        assert list(small.catalog(text).contract(API).names) == wanted
+
+
+def test_an_order_with_an_unknown_parameter_is_refused(small, capsys):
+    assert reordering(small, ["z", "x"]) != 0
+    assert "prototype lacks z" in capsys.readouterr().err

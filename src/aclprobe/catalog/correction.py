@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from aclprobe.acl.kinds import Kind
-from aclprobe.contract.model import Contract, Data, Rule, Sentence
+from aclprobe.contract.model import Contract, Data, Param, Rule, Sentence
 from aclprobe.contract.overlay import Change, MendedLines, Overlay, apply_overlay, without_rules
 from aclprobe.errors import InputError
 from aclprobe.messages import Message
@@ -59,6 +59,7 @@ class Correction(Data, frozen=True):
     drops_promises: tuple[str, ...] = ()  # error rows whose status is for `rules` alone, and not for a definition's
     confirms: tuple[str, ...] = ()  # rules that a maintainer or a measurement has confirmed
     kinds: tuple[tuple[str, Kind], ...] = ()  # parameters whose type in the page's prototype is not the header's
+    order: tuple[str, ...] = ()  # parameters that the page has in the wrong places, in the header's order
     cite: str | None = None
     cite_zh: str | None = None
 
@@ -91,13 +92,20 @@ class Correction(Data, frozen=True):
         selected = {rule for each in self.replaces for rule in _selected(each, contract, sentences)}
         gone = {rule: rule.line for rule in contract.rules if rule in selected}
         contract = without_rules(contract, gone, overlay.rules)
-        params = tuple(replace(p, kind=dict(self.kinds).get(p.name, p.kind)) for p in contract.params)
-        contract = replace(contract, params=params)
+        contract = replace(contract, params=self._params_of_header(contract))
         rows = {sentences[anchor].line for anchor in self.drops_promises}
         promises = tuple(promise for promise in contract.promises if promise.line not in rows)
         return apply_overlay(
             replace(contract, promises=promises, confirmed=contract.confirmed + self.confirms), overlay, "overlay"
         )
+
+    def _params_of_header(self, contract: Contract) -> tuple[Param, ...]:
+        kinds, by_name = dict(self.kinds), {param.name: param for param in contract.params}
+        if unknown := [name for name in (*kinds, *self.order) if name not in by_name]:
+            raise InputError(Message("correction.params_missing", names=unknown))
+        moved = iter(dict.fromkeys(self.order))
+        params = (by_name[next(moved)] if param.name in self.order else param for param in contract.params)
+        return tuple(replace(param, kind=kinds.get(param.name, param.kind)) for param in params)
 
     def reading_only_its_rules(self) -> "Correction":
         """The same, but a sentence for which it gives no rule stays unread."""

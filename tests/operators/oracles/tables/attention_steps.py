@@ -54,7 +54,7 @@ def window_softmax(x, mask, bias, scale, _):
     return scores.softmax(-1)
 
 
-def quantized_flash(query, key, value, query_scale, key_scale, value_scale, _mask, _p_scale, scale, *_):
+def quantized_flash(query, key, value, _mask, query_scale, key_scale, value_scale, _p_scale, scale, *_):
     def dequantized(x, scales, block):
         return (
             torch.tensor(x.astype(float)).transpose(1, 2) * torch.tensor(scales)[:, :, np.arange(x.shape[1]) // block]
@@ -84,7 +84,7 @@ FLOYD, FLOYD_MASK, SAVED = (
 SCORES, MASK = floats(2, 3, 4, 9), tensor(2, 1, 4, 9, dtype="BOOL")
 PACKED = (floats(7, 3, 64), tensor(7, 3, 8), tensor(4, dtype="INT64"), "TND")
 QUERIES, KEYS = (tensor(1, tokens, 2, 4, dtype="HIFLOAT8") for tokens in (130, 520))
-QUANTIZED = [QUERIES, KEYS, KEYS, tensor(1, 2, 2, 1), tensor(1, 2, 3, 1), tensor(1, 2, 2, 1), None, tensor(1)]
+QUANTIZED = [QUERIES, KEYS, KEYS, None, tensor(1, 2, 2, 1), tensor(1, 2, 3, 1), tensor(1, 2, 2, 1), tensor(1)]
 QUANTIZED += [0.5, 0, 0, 2, "BSND", 0, tensor(1, 2, 130, 1), tensor(1, 2, 130, 1), None, tensor(dtype="BF16")]
 
 ORACLES = [

@@ -48,7 +48,7 @@ _SCORES = "query.shape[0] * heads * query.shape[1] * key.shape[1]"
 
 op(
     "QuantFlashAttentionScore",
-    "query key value query_scale key_scale value_scale mask? p_scale scale:float before:int after:int heads:int"
+    "query key value mask? query_scale key_scale value_scale p_scale scale:float before:int after:int heads:int"
     " layout:str mode:int >row_max >row_sum >softmax_out? >out",
     _flash,
     by_name=True,
