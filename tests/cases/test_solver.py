@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aclprobe.acl.call import Call, Recipe, Tensor
+from aclprobe.acl.storage import dense_tensor
 from aclprobe.contract.judge import Judge
 from aclprobe.errors import InputError
 from aclprobe.solver import Solver
@@ -60,6 +61,14 @@ def test_broken_breaks_that_rule(rng, rule):
 def test_also_holds(rng):
     x, axes, *_ = fold.solve(rng, also=["x.rank == 5 and len(axes) == 2", "x.shape[-1] % 7 == 3"]).args
     assert (len(x.shape), len(axes), x.shape[-1] % 7) == (5, 2, 3)
+
+
+@given(seeds)
+def test_an_output_in_blocks_keeps_its_format_when_it_follows_an_input(rng):
+    rules = "not private(out) or out.storage[-3] == ceil_div(x.shape[0], 16)", "out.shape == x.shape"
+    solver = Solver(Judge(contract("aclnnBlocks", "x:tensor out:tensor>", "x.rank == 2", *rules), "A2"))
+    call = Call("aclnnBlocks", "A2", (tensor(17, 2), dense_tensor((33, 2), "FLOAT", "FRACTAL_NZ")))
+    assert solver.adjust(rng.random, call, [0]).args[1] == dense_tensor((17, 2), "FLOAT", "FRACTAL_NZ")
 
 
 def test_ignoring_lets_a_rule_go():

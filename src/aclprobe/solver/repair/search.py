@@ -102,7 +102,8 @@ class Search:
         """What depends on early atoms comes first, as repairing it may undo the rest."""
         terms = [self.scope.term(self.judge.rules[number].holds) for number in failing]
         if len(terms) > 1:
-            terms.sort(key=lambda term: editor.plan.last_of(term.reads))
+            # A tensor's storage follows from its shape, so a rule on it often holds again once the others do.
+            terms.sort(key=lambda term: ("storage" in term.expression.attributes, editor.plan.last_of(term.reads)))
         # Requirements come last: a broken rule usually names the same cause more exactly.
         demands = [term for term in unmet if term in goals.demands]
         return demands + terms + unmet[len(demands) :]
