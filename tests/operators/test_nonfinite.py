@@ -28,11 +28,12 @@ NOT_CAUGHT = {
     "the page rules them out": "Logdet Slogdet MaxPool2dWithMaskBackward TopKTopPSample TopKTopPSampleV2"
     " MaxPool2dWithIndicesBackward MaxPool2dWithMask MoeInitRoutingV3"
     " ClippedSwigluGrad TransQuantParamV3"
+    " FusedCausalConv1d InplaceFusedCausalConv1d MaskedCausalConv1d MaskedCausalConv1dBackward"
     " SignBitsPack TransQuantParamV2",
     "its least legal call is too large for this test": "FusedFloydAttention FusedFloydAttentionGrad"
     " Compressor DenseLightningIndexerGradKLLoss SparseLightningIndexerGradKLLoss LightningIndexerGrad"
     " NsaSelectedAttention NsaSelectedAttentionGrad NsaSelectedAttentionInfer"
-    " QuantFlashAttentionScore",
+    " QuantFlashAttentionScore MhcPreBackward MhcPreSinkhorn",
     "it runs only on chips that saturate": "TransConvolutionWeight"
     " SwinAttentionScoreQuant InstanceNorm BidirectionLSTM BidirectionLSTMV2",
     "the floats are scales, chances or a spread, which must be numbers": "AmpUpdateScale AscendAntiQuant QuantMatmulV3"

@@ -57,6 +57,8 @@ class Oracle:
         return number(argument) if isinstance(argument, Scalar) else argument
 
     def array(self, values):
+        if not values.size:
+            return torch.empty(values.shape, dtype=self.dtype(values.dtype))
         as_bytes = torch.from_numpy(values.reshape(-1).view(np.uint8).copy())  # torch cannot read NumPy's BF16
         return as_bytes.view(self.dtype(values.dtype)).reshape(values.shape)
 
