@@ -27,6 +27,7 @@ NOT_CAUGHT = {
     " InplaceUniformTensor InplaceRandomWithoutFromTo InplaceRandomWithoutFromToTensor SimThreadExponential",
     "the page rules them out": "Logdet Slogdet MaxPool2dWithMaskBackward TopKTopPSample TopKTopPSampleV2"
     " MaxPool2dWithIndicesBackward MaxPool2dWithMask MoeInitRoutingV3"
+    " MoeInitRoutingV4 KvRmsNormRopeCache KvRmsNormRopeCacheV2"
     " ClippedSwigluGrad TransQuantParamV3"
     " FusedCausalConv1d InplaceFusedCausalConv1d MaskedCausalConv1d MaskedCausalConv1dBackward"
     " SignBitsPack TransQuantParamV2",
@@ -43,6 +44,9 @@ NOT_CAUGHT = {
     "no page gives a level to such a factor or product": "BatchMatmulQuant QuantMatmulActivationQuantWeightNz"
     " QuantMatmulDequant RotateQuant",
     "the floats stand for FLOAT4 values, which are all numbers": "ConvertWeightToINT4Pack",
+    "tokens may be quantized, and no page gives them a level": "DequantRopeQuantKvcache MoeInitRoutingQuant"
+    " MoeInitRoutingQuantV2 MoeTokenPermuteV2 QkvRmsNormRopeCache QkvRmsNormRopeCacheWithKScale"
+    " IndexerQuantCache KvCompressEpilog",
     "draws about such a mean have no moments": "NormalTensorFloat NormalTensorTensor",
     "no page gives them a level or a bin": "AscendQuant AscendQuantV3 Quantize RmsNormQuant Histc"
     " LayerNormQuant QuantizedBatchNorm",
@@ -59,7 +63,7 @@ NOT_CAUGHT = {
     "libraries refuse such a matrix, or differ on what it spoils": "Inverse LinalgCholesky LinalgQr Qr Svd",
     "no page says where NaN sorts, or whether two are equal": "MoeGatingTopK MoeGatingTopKSoftmax SearchSorteds"
     " LightningIndexer LightningIndexerV2 QuantLightningIndexer QuantLightningIndexerV2"
-    " MoeGatingTopKSoftmaxV2 Unique Unique2 UniqueConsecutive UniqueDim",
+    " MoeGatingTopKSoftmaxV2 MoeGatingTopKV2 MoeFusedTopk Unique Unique2 UniqueConsecutive UniqueDim",
     "the saved distances would not be those of the inputs": "CdistBackward",
     "it gets them, but 0 gives the same truth in nearly every call": "Equal IsInScalarTensor IsInTensorScalar",
     "generated calls seldom hold floats, so a test below has its own": "ArgMin Bincount",

@@ -66,7 +66,9 @@ def test_static_quantization_of_routed_tokens_is_legal_and_computed(catalog):
 
 
 def test_a_mode_without_golden_values_breaks_no_rule_of_the_definition(catalog):
-    call = Call("aclnnMoeInitRoutingV3", "A5", routing("BF16", out_dtype="FLOAT8_E5M2", quant_mode=2))
+    x, cache = tensor(2, 1, 32, dtype="BF16"), tensor(1, 16, 1, 32, dtype="BF16")
+    arguments = (x, cache, tensor(2, dtype="INT32"), x, cache, None, None, None, "Norm", "Nct", (96, 96), (32, 64))
+    call = Call("aclnnScatterPaKvCache", "A2", arguments)
     judgement = catalog.judge(call)
     assert "definition" not in [rule.origin for rule in (*judgement.broken, *judgement.doubts)]
     assert not catalog.definition(call.api).can_compute(call)

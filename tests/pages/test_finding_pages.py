@@ -91,3 +91,10 @@ def test_a_misspelt_api_gets_a_suggestion(tmp_path):
 def test_a_page_past_the_limit_is_refused_unread(tmp_path):
     with pytest.raises(InputError, match="past the limit"):
         Pages([write(tmp_path / "a.md", page() + " " * index.MAX_PAGE_BYTES)])
+
+
+def test_a_prototype_that_opens_a_block_of_code_needs_no_return_type(tmp_path):
+    prototype = "aclnnBlendGetWorkspaceSize(uint32_t k, uint64_t* workspaceSize, aclOpExecutor** executor)"
+    text = f"# aclnnBlend\n```Cpp\n{prototype}\n```"
+    (param,) = Pages([write(tmp_path / "aclnnBlend.md", text)]).contract("aclnnBlend").params
+    assert (param.name, param.kind) == ("k", "uint32")

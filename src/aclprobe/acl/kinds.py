@@ -17,6 +17,7 @@ Kind = Literal[
     "int32",
     "int8",
     "uint64",
+    "uint32",
     "float",
     "double",
 ]
@@ -44,13 +45,15 @@ C_TYPES: dict[Kind, CType] = {
     "int32": CType("int32_t", dtype="INT32"),
     "int8": CType("int8_t", dtype="INT8"),
     "uint64": CType("uint64_t", dtype="UINT64"),
+    "uint32": CType("uint32_t", dtype="UINT32"),
     "float": CType("float", dtype="FLOAT"),
     "double": CType("double", dtype="DOUBLE"),
 }
 POINTER_KINDS = frozenset(kind for kind, c_type in C_TYPES.items() if c_type.declaration.endswith("*"))
 LIST_KINDS = frozenset(kind for kind, c_type in C_TYPES.items() if c_type.element)
 TENSOR_KINDS: frozenset[Kind] = frozenset({"tensor", "tensor_list"})
-INTEGER_KINDS: frozenset[Kind] = frozenset({"int64", "int32", "int8", "uint64"})
+UNSIGNED_KINDS: frozenset[Kind] = frozenset({"uint64", "uint32"})
+INTEGER_KINDS: frozenset[Kind] = UNSIGNED_KINDS | {"int64", "int32", "int8"}
 
 _KIND_OF_DECLARATION: dict[str, Kind] = {c_type.declaration: kind for kind, c_type in C_TYPES.items()}
 _KIND_OF_DECLARATION |= {"int": "int32", "op::DataType": "dtype"}

@@ -20,7 +20,7 @@ MAX_PAGE_BYTES = 4 << 20  # the largest real page has 150 kB
 
 # A clone's folders that hold no released page. They are skipped only below the path that was given.
 _SKIPPED = frozenset({"experimental", "examples", "tests", "op_kernel", "op_host", "op_api", "build", "third_party"})
-_DECLARED = re.compile(rb"aclnnStatus\s+(aclnn\w{1,100}?)GetWork[sS]paceSize")
+_DECLARED = re.compile(rb"(?:aclnnStatus|```\w{0,9})\s+(aclnn\w{1,100}?)GetWork[sS]paceSize")
 _PARAMETERS_HEADING = re.compile(r"^#+\s*\**(?:aclnn\w+GetWork[sS]paceSize|参数说明|Parameters)", re.M)
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from aclprobe.acl.call import Argument, Call, Scalar, Tensor, tensors_of
 from aclprobe.acl.dtypes import DTYPES
 from aclprobe.acl.formats import IMPLIED_RANK
-from aclprobe.acl.kinds import INTEGER_KINDS, POINTER_KINDS, TENSOR_KINDS
+from aclprobe.acl.kinds import INTEGER_KINDS, POINTER_KINDS, TENSOR_KINDS, UNSIGNED_KINDS
 from aclprobe.acl.storage import dense_tensor, with_format
 from aclprobe.contract.judge import Judge
 from aclprobe.rules.language import params_in
@@ -193,8 +193,8 @@ class Variations:
         bounds = self.hints.near_bounds(position)
         whole = list(dict.fromkeys(map(int, bounds)))
         if kind in INTEGER_KINDS:
-            limit = {"int8": 1 << 7, "int32": 1 << 31}.get(kind, 1 << 63)
-            yield from (value for value in whole if (0 if kind == "uint64" else -limit) <= value < limit)
+            limit = {"int8": 1 << 7, "int32": 1 << 31, "uint32": 1 << 32}.get(kind, 1 << 63)
+            yield from (value for value in whole if (0 if kind in UNSIGNED_KINDS else -limit) <= value < limit)
         elif kind in ("float", "double"):
             yield from map(float, bounds)
         elif kind == "bool":

@@ -12,7 +12,8 @@ from aclprobe.pages.markup.blocks import without_conflicts
 
 MAX_PARAMS = 256
 
-_PHASE_ONE = re.compile(r"aclnnStatus\s+(aclnn\w+?)GetWork[sS]paceSize\s*[(（]([^()（）`]*)[)）]", re.A)
+# At the start of a block of code, the return type may be missing.
+_PHASE_ONE = re.compile(r"(?:aclnnStatus|```\w{0,9})\s+(aclnn\w+?)GetWork[sS]paceSize\s*[(（]([^()（）`]*)[)）]", re.A)
 _COMMENT = re.compile(r"//[^\n]*|/\*.{0,400}?\*/", re.S)
 _DECLARATION = re.compile(r"(.*[\s*])(\w+)", re.A | re.S)
 

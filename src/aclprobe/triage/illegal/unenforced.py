@@ -10,7 +10,7 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from aclprobe.acl.call import Argument, Call, Scalar, Tensor
-from aclprobe.acl.kinds import INTEGER_KINDS
+from aclprobe.acl.kinds import INTEGER_KINDS, UNSIGNED_KINDS
 from aclprobe.acl.storage import dense
 from aclprobe.contract.model import ALWAYS, Rule
 from aclprobe.results.complexity import complexity
@@ -261,7 +261,7 @@ def _usual_mistakes(oracle: RuleOracle, call: Call) -> Iterator[Call]:
     contract = oracle.session.contract
     for name in oracle.session.params_in(oracle.rule.holds)[:1]:
         position = contract.position(name)
-        if contract.params[position].kind in INTEGER_KINDS - {"uint64"}:
+        if contract.params[position].kind in INTEGER_KINDS - UNSIGNED_KINDS:
             yield from filter(None, (adjusted(oracle, call, {position: value}) for value in _USUAL_MISTAKES))
 
 
