@@ -31,6 +31,8 @@ UNDEFINED = _enumerator("UNDEFINED", 28)
 DTYPE = {name: _enumerator(name, dtype.code) for name, dtype in DTYPES.items()} | {"DT_UNDEFINED": UNDEFINED}
 FORMAT = {name: _enumerator(name, code) for name, code in FORMATS.items()}
 PRIVATE = tuple(FORMAT[name] for name in PRIVATE_FORMATS)
+# A generated entry point gives these to its tiling as ND. So it does DHWCN, which no caller of aclnn can pass.
+LIKE_ND = tuple(FORMAT[name] for name in ("NCL", "NCHW", "NHWC", "NCDHW"))
 _DTYPE_NAME = {int(code): name for name, code in DTYPE.items()}
 FLOATS, COMPLEXES = (
     tuple(DTYPE[name] for name, dtype in DTYPES.items() if dtype.kind == kind) for kind in ("float", "complex")
@@ -54,7 +56,7 @@ _CONSTANTS: dict[str, object] = {
     **dict.fromkeys(("ACL_SUCCESS", "GRAPH_SUCCESS", "OK", "EOK", "RT_ERROR_NONE", "HCCL_SUCCESS", "SUCCESS"), 0),
     **{f"DIM_{number}": number for number in range(17)},
     **dict.fromkeys(("DT_UNDEFINED", "ACL_DT_UNDEFINED"), UNDEFINED),
-    **{name: name for name in ("REQUIRED", "OPTIONAL", "DYNAMIC")},
+    **{name: name for name in ("REQUIRED", "OPTIONAL", "DYNAMIC", "STRICT")},
     "ASCEND910_95": 3,
     "KIRINX90": 10,
     "KIRIN9030": 11,

@@ -39,8 +39,11 @@ class OpDef(Native):
     stack: CallStack  # gives the line at which each parameter is declared
     slots: dict[str, dict[str, OpParam]] = field(default_factory=lambda: {"Input": {}, "Attr": {}, "Output": {}})
     configs: dict[str, "OpDef"] = field(default_factory=dict)
+    keeps_formats: bool = False  # it asks the framework to match formats strictly
 
     def method(self, name: str, args: list[Value]) -> Value:
+        if name == "FormatMatchMode":
+            self.keeps_formats = args == ["STRICT"]
         if name in self.slots and args and isinstance(args[0], str):
             # A copy, since a config that was added before may hold the parameter too.
             known = self.slots[name].get(args[0]) or OpParam(args[0], self.stack.frame.site)
@@ -78,7 +81,8 @@ def read_definition(machine: Machine, own: Class) -> OpDef:
     state = machine.state
     definition = OpDef(state.stack)
     machine.natives["OpAICoreConfig"] = lambda _: OpDef(state.stack)
-    machine.natives |= {name: partial(definition.method, name) for name in (*definition.slots, "AICore")}
+    methods = (*definition.slots, "AICore", "FormatMatchMode")
+    machine.natives |= {name: partial(definition.method, name) for name in methods}
     with state.stack.entering(Frame(own.module)):
         state.path.conditions = ()
         machine.construction.construct(Type(own.name, scopes=own.scopes[:-1]), [own.name])

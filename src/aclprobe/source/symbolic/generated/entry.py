@@ -85,7 +85,9 @@ def follow_generated(machine: Machine, own: Class, api: str, args: list[Value]) 
     # The framework skips tiling when every output is empty.
     written = [element_count(value) for value, _ in context.outputs if value is not None]
     state.path.assume(any_of([binary("!=", count, 0) for count in written]) if written else True)
+    state.tensors.read_as_nd = () if definition.keeps_formats else platform.LIKE_ND
     result = follow_tiling(machine, own, context)
+    state.tensors.read_as_nd = ()
     if type(result) is Fallible:
         failures += [FailureExit(f.check, INNER_TILING_ERROR, f.check.site) for f in result.failures if f.value != 0]
         result = result.otherwise

@@ -2,6 +2,7 @@
 
 import re
 
+from aclprobe.acl.statuses import INNER_NULLPTR
 from aclprobe.source.cpp.modules import Function, Project
 from aclprobe.source.symbolic import terms
 from aclprobe.source.symbolic.checks import Fallible
@@ -33,8 +34,11 @@ def infer_shape(machine: Machine, call: LibraryCall) -> Value:
     before = [state.tensors.attribute(output, "shape") for output in outputs]
     cells = [state.cells.new(() if is_op(shape, "opaque") else shape) for shape in before]
     context = ShapeContext(state, TilingContext(call.nodes[0][2], inputs, [], list(args.get("OP_ATTR", ()))), cells)
-    writes = len(state.cells.written)
+    writes, earlier = len(state.cells.written), len(state.recorder.fatal)
     status = machine.invoker.invoke(function, [context])
+    for unread in state.recorder.fatal[earlier:]:
+        if not unread.check.crash:
+            unread.value = INNER_NULLPTR  # whatever this code refuses, the l0op function returns null
     # An unknown status means that the context went to code that was not followed, which may write any shape.
     is_followed = terms.is_known(last := status.otherwise if type(status) is Fallible else status) or is_op(last, "if")
     for output, cell in zip(outputs, cells, strict=True):

@@ -10,6 +10,7 @@ from aclprobe.source.symbolic import terms
 from aclprobe.source.symbolic.interpreter.construction import Construction, Natives
 from aclprobe.source.symbolic.interpreter.idioms import IDIOMS
 from aclprobe.source.symbolic.interpreter.invoker import Invoker
+from aclprobe.source.symbolic.interpreter.iterators import written_by
 from aclprobe.source.symbolic.interpreter.lvalues import Lvalues
 from aclprobe.source.symbolic.interpreter.names import Names
 from aclprobe.source.symbolic.interpreter.overloads import best_overload
@@ -87,6 +88,8 @@ class Calls:
             result = self._construction.construct(Type(name, template, scopes=syntax.parts_of(scope)), values, args)
         if result is not NotImplemented:
             return result
+        for iterator in written_by(name, args):
+            self._lvalues.forget_members(iterator, values)
         # A method whose body was not found can read the whole object.
         this = self._state.stack.frame.this
         owner = this if this and _may_be_method(this, scope, name) else None

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from aclprobe.source.cpp.modules import Function
 from aclprobe.source.cpp.syntax import UNREAD, Syntax, Variable
 from aclprobe.source.symbolic.checks import Conditions, Fallible
+from aclprobe.source.symbolic.interpreter.iterators import sequence_behind
 from aclprobe.source.symbolic.interpreter.lvalues import Lvalues
 from aclprobe.source.symbolic.interpreter.names import Names
 from aclprobe.source.symbolic.interpreter.walker import Walker
@@ -21,6 +22,7 @@ class Invoker:
         self._project = state.project
         self._path = state.path
         self._stack = state.stack
+        self._cells = state.cells
         self._walker = walker
         self._names = names
         self._lvalues = lvalues
@@ -62,9 +64,18 @@ class Invoker:
                     self._names.define_reference(str(param.name), cell)
                 else:
                     self._names.define(param, values[at] if at < len(values) else self._default(frame.function, at))
+            pointers = [
+                (node, frame.scopes[-1][str(param.name)])
+                for param, node in zip(callee.params, nodes, strict=False)
+                if param.type.pointer and not param.type.const and sequence_behind(node)
+            ]
+            writes = len(self._cells.written)
             if before_body is not None:
                 before_body()
             self._walker.run(body)
+        for node, cell in pointers:  # such as `sizes.data()`, of which the function has written a copy
+            if cell in self._cells.written[writes:]:
+                self._lvalues.forget_members(node, [cell.value])
         return _result(frame, self._path.conditions)
 
     def _references(

@@ -9,6 +9,7 @@ from aclprobe.source.symbolic import containers, terms
 from aclprobe.source.symbolic.arithmetic import binary, signed
 from aclprobe.source.symbolic.checks import Fallible
 from aclprobe.source.symbolic.interpreter.conversions import Conversions
+from aclprobe.source.symbolic.interpreter.iterators import is_inserter, sequence_behind
 from aclprobe.source.symbolic.interpreter.names import Names
 from aclprobe.source.symbolic.interpreter.walker import Walker
 from aclprobe.source.symbolic.state.state import PassState
@@ -74,6 +75,8 @@ class Lvalues:
         elif target[0] == "call" and target[1][:3] == ("name", "std", "get") and target[2] and not self.cell(target):
             position = self._walker.value(syntax.expression_in(target[1][3]))
             self.write(("index", target[2][0], ("constant", position)), value)
+        elif target[0] in ("index", "*") and sequence_behind(target[1]):
+            self.forget_members(target[1], [plain(value)])
         elif target[0] == "index":
             (members, owner), position = self.receiver(target[1]), signed(self._walker.value(target[2]))
             self.write(owner, containers.stored(members, position, plain(value)))
@@ -81,6 +84,15 @@ class Lvalues:
             self._cells.store(cell, self._conversions.convert(value, cell.type) if type(value) is tuple else value)
         elif target[0] == "member" and terms.is_op(whole := self._walker.value(target[1]), "opaque"):
             self.write(target[1], opaque(reads((whole, plain(value)))))  # an object of unknown type now holds it
+
+    def forget_members(self, iterator: Syntax, sources: Sequence[Value]) -> None:
+        """After a write through an iterator, the members of its sequence are unknown. Only an inserter adds any."""
+        if (sequence := sequence_behind(iterator)) is None:
+            return
+        members, owner = self.receiver(sequence)
+        unknown = opaque(reads((members, *sources)))
+        keeps_length = (type(members) is tuple or terms.is_array(members)) and not is_inserter(iterator)
+        self.write(owner, containers.padded((), terms.length(members), unknown) if keeps_length else unknown)
 
     def pass_to_unknown(self, values: Sequence[Value], nodes: Sequence[Syntax], owner: Value = None) -> Value:
         """The result of calling code that cannot be followed, with the arguments `nodes` whose values are `values`.

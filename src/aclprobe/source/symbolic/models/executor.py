@@ -3,6 +3,7 @@
 from aclprobe.source.symbolic import containers, platform, terms
 from aclprobe.source.symbolic.checks import Launch
 from aclprobe.source.symbolic.models.call import LibraryCall, LibraryModel, irrelevant, taking, taking_at_least
+from aclprobe.source.symbolic.models.tensors import is_format
 from aclprobe.source.symbolic.terms import Value, is_op, opaque, reads, tensor
 
 
@@ -10,14 +11,8 @@ def _is_dtype(value: Value) -> bool:
     if is_op(value, "if"):
         return _is_dtype(value.args[1]) or _is_dtype(value.args[2])
     if type(value) is platform.Enumerator:
-        return not _is_format(value)
+        return not is_format(value)
     return any(is_op(value, op) for op in ("dtype", "dtype named", "promote"))
-
-
-def _is_format(value: Value) -> bool:
-    if type(value) is platform.Enumerator:
-        return platform.FORMAT.get(value.name) is value or value.name.startswith("FORMAT_")
-    return is_op(value, "format")
 
 
 def _allocate_tensor(call: LibraryCall) -> Value:
@@ -26,7 +21,7 @@ def _allocate_tensor(call: LibraryCall) -> Value:
     unknown = opaque(reads(tuple(given)))
     if given and type(given[0]) is tuple and len(given[0]) == 1 and terms.is_array(given[0][0]):  # `{shape}`
         given[0] = given[0][0]
-    if len(given) == 3 and (_is_dtype(given[0]) or _is_format(given[1])):  # the dtype may be a number that was cast
+    if len(given) == 3 and (_is_dtype(given[0]) or is_format(given[1])):  # the dtype may be a number that was cast
         return new(unknown, given[0], given[1])
     if len(given) in (2, 3) and _is_dtype(given[1]) and not is_op(given[0], "opaque"):
         return new(given[0], given[1], given[2] if len(given) == 3 else platform.FORMAT["ND"])

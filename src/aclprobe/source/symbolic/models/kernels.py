@@ -67,11 +67,19 @@ def _unsqueeze(call: LibraryCall) -> Value:
 
 
 def _reformat(call: LibraryCall) -> Value:
-    """It fails for a rank that the format does not have; ND has all. With no executor, it changes its input."""
-    fails = all_of((binary("!=", call.values[1], platform.FORMAT["ND"]), opaque(reads(call.values[0]))))
-    if len(call.values) == 2 or call.values[2] is None:
-        call.state.tensors.set_attribute(call.values[0], "format", call.values[1])
-    return _like_input(call, fails, format=call.values[1])
+    """It fails for a rank that the format does not have; ND has all.
+
+    With an executor it makes a dense view. With none it changes its input and returns it, strides and all.
+    """
+    given, format_ = call.values[:2]
+    fails = all_of((binary("!=", format_, platform.FORMAT["ND"]), opaque(reads(given))))
+    if len(call.values) > 2 and call.values[2] is not None:
+        return _like_input(call, fails, format=format_, strides=make("dense strides", call.attribute(0, "shape")))
+    call.state.tensors.set_formats(given, format_)
+    if fails is False:
+        return given
+    layout = {name: call.attribute(0, name) for name in ("strides", "offset", "contiguous")}
+    return _like_input(call, fails, format=format_, **layout)
 
 
 FUNCTIONS: dict[str, LibraryModel] = {

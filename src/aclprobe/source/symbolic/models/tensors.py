@@ -1,7 +1,7 @@
 """Models of the methods of aclTensor, aclScalar and the acl arrays."""
 
 from aclprobe.acl.statuses import PARAM_NULLPTR
-from aclprobe.source.symbolic import containers
+from aclprobe.source.symbolic import containers, platform
 from aclprobe.source.symbolic.arithmetic import binary, size
 from aclprobe.source.symbolic.models.call import LibraryCall, LibraryModel, irrelevant, taking
 from aclprobe.source.symbolic.terms import Value, attribute, choose, is_null, is_op, make
@@ -16,12 +16,26 @@ _ACCESSORS |= {"StorageShape": "storage", "ViewFormat": "view format", "Original
 _ACCESSORS |= dict.fromkeys(("OriginalShape", "OriginShape"), "original shape")
 
 
+def is_format(value: Value) -> bool:
+    if is_op(value, "if"):
+        return is_format(value.args[1]) or is_format(value.args[2])
+    if type(value) is platform.Enumerator:
+        return platform.FORMAT.get(value.name) is value or value.name.startswith("FORMAT_")
+    return is_op(value, "format")
+
+
+def _as_nd(format_: Value, like_nd: tuple[Value, ...]) -> Value:
+    return choose(containers.contains(like_nd, format_), platform.FORMAT["ND"], format_)
+
+
 def _getter(name: str) -> LibraryModel:
     def model(call: LibraryCall) -> Value:
         if len(call.values) != 1:
             return NotImplemented
         # Tiling reads in two steps, as in `tensor->GetShape().GetStorageShape()`. The first already gave the value.
         [owner] = call.values
+        if name.endswith("format") and (like_nd := call.state.tensors.read_as_nd):
+            return owner if is_format(owner) else _as_nd(call.attribute(0, "format"), like_nd)
         if is_op(owner, "shape") or is_op(owner, "format") or type(owner) is tuple:
             return call.state.tensors.storage_of(owner) if name == "storage" else owner
         return call.attribute(0, name)

@@ -86,6 +86,7 @@ class TensorStore:
         self.blocked = 0  # the mask of the parameters that may have a blocked format
         # Those that the page says so of. Tiling reads every size from the storage shape, so only these count there.
         self.documented_blocked = 0
+        self.read_as_nd: tuple[Value, ...] = ()  # the formats that the code being followed gets as ND
 
     def attribute(self, tensor: Value, name: str) -> Value:
         """Beside those of terms: "storage" is the storage shape, and "data" the array that a tensor was made from."""
@@ -153,6 +154,11 @@ class TensorStore:
             implied = self._made_under.get(tensor, frozenset())
             since_made = [test for test in self._path.conditions if test not in implied or test.op == "opaque"]
             self.changed[key, name] = choose(all_of((*since_made, when)), value, self.attribute(tensor, name))
+
+    def set_formats(self, tensor: Value, value: Value) -> None:
+        """The view's and the original format follow that of the storage, unless the code has set them."""
+        for name in sorted({"format"} | {name for _, name in self.changed if name.endswith(" format")}):
+            self.set_attribute(tensor, name, value)
 
     def new(self, shape: Value, dtype: Value, format_: Value, missing: Value = False, **others: Value) -> Value:
         made = terms.tensor(shape, dtype, format_, missing, **others)
