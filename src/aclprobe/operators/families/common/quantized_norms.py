@@ -50,13 +50,17 @@ def by_given_scale(y: Normed, scale: Any, zero: Any, divide: bool, call: NamedCa
 
 
 def by_own_scale(y: Normed, smooth: Any, dtype: str, call: NamedCall) -> tuple[Any, Any]:
-    """The levels and the scales. A level has the error of its value and that of the row's peak."""
     y = y.times(flat(smooth))
     if not y.values.size:
         return None, None
-    sizes, error = np.abs(y.values), y.error(call)
+    return by_row_peaks(y.values, y.error(call), held_as(dtype))
+
+
+def by_row_peaks(values: Any, error: Any, dtype: str) -> tuple[Any, Any]:
+    """The levels and the scales. A level has the error of its value and that of the row's peak."""
+    sizes = np.abs(values)
     peaks, peak_error = sizes.max(-1, keepdims=True), error.max(-1, keepdims=True)
-    levels, scales, _ = dynamically(y.values, held_as(dtype), np.nan_to_num(error / sizes) + peak_error / peaks)
+    levels, scales, _ = dynamically(values, dtype, np.nan_to_num(error / sizes) + peak_error / peaks)
     scales.slack = np.where(peaks > 0, scales.values * peak_error / peaks, np.inf)
     return levels, scales
 

@@ -9,9 +9,9 @@ from aclprobe.acl.storage import codes_of, rounded
 from aclprobe.operators import Levels, Loose, NamedCall, data, op
 from aclprobe.operators.families.common.blocks import blocks_along
 from aclprobe.operators.families.common.microscaling import MX_BLOCK, MxMode, mx_blocks
+from aclprobe.operators.families.common.pages import by_token, distinct_slots
 from aclprobe.operators.families.common.quantizing import quantized, value_range
-from aclprobe.operators.families.language_models._pages import by_token, distinct_slots
-from aclprobe.operators.families.language_models._rotation import spliced
+from aclprobe.operators.families.common.rotation import spliced
 from aclprobe.operators.samples import Sample
 from aclprobe.operators.tolerance import FLOAT32_NOISE
 

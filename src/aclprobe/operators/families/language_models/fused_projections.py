@@ -7,8 +7,8 @@ import numpy as np
 from aclprobe.acl.call import Tensor
 from aclprobe.operators import Loose, NamedCall, data, op
 from aclprobe.operators.families.common.layers import given, rounding_of, shaped
-from aclprobe.operators.families.language_models._pages import by_piece, by_token, distinct_slots, for_cache, nz_lane
-from aclprobe.operators.families.language_models._rotation import ANGLES, angles_from_table, normed_and_rotated, rotated
+from aclprobe.operators.families.common.pages import by_piece, by_token, distinct_slots, for_cache, nz_lane
+from aclprobe.operators.families.common.rotation import ANGLES, angles_from_table, normed_and_rotated, rotated
 from aclprobe.operators.samples import Sample
 
 _HEAD_SIZE = 128

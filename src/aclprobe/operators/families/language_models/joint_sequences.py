@@ -7,7 +7,7 @@ import numpy as np
 from aclprobe.acl.call import Tensor
 from aclprobe.operators import Loose, NamedCall, data, op
 from aclprobe.operators.families.common.layers import rounding_of, shaped
-from aclprobe.operators.families.language_models._rotation import ANGLES, rearranged, rotated, rotated_back, spliced
+from aclprobe.operators.families.common.rotation import ANGLES, rearranged, rotated, rotated_back, spliced
 from aclprobe.operators.samples import Sample
 
 _LAYER_NORMS, _AFFINE = (1, 2), (2, 4)  # 3 and 4 are RMS norms

@@ -7,8 +7,7 @@ import numpy as np
 
 from aclprobe.acl.call import Tensor
 from aclprobe.operators import Loose, NamedCall, data, op
-from aclprobe.operators.families.common.rms import rms_normed
-from aclprobe.operators.families.language_models._pages import (
+from aclprobe.operators.families.common.pages import (
     SlotLayout,
     by_piece,
     by_token,
@@ -16,7 +15,8 @@ from aclprobe.operators.families.language_models._pages import (
     for_cache,
     nz_lane,
 )
-from aclprobe.operators.families.language_models._rotation import ANGLES, rearranged, rotated, spliced
+from aclprobe.operators.families.common.rms import rms_normed
+from aclprobe.operators.families.common.rotation import ANGLES, rearranged, rotated, spliced
 from aclprobe.operators.samples import Sample
 
 _BY_TOKEN, _BY_BLOCK = ("PA", "PA_BNSD", "PA_NZ"), ("PA_BLK_BNSD", "PA_BLK_NZ")

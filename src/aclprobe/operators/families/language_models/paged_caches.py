@@ -7,7 +7,7 @@ import numpy as np
 
 from aclprobe.acl.call import Tensor
 from aclprobe.operators import CLOSE, MOVED, Leading, NamedCall, data, op
-from aclprobe.operators.families.language_models._pages import SlotLayout, by_piece, by_token, distinct_slots, nz_lane
+from aclprobe.operators.families.common.pages import SlotLayout, by_piece, by_token, distinct_slots, nz_lane
 from aclprobe.operators.samples import Sample
 
 _COMPRESSIONS = ("Alibi", "Rope", "Omni")

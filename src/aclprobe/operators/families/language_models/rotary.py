@@ -8,7 +8,7 @@ import numpy as np
 from aclprobe.acl.call import Tensor
 from aclprobe.operators import Loose, NamedCall, data, op
 from aclprobe.operators.families.common.layers import rounding_of, shaped, summed_to
-from aclprobe.operators.families.language_models._rotation import (
+from aclprobe.operators.families.common.rotation import (
     ANGLES,
     MODES,
     alternating_axes,

@@ -7,9 +7,9 @@ import numpy as np
 from aclprobe.acl.call import Tensor
 from aclprobe.operators import Loose, NamedCall, data, op
 from aclprobe.operators.families.common.layers import rounding_of, shaped
+from aclprobe.operators.families.common.pages import by_piece, distinct_slots
 from aclprobe.operators.families.common.quantizing import quantized, value_range
-from aclprobe.operators.families.language_models._pages import by_piece, distinct_slots
-from aclprobe.operators.families.language_models._rotation import (
+from aclprobe.operators.families.common.rotation import (
     ANGLES,
     angles_from_table,
     normed_and_rotated,

@@ -6,7 +6,7 @@ import numpy as np
 
 from aclprobe.acl.call import Tensor
 from aclprobe.operators import NamedCall, Sample, data
-from aclprobe.operators.families.linear_attention._sequences import drawn_lengths
+from aclprobe.operators.families.common.sequences import drawn_lengths
 
 BATCH = "(x.shape[0] if x.rank == 3 else starts.numel - 1)"
 STATE_RULES = [

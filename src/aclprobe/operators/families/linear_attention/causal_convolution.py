@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from aclprobe.acl.call import Tensor
+from aclprobe.acl.dtypes import integer_range
 from aclprobe.operators import SUM, Loose, NamedCall, Sample, data, op
 from aclprobe.operators.families.common.curves import swish
 from aclprobe.operators.families.common.layers import given
+from aclprobe.operators.families.common.sequences import MOST_DRAFTS, drawn_up_to, spans
 from aclprobe.operators.families.linear_attention._convolving import (
     BATCH,
     STATE_RULES,
@@ -16,7 +18,6 @@ from aclprobe.operators.families.linear_attention._convolving import (
     sequence_starts,
     state_call,
 )
-from aclprobe.operators.families.linear_attention._sequences import MOST_DRAFTS, drawn_up_to, spans
 
 
 def _with_state(x: Any, weight: Any, states: Any, bias: Any, starts: Any, lines: Any, **more: Any) -> tuple[Any, Any]:
@@ -45,7 +46,9 @@ def _with_state(x: Any, weight: Any, states: Any, bias: Any, starts: Any, lines:
 
 def _lines(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
     lines = data.indices("states.shape[0]", unique=True)(draw, tensor, call)
-    lines[1:][draw.rng.random(lines.size - 1) < 0.2] = call.skipped
+    least, greatest = integer_range(tensor.dtype)
+    if least <= call.skipped <= greatest:
+        lines[1:][draw.rng.random(lines.size - 1) < 0.2] = call.skipped
     return lines
 
 

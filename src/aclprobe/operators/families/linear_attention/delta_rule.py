@@ -8,8 +8,8 @@ import numpy as np
 from aclprobe.acl.call import Tensor
 from aclprobe.operators import NamedCall, Sample, Tolerance, data, op
 from aclprobe.operators.families.common.layers import given
+from aclprobe.operators.families.common.sequences import MOST_DRAFTS, drawn_lengths, drawn_up_to, spans
 from aclprobe.operators.families.linear_attention._delta import DELTA_DATA, of_chunks
-from aclprobe.operators.families.linear_attention._sequences import MOST_DRAFTS, drawn_lengths, drawn_up_to, spans
 
 _CHUNK = 64
 

@@ -8,6 +8,7 @@ import numpy as np
 from aclprobe.acl.call import Tensor
 from aclprobe.operators import Loose, NamedCall, Sample, data, op
 from aclprobe.operators.families.common.layers import rounding_of
+from aclprobe.operators.families.common.sequences import MOST_DRAFTS, drawn_up_to, spans
 from aclprobe.operators.families.linear_attention._convolving import (
     BATCH,
     STATE_RULES,
@@ -16,7 +17,6 @@ from aclprobe.operators.families.linear_attention._convolving import (
     sequence_starts,
     state_call,
 )
-from aclprobe.operators.families.linear_attention._sequences import MOST_DRAFTS, drawn_up_to, spans
 
 _TAPS = 3
 _BLOCK_ARGUMENTS = ("firstBlock", "lastBlock", "stateBlock")
@@ -36,8 +36,9 @@ def _fused(call: NamedCall, **arguments: Any) -> tuple[Any, Any]:
         padded = padded[-(span.stop - span.start) - kept :]
         if args.stateBlock is not None:
             # Each block that the new tokens complete keeps the state at its end.
-            for block in range(args.firstBlock[sequence], args.lastBlock[sequence]):
-                end = (block - args.firstBlock[sequence] + 1) * args.blockSize - args.done[sequence] % args.blockSize
+            first, filled = int(args.firstBlock[sequence]), int(args.done[sequence]) % args.blockSize
+            for block in range(first, args.lastBlock[sequence]):
+                end = (block - first + 1) * args.blockSize - filled
                 states[args.lines[sequence, block], -kept:] = padded[end : end + kept]
         sums[span] = convolved(padded, args.weight)
         if args.clearsStart and args.done is not None:
@@ -93,14 +94,19 @@ def _done(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
     return (draw.fractions(tensor.shape) ** 2 * 2 * min(max(call.blockSize, 2), 1024)).astype(np.int64)
 
 
+def _done_so_far(draw: data.Draw) -> Any:
+    """In 64 bits, as the block size is."""
+    return draw.inputs["done"].astype(np.int64)
+
+
 _DATA: dict[str, data.Maker] = {
     "starts": sequence_starts("min(longest, x.shape[0])"),
     "lines": data.indices("states.shape[0]", unique=True),
     "accepted": _accepted,
     "done": _done,
-    "firstBlock": lambda draw, _, call: draw.inputs["done"] // call.blockSize,
-    "lastBlock": lambda draw, _, call: (draw.inputs["done"] + _lengths(draw, call) - 1) // call.blockSize,
-    "stateBlock": lambda draw, _, call: np.maximum(draw.inputs["done"] - 1, 0) // call.blockSize,
+    "firstBlock": lambda draw, _, call: _done_so_far(draw) // call.blockSize,
+    "lastBlock": lambda draw, _, call: (_done_so_far(draw) + _lengths(draw, call) - 1) // call.blockSize,
+    "stateBlock": lambda draw, _, call: np.maximum(_done_so_far(draw) - 1, 0) // call.blockSize,
 }
 _RULES = [
     *STATE_RULES,
