@@ -32,28 +32,37 @@ def stale(docs):
     return by_api
 
 
-def test_check_names_a_few_and_counts_many(docs, stale, tmp_path):
+@pytest.fixture(scope="module")
+def notices(docs, stale, catalog):
+    """All notices, by API. No bundled definition fits the invented prototype, and that is said too."""
+    own = Catalog(Sources(docs, None, None))
+    assert all(bool(own.definition_notices([api])) == bool(catalog.definition(api)) for api in stale)
+    return {api: stale[api] + own.definition_notices([api]) for api in stale}
+
+
+def test_check_names_a_few_and_counts_many(docs, stale, notices, tmp_path):
     options = {"target": "reference", "cases": 2, "jobs": 1, "docs": docs}
     first = next(iter(stale))
-    assert check(first, out=tmp_path / "one", **options).result.notices == stale[first]
-    (notice,) = check(*stale, out=tmp_path / "all", **options).result.notices
+    assert check(first, out=tmp_path / "one", **options).result.notices == notices[first]
+    notice, unfit = check(*stale, out=tmp_path / "all", **options).result.notices
+    assert unfit.key == "catalog.definition_does_not_fit"
     assert notice.values["count"] == len(stale) and first in notice and len(notice) < 500
 
 
-def test_explain_says_it_once_for_an_api(docs, stale):
-    api, (notice,) = next(iter(stale.items()))
-    assert explain(api, TENSOR, sources=Sources(docs, None, None)).notices == (notice,)
+def test_explain_says_it_once_for_an_api(docs, notices):
+    api, said = next(iter(notices.items()))
+    assert explain(api, TENSOR, sources=Sources(docs, None, None)).notices == tuple(said)
     calls = f"{json.dumps({'api': api, 'args': [TENSOR]})}\n" * 2
     ran = aclprobe("explain", "-", "--docs", docs, "--json", "--lang", "zh", input=calls)
-    assert [json.loads(line).get("notices") for line in ran.stdout.splitlines()] == [[notice], None]
-    assert ran.stderr == f"aclprobe: {notice.worded('zh')}\n"
+    assert [json.loads(line).get("notices") for line in ran.stdout.splitlines()] == [said, None]
+    assert ran.stderr.splitlines() == [f"aclprobe: {notice.worded('zh')}" for notice in said]
 
 
-def test_contracts_lists_those_of_named_apis_and_counts_the_rest(docs, stale):
+def test_contracts_lists_those_of_named_apis_and_counts_the_rest(docs, stale, notices):
     named = aclprobe("contracts", *stale, "--docs", docs, "--json")
-    assert named.stderr.splitlines() == [f"aclprobe: {notice}" for (notice,) in stale.values()]
+    assert named.stderr.splitlines() == [f"aclprobe: {notice}" for said in notices.values() for notice in said]
     every = aclprobe("contracts", "--docs", docs, "--json")
-    assert len(every.stderr.splitlines()) == 1
+    assert len(every.stderr.splitlines()) == 2  # one line on the corrections, and one on the definitions
     assert {line["api"] for line in map(json.loads, every.stdout.splitlines()) if line["stale_corrections"]} == set(
         stale
     )
