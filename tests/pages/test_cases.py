@@ -150,3 +150,33 @@ def test_a_table_of_combinations_may_have_a_column_of_modes():
 def test_advice_is_set_aside_unless_it_holds_a_demand(sentence, counted):
     rules, unread = read(constraints=f"- {sentence}。")
     assert (rules, len(unread)) == ([], counted)
+
+
+@pytest.mark.parametrize("shape", ["(B+1,)", "(⌈S/BlockSize⌉,)"])
+def test_a_shape_is_counted_if_no_rule_states_one_of_its_sizes(shape):
+    rules, unread = read({"biasOptional": {"shape": shape}})
+    assert rules == ["biasOptional.rank == 1"] and len(unread) == 1
+
+
+def test_a_size_whose_letters_are_known_is_not_counted():
+    assert read({"x": {"shape": "(B,)"}, "biasOptional": {"shape": "(B+1,)"}})[1] == []
+
+
+def test_a_letter_takes_its_value_from_the_column_of_shapes():
+    cells = {
+        "x": {"shape": "mode=0：(T,E)<br>mode=1：(B,T,E)"},
+        "y": {"shape": "mode=0：(T,R)<br>mode=1：(B,T,R)"},
+        "out": {"shape": "mode=0：(R,)"},
+    }
+    rules, _ = read(cells, "- 当mode为0时，x的shape为(T,R)。")
+    assert [each for each in rules if "out.shape" in each] == ["mode != 0 or out.shape[0] == y.shape[1]"]
+
+
+def test_a_demand_that_is_added_to_a_case_does_not_bind_other_calls():
+    rules, unread = read(constraints="layout为TND时，y必须是2维；若exact为true，x也必须是2维。")
+    assert (rules, unread) == (["layout != 'TND' or y.rank == 2"], ["若exact为true，x也必须是2维"])
+
+
+def test_the_other_cases_are_unclear_after_a_condition_in_steps():
+    sentence = "exact为true，dim不为0且mode为0时（y必传场景），biasOptional可选传入，其他场景biasOptional必须传入"
+    assert read(constraints=sentence) == ([], [sentence])

@@ -132,6 +132,9 @@ class _Compiler:
                 resolved += symbols.resolved(claim)
             except Unresolved:
                 self._mark_unread(claim)
+            else:
+                if symbols.leaves_out_a_size(claim):
+                    self._mark_unread(claim)
         return resolved
 
     def _is_a_rule(self, claim: Claim) -> bool:

@@ -33,6 +33,8 @@ _GOES_ON_WITH_A_CASE = re.compile(r"此时|这时|这种情况|[该此]场景")
 _NAMES_A_MISTAKE = re.compile(
     r"(?!.*(?:否则|不满足约束))(?:(?:若|如果|当).*报错(?:,其中.*)?|.*(?:返回\d{6}|执行异常|调用失败))"
 )
+# After "A，B且C时", the other cases may be all the others, or only those within A.
+_UNCLEAR_OTHER_CASES = re.compile(r"[^,且]+(?<!时),[^,]+且[^,]+时.*其[他余](?:场景|情况)")
 _ONLY_A_RISK = re.compile(r"否则可能|否则.{0,6}(?:精度|性能)")
 
 
@@ -47,6 +49,8 @@ def read_sentence(sentence: str, context: ClauseContext, earlier: list[Formula |
         return Reading(leftovers=[text])
     if context.mode != "violation" and _NAMES_A_MISTAKE.fullmatch(plain := in_plain_characters(sentence)):
         return Reading(leftovers=[plain], conditions=[None])
+    if _UNCLEAR_OTHER_CASES.match(in_plain_characters(sentence)):
+        return Reading(leftovers=[text], conditions=[None])
     context = replace(context, text=text)
     tokens = tokens_of(text, context.scope)
     if context.mode == "violation":

@@ -54,6 +54,7 @@ _SUBJECT = re.compile(
 )
 _LIST_OF_NULLS = re.compile(r"以下[入参数]{2}(?:为|须传)空[:：].")
 _HAS_A_CONDITION = re.compile(r"当(?!前)|若|如果|(?<!同)时|否则|\b(?:if|when|otherwise)\b", re.I)
+_ADDS_TO_A_CASE = re.compile(r"(?:若|如果).*[也还](?:必须|需|须|应|要)")  # "A时，传入x；若B，y也必须传入"
 _ALTERNATIVES = re.compile(r"任一|任意一|之一|any of|one of", re.I)
 
 
@@ -159,6 +160,7 @@ def _read_line(
         if sentence:
             # Within a case, a sentence without a condition may go on with the narrower case before it.
             goes_on = frame.condition is not None and bool(conditions) and not _HAS_A_CONDITION.search(sentence)
+            goes_on = goes_on or (bool(conditions) and _ADDS_TO_A_CASE.match(sentence) is not None)
             own = replace(frame, under_unread=True) if goes_on else frame
             conditions = _read(sentence, full_sentence, line, own, section, so_far, conditions).conditions or conditions
             frame = replace(frame, opens_description=False)

@@ -98,6 +98,14 @@ class Symbols:
             raise Unresolved
         return [replace(claim, formula=part) for part in parts if _can_apply(part)]
 
+    def leaves_out_a_size(self, claim: Claim) -> bool:
+        """Whether it demands a shape with a size that no rule states, such as B + 1 where no argument gives B."""
+        stated = claim.consequence
+        if not isinstance(stated, ShapePatterns) or stated.negated:
+            return False
+        sizes = {size for shape in stated.shapes for size in shape if not SYMBOL.fullmatch(size)}
+        return any(size == "?" or not (size in self._sizes or self._is_known(size)) for size in sizes)
+
     def _formulas(self, claim: Claim) -> list[Formula]:
         """A bound on a letter is put on the inputs if that can be done, and not on an output that shares the letter."""
         if str(claim.formula) == _SIZE_OF_A_HEAD:
