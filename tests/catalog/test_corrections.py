@@ -211,21 +211,30 @@ def test_for_an_audit_a_sentence_without_a_rule_stays_unread(small):
         assert (row in [sentence.line for sentence in contract.unread]) == is_unread
 
 
-def reordering(small, order):
+def mend_prototype(small, how):
     small.write_page(edition())
     evidence = 'kind = "overruling"\ncite = "The header."\ncite_zh = "头文件。"'
-    small.write_corrections(f'{evidence}\norder = {order}\nrests_on = ["{small.anchor(RIDDLE)}"]')
+    small.write_corrections(f'{evidence}\n{how}\nrests_on = ["{small.anchor(RIDDLE)}"]')
     return small.generate()
 
 
 def test_parameters_take_the_headers_order(small):
-    assert reordering(small, ["biasOptional", "x"]) == 0
+    assert mend_prototype(small, 'order = ["biasOptional", "x"]') == 0
     wanted = ["biasOptional", "y", "x", *list(PARAMS)[3:]]
     mended_page = edition(params={name: PARAMS[name] for name in wanted})
     for text in (None, edition(), mended_page):
         assert list(small.catalog(text).contract(API).names) == wanted
 
 
-def test_an_order_with_an_unknown_parameter_is_refused(small, capsys):
-    assert reordering(small, ["z", "x"]) != 0
+def test_a_parameter_that_the_page_lacks_is_inserted_once(small):
+    assert mend_prototype(small, 'inserts = [["size", "int64", "y"]]') == 0
+    mended = {"x": PARAMS["x"], "size": "int64_t"} | PARAMS
+    for text in (None, edition(), edition(params=mended)):
+        params = small.catalog(text).contract(API).params
+        assert ([param.name for param in params], params[1].kind) == (list(mended), "int64")
+
+
+@pytest.mark.parametrize("how", ['order = ["z", "x"]', 'inserts = [["size", "int64", "z"]]', 'kinds = [["z", "bool"]]'])
+def test_a_correction_of_an_unknown_parameter_is_refused(small, capsys, how):
+    assert mend_prototype(small, how) != 0
     assert "prototype lacks z" in capsys.readouterr().err

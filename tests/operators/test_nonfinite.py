@@ -20,7 +20,9 @@ NOT_CAUGHT = {
     " BitwiseAndScalar BitwiseAndTensor BitwiseAndTensorOut BitwiseOrScalar BitwiseOrTensor BitwiseXorScalar"
     " BitwiseXorTensor LeftShift LeftShifts RightShift DropoutGenMask DropoutGenMaskV2 DropoutGenMaskV2Tensor"
     " LightningIndexerV2Metadata QuantLightningIndexerV2Metadata SparseFlashMlaMetadata QuantSparseFlashMlaMetadata"
-    " MixedQuantSparseFlashMlaMetadata"
+    " MixedQuantSparseFlashMlaMetadata SparseFlashMlaGradMetadata SparseFlashMlaSoftmaxL1NormMetadata"
+    " DenseLightningIndexerSoftmaxLseV2Metadata DenseLightningIndexerKLLossGradMetadata"
+    " SparseLightningIndexerKLLossGradMetadata"
     " MoeComputeExpertTokens QuantMatmul QuantMatmulV2 RepeatInterleaveTensor SignBitsUnpack",
     "the input is overwritten without being read": "Bernoulli BernoulliTensor ForeachZeroInplace InplaceFillScalar"
     " InplaceOne InplaceZero InplaceNormal InplaceNormalTensor InplaceRandom InplaceRandomTensor InplaceUniform"
@@ -33,7 +35,7 @@ NOT_CAUGHT = {
     " SignBitsPack TransQuantParamV2",
     "its least legal call is too large for this test": "FusedFloydAttention FusedFloydAttentionGrad"
     " Compressor DenseLightningIndexerGradKLLoss SparseLightningIndexerGradKLLoss LightningIndexerGrad"
-    " NsaSelectedAttention NsaSelectedAttentionGrad NsaSelectedAttentionInfer"
+    " CompressorGrad QuantCompressor NsaSelectedAttention NsaSelectedAttentionGrad NsaSelectedAttentionInfer"
     " QuantFlashAttentionScore MhcPreBackward MhcPreSinkhorn",
     "it runs only on chips that saturate": "TransConvolutionWeight"
     " SwinAttentionScoreQuant InstanceNorm BidirectionLSTM BidirectionLSTMV2",

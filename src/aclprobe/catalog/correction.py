@@ -60,6 +60,7 @@ class Correction(Data, frozen=True):
     confirms: tuple[str, ...] = ()  # rules that a maintainer or a measurement has confirmed
     kinds: tuple[tuple[str, Kind], ...] = ()  # parameters whose type in the page's prototype is not the header's
     order: tuple[str, ...] = ()  # parameters that the page has in the wrong places, in the header's order
+    inserts: tuple[tuple[str, Kind, str], ...] = ()  # an input that the page leaves out, and the parameter after it
     cite: str | None = None
     cite_zh: str | None = None
 
@@ -101,10 +102,14 @@ class Correction(Data, frozen=True):
 
     def _params_of_header(self, contract: Contract) -> tuple[Param, ...]:
         kinds, by_name = dict(self.kinds), {param.name: param for param in contract.params}
-        if unknown := [name for name in (*kinds, *self.order) if name not in by_name]:
+        named = (*kinds, *self.order, *(following for *_, following in self.inserts))
+        if unknown := [name for name in named if name not in by_name]:
             raise InputError(Message("correction.params_missing", names=unknown))
         moved = iter(dict.fromkeys(self.order))
-        params = (by_name[next(moved)] if param.name in self.order else param for param in contract.params)
+        params = [by_name[next(moved)] if param.name in self.order else param for param in contract.params]
+        for name, kind, following in self.inserts:
+            if name not in by_name:
+                params.insert(params.index(by_name[following]), Param(name, kind, const=False))
         return tuple(replace(param, kind=kinds.get(param.name, param.kind)) for param in params)
 
     def reading_only_its_rules(self) -> "Correction":

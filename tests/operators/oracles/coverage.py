@@ -13,13 +13,18 @@ WITH_TORCH, WITHOUT_TORCH, NOT_COMPARED = "compared with torch", "compared with 
 
 # The APIs that have no independent oracle, each with the reason.
 EXEMPTIONS: dict[str, str] = {
-    f"aclnn{name}Metadata": "no page says what its output holds, so any value is accepted"
+    f"aclnn{name}Metadata": "its output depends on the device, so any value is accepted"
     for name in (
         "LightningIndexerV2",
         "QuantLightningIndexerV2",
         "SparseFlashMla",
         "QuantSparseFlashMla",
         "MixedQuantSparseFlashMla",
+        "SparseFlashMlaGrad",
+        "SparseFlashMlaSoftmaxL1Norm",
+        "DenseLightningIndexerSoftmaxLseV2",
+        "DenseLightningIndexerKLLossGrad",
+        "SparseLightningIndexerKLLossGrad",
     )
 }
 

@@ -48,6 +48,13 @@ def block_sparse(a, query, key, value):
     return out, lse if a.has_lse else None
 
 
+def by_index(a):
+    rows = [-(-length // a.block[0]) for length in a.q_lengths]
+    named = F.one_hot(a.chosen + 1, a.chosen.shape[-1] + 1)[..., 1:].sum(2)
+    a.blocks = [part.transpose(0, 1) for part in named.split(rows)]
+    return block_sparse(a, a.query, a.key, a.value)
+
+
 def backward_of(forward, which):
     def backward(a):
         demand_finite(a.query, a.key, a.value, a.dy)
@@ -144,6 +151,7 @@ ORACLES = [
     *on_samples("BlockSparseAttentionV3", forward_of(block_sparse), "A5", 16),
     *on_samples("BlockSparseAttentionGrad", backward_of(block_sparse, 0), count=3),
     *on_samples("BlockSparseAttentionGrad", backward_of(block_sparse, 0), "A5", 4),
+    *on_samples("RainFusionAttention", by_index, count=6),
     *on_samples("NsaCompress", lambda a: compress(a, a.x, a.weight), count=4),
     *on_samples("NsaCompressGrad", lambda a: gradients(lambda *x: compress(a, *x), a.dy, a.x, a.weight), count=4),
     *on_samples("NsaCompressWithCache", compress_into_cache, count=4),

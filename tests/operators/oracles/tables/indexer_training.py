@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from tests.operators.oracles.oracle import DRAWN, Oracle
 from tests.operators.oracles.sampled import on_samples
-from tests.operators.oracles.tables.sparse_attention import each_query, sequence, tokens_of
+from tests.operators.oracles.tables.sparse_attention import causal_count, each_query, sequence, tokens_of
 from tests.operators.oracles.tables.training_attention import demand_finite
 from tests.operators.oracles.torch_tools import F, gradients, torch
 
@@ -66,6 +66,10 @@ def compressor(a):
     each = -(-a.x.shape[1] // a.ratio) if a.offsets is None else 0
     count = len(a.x) * each or min(len(a.x), len(a.x) // a.ratio + len(sequences))
     values, shares, row = *torch.zeros(2, count, a.ratio, a.overlap, width).double(), 0
+    w_values, w_scores = (
+        w if scale is None else w * scale[:, None] * a.x_scale
+        for w, scale in ((a.w_values, a.values_scale), (a.w_scores, a.scores_scale))
+    )
     for at, tokens in enumerate(sequences):
         row = at * each or row
 
@@ -75,7 +79,7 @@ def compressor(a):
         for token, x in enumerate(
             tokens[: None if a.used is None else a.used[at]], 0 if a.starts is None else int(a.starts[at])
         ):
-            state(token)[:] = torch.cat([a.w_values @ x, a.w_scores @ x + a.bias[token % a.ratio]])
+            state(token)[:] = torch.cat([w_values @ x, w_scores @ x + a.bias[token % a.ratio]])
             if (token + 1) % a.ratio:
                 continue
             scores = torch.full(values[row].shape, -torch.inf).double()
@@ -87,6 +91,73 @@ def compressor(a):
     return a.cache, (values * shares).sum((1, 2)), *((shares, values) if a.for_gradient else ())
 
 
+def compressor_backward(a):
+    """Autograd, at the point where the groups have the saved values and shares."""
+    demand_finite(a.x, a.dy, a.values)
+    width, bounds = a.dy.shape[-1], range(0, a.x[..., 0].numel() + 1, a.x.shape[1])
+    saved_values, saved_shares = (x.reshape(-1, a.ratio, a.overlap, width) for x in (a.values, a.shares))
+
+    def weighted(x, w_values, w_scores, bias):
+        total, row = 0, 0
+        for at, (first, last) in enumerate(pairwise(bounds if a.offsets is None else a.offsets.tolist())):
+            tokens = x.flatten(0, -2)[first:last][: None if a.used is None else a.used[at]]
+            start, row = 0 if a.starts is None else int(a.starts[at]), at * a.dy.shape[1] if a.offsets is None else row
+            for end in range(start + 1, start + len(tokens) + 1):
+                if end % a.ratio:
+                    continue
+                values, scores = saved_values[row].clone(), saved_shares[row].log()
+                for place, token in enumerate(range(end - a.overlap * a.ratio, end)):
+                    half, within = divmod(place, a.ratio)
+                    if token >= start:
+                        own = tokens[token - start]
+                        for held, new in ((values, w_values @ own), (scores, w_scores @ own + bias[within])):
+                            held[within, half] += (new - new.detach()).view(a.overlap, width)[half]
+                out = (values.flatten(0, 1) * scores.flatten(0, 1).softmax(0)).sum(0)
+                total, row = total + out @ a.dy.flatten(0, -2)[row], row + 1
+        return total + 0 * sum(each.sum() for each in (x, w_values, w_scores, bias))
+
+    return gradients(weighted, torch.ones(()), a.x, a.w_values, a.w_scores, torch.zeros(a.ratio, len(a.w_values)))
+
+
+def step_rows(a, query, key, *tensors):
+    """For each query that sees a key: the keys in the order of their places, the query, and its other rows."""
+    for at, later, q, indices, *rows in each_query(a, a.layout, query, a.indices, *tensors):
+        keys = sequence(key, at, a.layout, offsets=a.k_offsets, used=a.k_used)[:, 0]
+        visible = causal_count(len(keys), later, a.ratio, a.residuals, at) if a.mode == 3 else len(keys)
+        if visible:
+            yield keys[:visible] if indices is None else keys[tokens_of(indices[0], 1, visible)], q, *rows
+
+
+def target_shares(a):
+    rows = a.query.shape[:-2]
+    shares = torch.zeros(*rows, a.longest if a.indices is None else a.indices.shape[-1])
+    for keys, q, lse, row in step_rows(a, a.query, a.key, a.lse.reshape(*rows, -1, 1), shares):
+        row[: len(keys)] = (q @ keys.T * a.scale - lse).exp().mean(0)
+    return shares
+
+
+def index_lse(a):
+    lse = torch.zeros(*a.query.shape[:-2], 1)
+    for keys, q, w, row in step_rows(a, a.query, a.key, a.weights, lse):
+        row[:] = (w @ (q @ keys.T).relu()).logsumexp(0)
+    return lse
+
+
+def step_gradients(a):
+    demand_finite(a.query, a.key)
+    shares = torch.zeros_like(a.target)
+
+    def loss(query, key, weights):
+        total = 0 * (query.sum() + key.sum() + weights.sum())
+        for keys, q, w, target, row in step_rows(a, query, key, weights, a.target, shares):
+            logs = (w @ (q @ keys.T).relu()).log_softmax(0)
+            row[0, : len(keys)] = logs.detach().exp()
+            total = total + F.kl_div(logs, target[0, : len(keys)], reduction="sum")
+        return total
+
+    return *gradients(loss, torch.ones(()), a.query, a.key, a.weights), shares
+
+
 ORACLES = [
     *on_samples("DenseLightningIndexerSoftmaxLse", statistics, count=4),
     *on_samples("DenseLightningIndexerGradKLLoss", loss_and_gradients, count=4),
@@ -94,4 +165,11 @@ ORACLES = [
     *on_samples("LightningIndexerGrad", indexer_backward, count=4),
     Oracle("LightningIndexerKLLoss", DRAWN, divergence),
     *on_samples("Compressor", compressor, "A5"),
+    *on_samples("QuantCompressor", compressor, "A5", 4),
+    *on_samples("CompressorGrad", compressor_backward, "A5", 6),
+    *on_samples("SparseFlashMlaSoftmaxL1Norm", target_shares, "A5"),
+    *on_samples("DenseLightningIndexerSoftmaxLseV2", index_lse, "A5", 6),
+    *on_samples("DenseLightningIndexerKLLossGrad", step_gradients, "A5", 6),
+    *on_samples("SparseLightningIndexerKLLossGrad", step_gradients, count=2),
+    *on_samples("SparseLightningIndexerKLLossGrad", step_gradients, "A5", 6),
 ]

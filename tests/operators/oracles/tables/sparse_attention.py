@@ -1,6 +1,6 @@
 """The indexers and the attention to chosen keys, one query at a time in torch."""
 
-from tests.operators.oracles.sampled import on_samples
+from tests.operators.oracles.sampled import ByName, on_samples
 from tests.operators.oracles.tables.training_attention import demand_finite
 from tests.operators.oracles.torch_tools import gradients, torch
 
@@ -134,6 +134,26 @@ def sparse_mla(a):
     return out, lse if a.has_lse else None
 
 
+def sparse_mla_backward(a):
+    demand_finite(a.query, a.dy)
+    names = [name for name in ("query", "ori", "cmp", "sinks") if getattr(a, name) is not None]
+    shares = None if a.cmp_indices is None else torch.zeros(a.cmp_indices.shape)
+
+    def weighted(*leaves):
+        b, total = ByName(**vars(a) | dict(zip(names, leaves, strict=True))), 0 * sum(x.sum() for x in leaves)
+        for at, later, q, dy, indices, row in each_query(b, b.layout, b.query, b.dy, b.cmp_indices, shares):
+            ori = mla_keys(b, "ori", at, later, None)
+            keys = ori if b.cmp is None else torch.cat([ori, mla_keys(b, "cmp", at, later, indices)])
+            weights = torch.cat([q @ keys.T * b.scale, b.sinks[:, None]], 1).softmax(1)[:, :-1]
+            total = total + (weights @ keys * dy).sum()
+            if row is not None:
+                row[0, : len(keys) - len(ori)] = weights.detach()[:, len(ori) :].mean(0)
+        return total
+
+    found = dict(zip(names, gradients(weighted, torch.ones(()), *(getattr(a, name) for name in names)), strict=True))
+    return *map(found.get, ("query", "ori", "cmp", "sinks")), None, shares
+
+
 BOTH = ("A2", "A5")
 ORACLES = [
     oracle
@@ -146,6 +166,7 @@ ORACLES = [
         ("SparseFlashAttentionV2", sparse_flash_forward, ["A5"]),
         ("SparseFlashAttentionGrad", sparse_flash_backward, ["A2"]),
         ("SparseFlashMla", sparse_mla, BOTH),
+        ("SparseFlashMlaGrad", sparse_mla_backward, BOTH),
         ("QuantSparseFlashMla", sparse_mla, ["A5"]),
         ("MixedQuantSparseFlashMla", sparse_mla, ["A5"]),
     ]

@@ -6,9 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from aclprobe.operators import Loose
+from aclprobe.operators import Loose, data
 from aclprobe.operators.families.common.attention import grouped_product, summed_over_groups
-from aclprobe.operators.tolerance import FLOAT32_NOISE
+from aclprobe.operators.families.sparse_attention._results import gradient
+from aclprobe.operators.families.sparse_attention._sequences import Sequences
+from aclprobe.operators.tolerance import FLOAT32_NOISE, ROUNDING
+
+# Small weights keep each probability far above the least that a kernel takes the logarithm of.
+INDEX_WEIGHTS = data.between(-0.125, 0.125)
+INDEX_OPERANDS = data.OrNonFinite(data.between(-1, 1))
 
 
 @dataclass
@@ -61,3 +67,19 @@ class IndexScores:
                 lambda: (errors * self.activations).sum(-1, keepdims=True),
             ),
         )
+
+
+def index_scores(queries: Sequences, keys: Sequences, query: Any, key: Any, weights: Any) -> IndexScores:
+    return IndexScores(queries.gathered(query), keys.gathered(key), queries.gathered(weights[..., None]))
+
+
+def score_error(index: IndexScores, dtype: str) -> Any:
+    """The largest of each row. A kernel may round each head's term to the inputs' dtype."""
+    return index.slack(ROUNDING[dtype]).max(-1, keepdims=True, initial=0)
+
+
+def index_gradients(
+    index: IndexScores, queries: Sequences, keys: Sequences, of_scores: Any, error: Any, dtype: str
+) -> list[Loose]:
+    dq, dk, dweights = index.gradients(of_scores, error, ROUNDING[dtype])
+    return [gradient(queries, dq), gradient(keys, dk), gradient(queries, dweights)]

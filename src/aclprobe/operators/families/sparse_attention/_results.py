@@ -10,6 +10,8 @@ from aclprobe.operators import Loose, NamedCall, data
 from aclprobe.operators.families.common.attention import Attention
 from aclprobe.operators.families.sparse_attention._sequences import NamedInputs, Sequences
 
+# The shape of one number for each query and head, where there is one key head.
+ROW_STATISTICS = "((1,) + query.shape[:2] if layout == 'TND' else (query.shape[0], 1) + query.shape[1:3])"
 # From the inputs by name, the attention and the sequences of its queries.
 ForwardPass = Callable[[NamedCall, NamedInputs], tuple[Attention, Sequences]]
 
@@ -37,6 +39,18 @@ def max_and_sum(attention: Attention, queries: Sequences, copies: int = 1) -> tu
             softmax.sum.repeat(copies, -1), lambda: 2 * softmax.sum * attention.log_sum_exp_slack(), is_open
         ),
     )
+
+
+def by_index(queries: Sequences, shares: Loose, hidden: Any, indices: Any, count: int) -> Loose:
+    """One share for each index, or without indices for each of the first `count` keys. An unused place is open."""
+    size = hidden.shape[-1]
+    places = np.arange(count).reshape(1, 1, 1, -1) if indices is None else queries.gathered(indices)
+
+    def picked(x: Any) -> Any:
+        return np.take_along_axis(x, places.clip(0, size - 1), -1)
+
+    is_open = (places < 0) | (places >= size) | picked(hidden)
+    return queries.result(np.where(is_open, 0, picked(shares.values)), lambda: picked(shares.computed_slack()), is_open)
 
 
 def gradient(sequences: Sequences, result: Loose, columns: slice = slice(None)) -> Loose:

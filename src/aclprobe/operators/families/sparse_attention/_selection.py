@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from aclprobe.operators import TopIndices, data
+from aclprobe.acl.call import Tensor
+from aclprobe.operators import NamedCall, TopIndices, data
 from aclprobe.operators.families.sparse_attention._sequences import Sequences
 
 UNUSED = -1  # it fills the end of a row of indices
@@ -70,3 +71,22 @@ def drawn_indices(draw: data.Draw, visible: Any, groups: int, count: int, block:
     scores = draw.rng.random((len(visible), groups, visible.shape[2], size))
     places, _ = highest(np.where(beyond(blocks - 1, size), -np.inf, scores), count)
     return np.where(np.arange(count) == np.minimum(blocks, count) - 1, blocks - 1, places)
+
+
+def planned_residuals(call: NamedCall) -> Any:
+    """They depend on the call alone, because the maker of the indices comes first and needs them."""
+    if call.residuals is None:
+        return None
+    if type(call.residuals.data) is tuple:
+        return np.resize(call.residuals.data, call.residuals.shape)
+    return (np.arange(call.residuals.numel) * 3 + sum(call.query.shape[:-1])) % call.ratio
+
+
+def counts_of(name: str) -> data.Maker:
+    """A maker of how many places of each row of these indices are used."""
+
+    def make(draw: data.Draw, _tensor: Tensor, _call: NamedCall) -> Any:
+        indices = draw.inputs[name]
+        return 0 if indices is None else (indices >= 0).sum(-1)
+
+    return make

@@ -20,6 +20,7 @@ from aclprobe.operators.families.common.attention_layouts import (
 
 PAGED = ("PA_BSND", "PA_BBND")  # two names for [blocks, block size, N, D]
 METADATA_SIZE = 1024  # of the tensor in which a Metadata API divides the work among the cores
+SHORT_METADATA_SIZE = 64  # likewise, for the steps of the indexer's loss
 NamedInputs = Mapping[str, Any]
 
 

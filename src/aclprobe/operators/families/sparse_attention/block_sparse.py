@@ -1,4 +1,7 @@
-"""BlockSparseAttention: a mask says which blocks of keys each block of queries looks at, for each head."""
+"""BlockSparseAttention: a mask says which blocks of keys each block of queries looks at, for each head.
+
+RainFusionAttention lists those blocks by index.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,6 +19,7 @@ from aclprobe.operators.families.common.attention_rules import Axes, by_layout, 
 from aclprobe.operators.families.common.microscaling import mx_dequantized
 from aclprobe.operators.families.common.scales import mx_per_element, mx_scales
 from aclprobe.operators.families.sparse_attention._results import gradient, log_sum_exp, output, saved, saved_output
+from aclprobe.operators.families.sparse_attention._selection import UNUSED, counts_of
 from aclprobe.operators.families.sparse_attention._sequences import NamedInputs, Sequences
 from aclprobe.operators.signature import parse_signature
 
@@ -60,8 +64,8 @@ def _attention(call: NamedCall, inputs: NamedInputs) -> tuple[Attention, Sequenc
     hidden = past_the_ends((query.shape[2], key.shape[2]), queries.lengths, keys.lengths)
     if inputs["blocks"] is not None:
         # The mask may cover only the longest sequence, and not the padding after it.
-        at_row = (np.arange(query.shape[2]) // rows).clip(max=call.blocks.shape[2] - 1)
-        at_column = (np.arange(key.shape[2]) // columns).clip(max=call.blocks.shape[3] - 1)
+        at_row = (np.arange(query.shape[2]) // rows).clip(max=inputs["blocks"].shape[2] - 1)
+        at_column = (np.arange(key.shape[2]) // columns).clip(max=inputs["blocks"].shape[3] - 1)
         hidden = hidden | (inputs["blocks"] == 0)[:, :, at_row[:, None], at_column]
     return Attention(query, key, value, call.scale, hidden), queries
 
@@ -173,22 +177,22 @@ def _backward_call(sample: Sample) -> dict[str, Any]:
     return _call(sample, sample.choice("FLOAT16", "BF16"), (sample.choice(64, 128), 128), is_backward=True)
 
 
-def _layout_rules(layout: str) -> list[str]:
+def _layout_rules(has_mask: bool, layout: str) -> list[str]:
     query, key = Axes("query", layout), Axes("key", layout)
     rules = [query.has_rank, key.has_rank, f"{query.heads} % {key.heads} == 0", f"{key.heads} == key_heads"]
     batch = "len(q_lengths)" if layout == "TND" else query.batch
-    rules.append(f"blocks.shape[:2] == ({batch}, {query.heads})")
+    of_mask = [f"blocks.shape[:2] == ({batch}, {query.heads})"]
     for at, (axes, lengths) in enumerate(((query, "q_lengths"), (key, "k_lengths"))):
         longest = f"({axes.tokens} if {lengths} is None else max({lengths}))"
-        rules += [
-            f"len({lengths}) == {batch}",
-            f"blocks.shape[{2 + at}] >= ceil_div({longest}, {_DEFAULT_BLOCK[at]} if block is None else block[{at}])",
-        ]
+        rules.append(f"len({lengths}) == {batch}")
+        of_mask.append(
+            f"blocks.shape[{2 + at}] >= ceil_div({longest}, {_DEFAULT_BLOCK[at]} if block is None else block[{at}])"
+        )
         if layout == "TND":
             rules += [f"{lengths} is not None", f"all(n >= 0 for n in {lengths})"]
         else:
             rules += [f"{key.batch} == {query.batch}", f"all(0 <= n <= {axes.tokens} for n in {lengths})"]
-    return rules
+    return rules + of_mask if has_mask else rules
 
 
 def _scale(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
@@ -203,16 +207,19 @@ def _work(call: NamedCall) -> int:
     return int(call.query.numel // call.query.shape[-1] * call.key.shape[call.layout.index("S")])
 
 
-_RULES = [
-    f"layout in {_LAYOUTS}",
-    "layout_k == layout",
-    *in_each_layout("layout", _LAYOUTS, _layout_rules),
-    "key.shape[-1] == query.shape[-1]",
-    "value.shape == key.shape",
-    "blocks.rank == 4",
-    "len(block) >= 2",
-    "all(n >= 1 for n in block)",
-]
+def _rules(layouts: tuple[str, ...], has_mask: bool) -> list[str]:
+    return [
+        f"layout in {layouts}",
+        "layout_k == layout",
+        *in_each_layout("layout", layouts, partial(_layout_rules, has_mask)),
+        "key.shape[-1] == query.shape[-1]",
+        "value.shape == key.shape",
+        "len(block) >= 2",
+        "all(n >= 1 for n in block)",
+    ]
+
+
+_RULES = [*_rules(_LAYOUTS, has_mask=True), "blocks.rank == 4"]
 _ALL_TOKENS = "layout != 'TND' or (sum(q_lengths) == query.shape[0] and sum(k_lengths) == key.shape[0])"
 _DATA: dict[str, data.Maker] = dict.fromkeys(("query", "key", "value"), ACTIVATIONS)
 _MASKS = "blocks? mask? block?:ints q_lengths?:ints k_lengths?:ints"
@@ -287,6 +294,71 @@ op(
         "lse": saved(_generated_forward, _saved_lse),
         "blocks": lambda _, __, call: _planned_mask(call),
     },
+    styles=data.SMALL,
+    tolerance=FLASH,
+)
+
+
+def _block_counts(call: NamedCall) -> tuple[Any, Any]:
+    """Of each sequence's queries and keys."""
+    return -(-np.array(call.q_lengths) // call.block[0]), -(-np.array(call.k_lengths) // call.block[1])
+
+
+def _by_index(*, call: NamedCall, chosen: Any, counts: Any, **inputs: Any) -> tuple[Loose, None]:
+    """`chosen` has a row for each block of queries, sequence after sequence."""
+    of_queries, of_keys = _block_counts(call)
+    is_used = np.arange(chosen.shape[-1]) < counts[..., None]
+    mask = ((chosen[..., None] == np.arange(of_keys.max())) & is_used[..., None]).any(-2)
+    blocks = Sequences("TND", of_queries, of_queries).gathered(mask)
+    attention, queries = _attention(call, inputs | {"blocks": blocks})
+    narrow = call.out.dtype if call.precision else None
+    return output(attention, queries, partial(attention.slack, call.query.dtype, narrow)), None
+
+
+def _chosen_blocks(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
+    """At least one, in rising order, and then -1."""
+    of_queries, of_keys = _block_counts(call)
+    limits, places = of_keys.repeat(of_queries)[:, None, None], np.arange(tensor.shape[-1])
+    ranks = np.where(places < limits, draw.rng.random(tensor.shape), np.inf)
+    is_chosen = (ranks < 0.5) | (places == ranks.argmin(-1, keepdims=True))
+    chosen = np.sort(np.where(is_chosen, places, len(places)), -1)
+    return np.where(chosen == len(places), UNUSED, chosen)
+
+
+def _by_index_call(sample: Sample) -> dict[str, Any]:
+    block = sample.choice(8, 24, 128), 128
+    arguments = _call(sample, sample.choice("FLOAT16", "BF16"), block)
+    batch, heads, _, columns = arguments["blocks"].shape
+    for name, lengths in (("query", "q_lengths"), ("key", "k_lengths")):
+        arguments.setdefault(lengths, (arguments[name].shape[2],) * batch)
+    rows = sum(-(-length // block[0]) for length in arguments["q_lengths"])
+    chosen, counts = sample.tensor((rows, heads, columns), "INT64"), sample.tensor((rows, heads), "INT64")
+    return arguments | {"chosen": chosen, "counts": counts, "lse": None}
+
+
+op(
+    "RainFusionAttention",
+    f"query key value chosen counts block:ints mask? q_lengths:ints k_lengths:ints table? {_OPTIONS} precision:int"
+    " page_size:int >out >lse?",
+    _by_index,
+    by_name=True,
+    rules=[
+        *_rules(_LAYOUTS[:2], has_mask=False),
+        _ALL_TOKENS,
+        "chosen.shape[:-1] == (sum(ceil_div(n, block[0]) for n in q_lengths), query.shape[1])",
+        "counts.shape == chosen.shape[:-1]",
+    ],
+    usual=[
+        "mask_type == 0",
+        "page_size == 0",
+        "all(n >= 1 for n in q_lengths + k_lengths)",
+        "chosen.shape[-1] == ceil_div(max(k_lengths), block[1])",
+    ],
+    computes="mask_type == 0",
+    shapes={"out": "query.shape"},
+    work=_work,
+    samples=_by_index_call,
+    data=_DATA | {"chosen": _chosen_blocks, "counts": counts_of("chosen")},
     styles=data.SMALL,
     tolerance=FLASH,
 )

@@ -12,9 +12,15 @@ from aclprobe.operators import ROUNDED, Loose, NamedCall, Sample, data, op
 from aclprobe.operators.families.common.attention import ACTIVATIONS, FLASH, Attention, Softmax, softmax, with_rope
 from aclprobe.operators.families.common.attention_masks import DEFAULT, RIGHT_DOWN
 from aclprobe.operators.families.common.attention_rules import are_ends
-from aclprobe.operators.families.sparse_attention._index_scores import IndexScores
+from aclprobe.operators.families.sparse_attention._index_scores import (
+    INDEX_OPERANDS,
+    INDEX_WEIGHTS,
+    IndexScores,
+    index_gradients,
+    index_scores,
+    score_error,
+)
 from aclprobe.operators.families.sparse_attention._results import (
-    gradient,
     max_and_sum,
     rope_cut_from,
     widened_inputs,
@@ -31,11 +37,7 @@ from aclprobe.operators.tolerance import ROUNDING
 
 _WIDTH, _ROPE_WIDTH, _COUNT = 128, 64, 2048
 _LIMITS = {"before": 2**63 - 1, "after": 2**63 - 1, "deterministic": False}
-# Small weights keep each probability far above the least that a kernel takes the logarithm of.
-_INDEX_DATA: dict[str, data.Maker] = {
-    **dict.fromkeys(("q_index", "k_index"), data.OrNonFinite(data.between(-1, 1))),
-    "weights": data.between(-0.125, 0.125),
-}
+_INDEX_DATA: dict[str, data.Maker] = {"q_index": INDEX_OPERANDS, "k_index": INDEX_OPERANDS, "weights": INDEX_WEIGHTS}
 
 
 def _sequences(call: NamedCall) -> tuple[Sequences, Sequences]:
@@ -47,10 +49,6 @@ def _sequences(call: NamedCall) -> tuple[Sequences, Sequences]:
     return queries, keys
 
 
-def _index_scores(queries: Sequences, keys: Sequences, query: Any, key: Any, weights: Any) -> IndexScores:
-    return IndexScores(queries.gathered(query), keys.gathered(key), queries.gathered(weights[..., None]))
-
-
 def _hidden(call: NamedCall, inputs: NamedInputs) -> Any:
     queries, keys = _sequences(call)
     size = int(keys.lengths.max())
@@ -59,7 +57,7 @@ def _hidden(call: NamedCall, inputs: NamedInputs) -> Any:
 
 
 def _student(call: NamedCall, inputs: NamedInputs) -> tuple[IndexScores, Softmax]:
-    index = _index_scores(*_sequences(call), inputs["q_index"], inputs["k_index"], inputs["weights"])
+    index = index_scores(*_sequences(call), inputs["q_index"], inputs["k_index"], inputs["weights"])
     return index, softmax(index.scores, _hidden(call, inputs))
 
 
@@ -70,14 +68,9 @@ def _teacher(call: NamedCall, inputs: NamedInputs) -> Attention:
     return Attention(query, key, key, call.scale, _hidden(call, inputs))
 
 
-def _score_error(call: NamedCall, index: IndexScores) -> Any:
-    """The largest of each row. A kernel may round each head's term to the inputs' dtype."""
-    return index.slack(ROUNDING[call.q_index.dtype]).max(-1, keepdims=True, initial=0)
-
-
 def _statistics(*, call: NamedCall, **inputs: Any) -> tuple[Loose, Loose]:
     (index, shares), queries = _student(call, inputs), _sequences(call)[0]
-    error = partial(_score_error, call, index)
+    error = partial(score_error, index, call.q_index.dtype)
     return (
         queries.result(np.where(shares.is_empty, 0, shares.max), error, shares.is_empty),
         queries.result(shares.sum, lambda: 2 * shares.sum * error(), shares.is_empty),
@@ -91,13 +84,6 @@ def _from_saved(call: NamedCall, scores: Any, hidden: Any, largest: Any, total: 
     return np.where(hidden, 0, np.exp(scores - largest) / total)
 
 
-def _gradients(
-    index: IndexScores, queries: Sequences, keys: Sequences, of_scores: Any, error: Any, dtype: str
-) -> list[Loose]:
-    dq, dk, dweights = index.gradients(of_scores, error, ROUNDING[dtype])
-    return [gradient(queries, dq), gradient(keys, dk), gradient(queries, dweights)]
-
-
 def _loss_and_gradients(*, call: NamedCall, **inputs: Any) -> tuple[Loose, ...]:
     teacher, (index, shares) = _teacher(call, inputs), _student(call, inputs)
     of_heads = _from_saved(call, teacher.scores, teacher.hidden, inputs["row_max"], inputs["row_sum"])
@@ -109,10 +95,10 @@ def _loss_and_gradients(*, call: NamedCall, **inputs: Any) -> tuple[Loose, ...]:
             call, index.scores, teacher.hidden, *(inputs[x][..., None] for x in ("index_max", "index_sum"))
         )
     log_ratios = np.where(target == 0, 0, np.log(target / own))
-    target_error, own_error = ROUNDING[call.query.dtype], 2 * _score_error(call, index)
+    target_error, own_error = ROUNDING[call.query.dtype], 2 * score_error(index, call.q_index.dtype)
     error = target * target_error + own * own_error
     loss = Loose((target * log_ratios).sum(), (target * (target_error * (1 + np.abs(log_ratios)) + own_error)).sum())
-    return *_gradients(index, *_sequences(call), own - target, error, call.query.dtype), loss
+    return *index_gradients(index, *_sequences(call), own - target, error, call.query.dtype), loss
 
 
 def _saved_by_teacher(which: int, draw: data.Draw, _: Tensor, call: NamedCall) -> Any:
@@ -280,13 +266,13 @@ _KEYS = SequenceArguments("key", "layout", lengths="k_lengths")
 def _backward(*, call: NamedCall, dy: Any, indices: Any, **inputs: Any) -> list[Loose]:
     """`dy` has one value for each index."""
     queries, keys = _QUERIES.read(call, inputs), _KEYS.read(call, inputs)
-    index = _index_scores(queries, keys, inputs["query"], inputs["key"], inputs["weights"])
+    index = index_scores(queries, keys, inputs["query"], inputs["key"], inputs["weights"])
     dy, indices = (queries.gathered(x[..., None, :]) for x in (dy, indices))
     visible = visible_counts(queries, dy.shape[2], keys, call.mode == RIGHT_DOWN)
     is_used = (indices >= 0) & ~beyond(visible, indices.shape[-1])
     of_scores = np.zeros_like(index.scores)
     np.add.at(of_scores, (*is_used.nonzero()[:-1], indices[is_used]), dy[is_used])
-    return _gradients(index, queries, keys, of_scores, 0, call.query.dtype)
+    return index_gradients(index, queries, keys, of_scores, 0, call.query.dtype)
 
 
 def _backward_indices(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:

@@ -9,6 +9,7 @@ from aclprobe.operators.families.common.attention import ACTIVATIONS, FLASH, Att
 from aclprobe.operators.families.common.attention_gradients import Gradients
 from aclprobe.operators.families.common.attention_masks import DEFAULT, RIGHT_DOWN, UNLIMITED
 from aclprobe.operators.families.sparse_attention._results import (
+    ROW_STATISTICS,
     gradient,
     max_and_sum,
     output,
@@ -140,8 +141,6 @@ def _makers(keys: SequenceArguments) -> dict[str, data.Maker]:
     }
 
 
-_STATISTICS = "((1,) + query.shape[:2] if layout == 'TND' else (query.shape[0], 1) + query.shape[1:3])"
-
 for _name, _sinks in (("SparseFlashAttention", ""), ("SparseFlashAttentionV2", "sinks?")):
     op(
         _name,
@@ -153,7 +152,7 @@ for _name, _sinks in (("SparseFlashAttention", ""), ("SparseFlashAttentionV2", "
         rules=[
             *_rules(_KEYS),
             f"layout_k in {PAGED} or (layout == 'TND') == (layout_k == 'TND')",
-            *(f"not has_statistics or {name}.shape == {_STATISTICS}" for name in ("row_max", "row_sum")),
+            *(f"not has_statistics or {name}.shape == {ROW_STATISTICS}" for name in ("row_max", "row_sum")),
             *(["sinks.shape == (query.shape[-2],)"] if _sinks else []),
         ],
         usual=_KEYS.usual,
@@ -181,7 +180,7 @@ op(
     rules=[
         *_rules(_TRAINING_KEYS),
         *(f"{name}.shape == query.shape" for name in ("dy", "out")),
-        *(f"{name}.shape == {_STATISTICS}" for name in ("row_max", "row_sum")),
+        *(f"{name}.shape == {ROW_STATISTICS}" for name in ("row_max", "row_sum")),
         "(dv is None) == (value is None)",
     ],
     shapes={"dq": "query.shape", "dk": "key.shape", "dv": "key.shape"}

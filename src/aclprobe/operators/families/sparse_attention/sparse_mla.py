@@ -4,88 +4,28 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from aclprobe.acl.call import Tensor
 from aclprobe.operators import Loose, NamedCall, Sample, data, op
-from aclprobe.operators.families.common.attention import ACTIVATIONS, FLASH, Attention
-from aclprobe.operators.families.common.attention_masks import BAND, DEFAULT, RIGHT_DOWN, UNLIMITED, outside_band
-from aclprobe.operators.families.sparse_attention._packed_cache import E8M0_SCALES, TOKEN_BYTES, packed_cache, unpacked
-from aclprobe.operators.families.sparse_attention._results import log_sum_exp, output
-from aclprobe.operators.families.sparse_attention._selection import beyond, drawn_indices, unchosen, visible_counts
+from aclprobe.operators.families.common.attention import ACTIVATIONS, FLASH
+from aclprobe.operators.families.common.attention_masks import BAND, DEFAULT, RIGHT_DOWN
+from aclprobe.operators.families.sparse_attention._mla import KEYS, QUERIES, WIDTH, attention_of, makers_of, rules_of
+from aclprobe.operators.families.sparse_attention._packed_cache import E8M0_SCALES, TOKEN_BYTES, packed_cache
+from aclprobe.operators.families.sparse_attention._results import ROW_STATISTICS, log_sum_exp, output
 from aclprobe.operators.families.sparse_attention._sequences import (
     METADATA_SIZE,
     PAGED,
-    NamedInputs,
-    SequenceArguments,
-    Sequences,
     dense_work,
     sampled_layouts,
     sampled_sizes,
 )
 from aclprobe.operators.signature import parse_signature
 
-_WIDTH = 512
-_QUERIES = SequenceArguments("query", "layout", offsets="q_offsets", used="q_used")
-# "ori" are the original keys, and "cmp" the compressed ones.
-_KEYS = {
-    side: SequenceArguments(side, "layout_k", offsets=f"{side}_offsets", used=f"{side}_used", table=f"{side}_table")
-    for side in ("ori", "cmp")
-}
-
-
-def _visible(call: NamedCall, side: str, queries: Sequences, size: int, keys: Sequences, residuals: Any) -> Any:
-    if side == "ori":
-        return visible_counts(queries, size, keys, call.ori_mode == RIGHT_DOWN)
-    return visible_counts(queries, size, keys, call.cmp_mode == RIGHT_DOWN, call.ratio, residuals)
-
-
-def _keys(call: NamedCall, inputs: NamedInputs, side: str, queries: Sequences, size: int) -> tuple[Any, Any]:
-    """The keys of one side, and which of them are hidden."""
-    keys, key = _KEYS[side].read(call, inputs), inputs[side]
-    if "rope_width" in inputs:
-        key = unpacked(key, call.quant_mode)
-    key = keys.gathered(key) * inputs.get(f"{side}_scale", 1)
-    hidden = beyond(_visible(call, side, queries, size, keys, inputs["residuals"]), key.shape[2])
-    if side == "ori" and call.ori_mode == BAND:
-        before, after = (UNLIMITED if reach < 0 else reach for reach in (call.before, call.after))
-        hidden = hidden | outside_band((size, key.shape[2]), before, after, keys.lengths - queries.lengths)
-    indices, counts = inputs[f"{side}_indices"], inputs[f"{side}_counts"]
-    if indices is not None:
-        counts = None if counts is None or not counts.size else queries.gathered(counts[..., None])
-        hidden = hidden | unchosen(queries.gathered(indices), key.shape[2], counts=counts)
-    return key, hidden
-
 
 def _attend(*, call: NamedCall, **inputs: Any) -> tuple[Loose, Loose | None]:
-    queries = _QUERIES.read(call, inputs)
-    query = queries.gathered(inputs["query"]) * inputs.get("q_scale", 1)
-    sides = [_keys(call, inputs, side, queries, query.shape[2]) for side in _KEYS if inputs[side] is not None]
-    key, hidden = np.concatenate([keys for keys, _ in sides], 2), np.concatenate([each for _, each in sides], 3)
-    attention = Attention(query, key, key, call.scale, hidden, sink=inputs["sinks"])
+    attention, queries, _ = attention_of(call, inputs)
     narrow = "BF16" if "rope_width" in inputs else None
     slack = attention.quantized_slack if "q_scale" in inputs else attention.slack
     out = output(attention, queries, partial(slack, call.query.dtype, narrow))
     return out, log_sum_exp(attention, queries, narrow) if call.has_lse else None
-
-
-def _residuals(call: NamedCall) -> Any:
-    """They depend on the call alone, because the maker of the indices comes first and needs them."""
-    if call.residuals is None:
-        return None
-    if type(call.residuals.data) is tuple:
-        return np.resize(call.residuals.data, call.residuals.shape)
-    return (np.arange(call.residuals.numel) * 3 + call.query.numel // _WIDTH) % call.ratio
-
-
-def _indices(side: str, draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
-    queries, keys = _QUERIES.expected(call), _KEYS[side].expected(call)
-    visible = _visible(call, side, queries, _QUERIES.padded_size(call), keys, _residuals(call))
-    return queries.scattered(drawn_indices(draw, visible, 1, tensor.shape[-1]))
-
-
-def _counts(side: str, draw: data.Draw, _: Tensor, __: NamedCall) -> Any:
-    return (draw.inputs[f"{side}_indices"] >= 0).sum(-1)
 
 
 def _scene(sample: Sample) -> dict[str, Any]:
@@ -106,16 +46,16 @@ def _scene(sample: Sample) -> dict[str, Any]:
     return scene | {"ori_mode": mode, "before": window[0], "after": window[1]}
 
 
-def _call(sample: Sample, dtypes: tuple[str, str, str], key_width: int = _WIDTH, paged: bool = False) -> dict[str, Any]:
+def _call(sample: Sample, dtypes: tuple[str, str, str], key_width: int = WIDTH, paged: bool = False) -> dict[str, Any]:
     """`dtypes` are those of the query, the keys and the output."""
     scene, (layout, layout_k) = _scene(sample), sampled_layouts(sample, "PA_BBND")
     batch, query_tokens, key_tokens = sampled_sizes(sample)
     heads, is_a5 = sample.choice(64, 128) if sample.is_large else sample.choice(2, 4, 8), sample.soc == "A5"
-    rows, arguments = _QUERIES.sampled(sample, layout, batch, query_tokens, may_pad=False)
+    rows, arguments = QUERIES.sampled(sample, layout, batch, query_tokens, may_pad=False)
     layout_k = "PA_BBND" if paged else layout_k
     for side in scene["sides"]:
         tokens = key_tokens if side == "ori" else max(key_tokens // 4, sample.integer(2, 6))
-        columns, described = _KEYS[side].sampled(sample, layout_k, batch, tokens, layout_k != "TND", 3 if is_a5 else 16)
+        columns, described = KEYS[side].sampled(sample, layout_k, batch, tokens, layout_k != "TND", 3 if is_a5 else 16)
         arguments |= described | {side: sample.tensor((*columns, 1, key_width), dtypes[1])}
         arguments[f"{side}_scale"] = sample.tensor((1,), "FLOAT")
         if side in scene["sparse"]:
@@ -130,14 +70,14 @@ def _call(sample: Sample, dtypes: tuple[str, str, str], key_width: int = _WIDTH,
     return {
         **scene,
         **arguments,
-        "query": sample.tensor((*rows, heads, _WIDTH), dtypes[0]),
+        "query": sample.tensor((*rows, heads, WIDTH), dtypes[0]),
         "q_scale": sample.tensor((1,), "FLOAT"),
         "residuals": sample.tensor((batch,), "INT32") if has_residuals else None,
         "sinks": sample.tensor((heads,), "FLOAT"),
         "metadata": sample.tensor((METADATA_SIZE,), "INT32"),
-        "out": sample.tensor((*rows, heads, _WIDTH), dtypes[2]),
+        "out": sample.tensor((*rows, heads, WIDTH), dtypes[2]),
         "lse": sample.tensor(lse if has_lse else (1,), "FLOAT"),
-        "scale": _WIDTH**-0.5,
+        "scale": WIDTH**-0.5,
         "value_mode": 1,
         "has_lse": has_lse,
         "quant_mode": 1,
@@ -172,34 +112,8 @@ def _define(
         " ratio:int ori_mode:int cmp_mode:int before:int after:int layout?:str layout_k?:str value_mode:int"
         " has_lse:bool >out >lse?"
     )
-    batch, lse = _QUERIES.batch, "(1,) + query.shape[:2] if layout == 'TND' else (query.shape[0], 1) + query.shape[1:3]"
-    rules = [
-        *_QUERIES.rules(batch),
-        f"layout_k in {PAGED} or (layout == 'TND') == (layout_k == 'TND')",
-        f"ori_mode in {(DEFAULT, RIGHT_DOWN, BAND)}",
-        f"cmp is None or (cmp_mode in {(DEFAULT, RIGHT_DOWN)} and ratio >= 1)",
-        "cmp_indices is None or cmp is not None",
-        f"residuals.shape == ({batch},)",
-        "sinks.shape == (query.shape[-2],)",
-        f"not has_lse or lse.shape == ({lse})",
-        *own_rules,
-    ]
-    makers: dict[str, data.Maker] = {
-        **_QUERIES.makers,
-        **dict.fromkeys(("q_scale", "ori_scale", "cmp_scale"), data.between(0.5, 1.5)),
-        "query": ACTIVATIONS,
-        "sinks": data.between(-2, 4),
-        "residuals": lambda _, __, call: _residuals(call),
-    }
-    for side, described in _KEYS.items():
-        rules += [
-            *described.rules(batch),
-            f"{side}.shape[-2:] == (1, {key_width})",
-            f"{side}_indices.shape[:-1] == query.shape[:-2] + (1,)",
-            f"{side}_counts.numel == 0 or {side}_counts.shape == query.shape[:-2] + (1,)",
-        ]
-        makers |= {side: keys, f"{side}_indices": partial(_indices, side), f"{side}_counts": partial(_counts, side)}
-        makers |= described.makers
+    rules = [*rules_of(KEYS, key_width), f"not has_lse or lse.shape == {ROW_STATISTICS}", *own_rules]
+    makers = makers_of(KEYS, keys) | dict.fromkeys(("q_scale", "ori_scale", "cmp_scale"), data.between(0.5, 1.5))
     names = {param.name for param in parse_signature(signature)}
     op(
         name,
@@ -207,9 +121,9 @@ def _define(
         _attend,
         by_name=True,
         rules=rules,
-        usual=[rule for described in (_QUERIES, *_KEYS.values()) for rule in described.usual],
+        usual=[rule for described in (QUERIES, *KEYS.values()) for rule in described.usual],
         shapes={"out": "query.shape"},
-        work=lambda call: dense_work(call, _QUERIES, *_KEYS.values()),
+        work=lambda call: dense_work(call, QUERIES, *KEYS.values()),
         samples=samples,
         opaque=["metadata"],
         data={each: maker for each, maker in makers.items() if each in names},
@@ -224,7 +138,7 @@ _define(
     "q_scale ori_scale cmp_scale?",
     "quant_mode:int",
     partial(_call, dtypes=("HIFLOAT8", "HIFLOAT8", "BF16")),
-    own_rules=("(cmp_scale is None) == (cmp is None)", *(f"{x}_scale.shape == (1,)" for x in ("q", *_KEYS))),
+    own_rules=("(cmp_scale is None) == (cmp is None)", *(f"{x}_scale.shape == (1,)" for x in ("q", *KEYS))),
 )
 _define(
     "MixedQuantSparseFlashMla",
@@ -233,9 +147,9 @@ _define(
     _mixed_call,
     key_width=f"{TOKEN_BYTES[2]} if quant_mode == {E8M0_SCALES} else {TOKEN_BYTES[1]}",
     own_rules=(
-        f"query.shape[-1] == {_WIDTH}",
+        f"query.shape[-1] == {WIDTH}",
         f"quant_mode != {E8M0_SCALES} or layout_k in {PAGED}",
-        *(f"{side}.dtype == FLOAT8_E4M3FN" for side in _KEYS),
+        *(f"{side}.dtype == FLOAT8_E4M3FN" for side in KEYS),
     ),
     keys=packed_cache,
 )
