@@ -4,12 +4,20 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from aclprobe.garbage import lasting_survivors
 from tests.toy.npu_smi import put_on_path, with_chips
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def few_searches_for_cycles():
+    """The catalog's caches and torch are millions of objects. Searching them again and again slows every test."""
+    with lasting_survivors():
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -70,10 +70,11 @@ def in_style(definition, call, style):
     return (replace(call, seed=seed) for seed in seeds if definition.input_maker.style(seed, call.soc) == style)
 
 
-def judged_outputs(golden):
-    """The names of the outputs for which not just any value will do."""
+def judged_outputs(golden, known=()):
+    """The names of the outputs for which not just any value will do, other than those already known."""
+    others = [expected for expected in golden.outputs if expected.param not in known]
     with np.errstate(all="ignore"):
-        return {expected.param for expected in golden.outputs if expected.compare(_changed(expected.rounded))}
+        return {expected.param for expected in others if expected.compare(_changed(expected.rounded))}
 
 
 class _Run:
@@ -166,7 +167,7 @@ class _Run:
         assert mismatch is None, f"the oracle disagrees: {mismatch} in {call}"
         mismatch = golden.compare(self.definition.compute(call, inputs))
         assert mismatch is None, f"the reference disagrees: {mismatch} in {call}"
-        self.comparison.outputs |= judged_outputs(golden)
+        self.comparison.outputs |= judged_outputs(golden, self.comparison.outputs)
         for expected in golden.outputs:
             if expected.position not in results:
                 continue

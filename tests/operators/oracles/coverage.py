@@ -57,14 +57,14 @@ def coverage_of(catalog, api, oracles, exemptions):
     checked = {name for comparison in independent for name in comparison.checked}
     outputs = {name for comparison in comparisons for name in comparison.outputs}
     if any(param.direction != "in" and param.name not in checked for param in catalog.contract(api).params):
-        outputs |= _outputs_with_golden_values(catalog, api)  # the oracles' calls may have left an output out
+        outputs |= _outputs_with_golden_values(catalog, api, outputs)  # the oracles' calls may have left an output out
     unchecked = outputs - checked
     assert not unchecked, f"{api} has golden values for {sorted(unchecked)}, which no oracle checks"
     return WITH_TORCH if any(comparison.oracle_called_torch for comparison in independent) else WITHOUT_TORCH
 
 
-def _outputs_with_golden_values(catalog, api):
+def _outputs_with_golden_values(catalog, api, known):
     definition = catalog.definition(api)
     calls = islice(legal_calls(catalog, api, "A2"), 4 * WANTED_CALLS)
     goldens = [definition.expect(call, definition.make_inputs(call)) for call in calls]
-    return {name for golden in goldens for name in judged_outputs(golden)}
+    return {name for golden in goldens for name in judged_outputs(golden, known)}
