@@ -37,6 +37,8 @@ NOT_CAUGHT = {
     " Compressor DenseLightningIndexerGradKLLoss SparseLightningIndexerGradKLLoss LightningIndexerGrad"
     " CompressorGrad QuantCompressor NsaSelectedAttention NsaSelectedAttentionGrad NsaSelectedAttentionInfer"
     " QuantFlashAttentionScore MhcPreBackward MhcPreSinkhorn",
+    "its least weights are too large to run it several times": "MlaProlog MlaPrologV2WeightNz MlaPrologV3WeightNz"
+    " MlaPrologV4WeightNz MlaPreprocess MlaPreprocessV2",
     "it runs only on chips that saturate": "TransConvolutionWeight"
     " SwinAttentionScoreQuant InstanceNorm BidirectionLSTM BidirectionLSTMV2",
     "the floats are scales, chances or a spread, which must be numbers": "AmpUpdateScale AscendAntiQuant QuantMatmulV3"
