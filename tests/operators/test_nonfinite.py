@@ -23,7 +23,7 @@ NOT_CAUGHT = {
     " MixedQuantSparseFlashMlaMetadata SparseFlashMlaGradMetadata SparseFlashMlaSoftmaxL1NormMetadata"
     " DenseLightningIndexerSoftmaxLseV2Metadata DenseLightningIndexerKLLossGradMetadata"
     " SparseLightningIndexerKLLossGradMetadata"
-    " MoeComputeExpertTokens QuantMatmul QuantMatmulV2 RepeatInterleaveTensor SignBitsUnpack",
+    " AdvanceStep AdvanceStepV2 MoeComputeExpertTokens QuantMatmul QuantMatmulV2 RepeatInterleaveTensor SignBitsUnpack",
     "the input is overwritten without being read": "Bernoulli BernoulliTensor ForeachZeroInplace InplaceFillScalar"
     " InplaceOne InplaceZero InplaceNormal InplaceNormalTensor InplaceRandom InplaceRandomTensor InplaceUniform"
     " InplaceUniformTensor InplaceRandomWithoutFromTo InplaceRandomWithoutFromToTensor SimThreadExponential",
@@ -51,7 +51,8 @@ NOT_CAUGHT = {
     "tokens may be quantized, and no page gives them a level": "DequantRopeQuantKvcache MoeInitRoutingQuant"
     " MoeInitRoutingQuantV2 MoeTokenPermuteV2 QkvRmsNormRopeCache QkvRmsNormRopeCacheWithKScale"
     " IndexerQuantCache KvCompressEpilog",
-    "draws about such a mean have no moments": "NormalTensorFloat NormalTensorTensor",
+    "draws about such a mean have no moments": "NormalTensorFloat NormalTensorTensor RReluWithNoise"
+    " InplaceRReluWithNoise",
     "no page gives them a level or a bin": "AscendQuant AscendQuantV3 Quantize RmsNormQuant Histc"
     " LayerNormQuant QuantizedBatchNorm",
     "the floats are log-probabilities, and -inf may leave no path": "CtcLoss",

@@ -1,9 +1,15 @@
 """Caches and rotary embedding: values that are worked out by hand, and calls that are plainly wrong."""
 
+from random import Random
+
+import numpy as np
 import pytest
 
 from aclprobe.acl.call import Call
+from aclprobe.operators import Definitions, Sample
 from tests.operators.calls import Run, holding, tensor
+
+DEFINITIONS = Definitions()
 
 
 def halves(*shape):
@@ -46,3 +52,34 @@ def test_an_int8_cache_holds_the_quotient_by_its_scale(catalog):
     options = ((64, 64, 64), "static", "BSND", True, "contiguous")
     run = Run(catalog, "DequantRopeQuantKvcache", *inputs, *options, out, out, out)
     assert [set(each.flat) for each in run.outputs[3:5]] == [{3}, {-5}]
+
+
+def has_samples_here(spec):
+    return spec.samples and "language_models" in str(spec.place)
+
+
+@pytest.mark.parametrize("api", [api for api in DEFINITIONS.apis if has_samples_here(DEFINITIONS.spec(api))])
+def test_no_sample_is_illegal(catalog, api):
+    """Such a sample would be repaired in silence, and its mode would go unchecked."""
+    build = catalog.definition(api).sampler
+    for soc in {"A2", "A5"} & set(catalog.contract(api).socs):
+        for seed in range(30):
+            call = Call(api, soc, build(Sample(Random(seed).random, soc, 600)))
+            assert not [rule.holds for rule in catalog.judge(call).broken], call
+
+
+def strided_scatter(strides, offsets):
+    x, cache = holding(np.arange(8).reshape(2, 1, 4).tolist(), "FLOAT16"), holding([[[[9] * 4]] * 2], "FLOAT16")
+    return x, cache, holding([1, 0], "INT32"), x, cache, None, None, None, "Norm", "Nct", strides, offsets
+
+
+def test_strides_and_offsets_say_where_each_token_starts(catalog):
+    run = Run(catalog, "ScatterPaKvCache", *strided_scatter((2, 4), (1, 0)))
+    assert run.outputs[1].reshape(2, 4).tolist() == [[3, 4, 5, 6], [1, 2, 3, 4]]
+    assert run.outputs[4].reshape(2, 4).tolist() == [[4, 5, 6, 7], [0, 1, 2, 3]]
+
+
+@pytest.mark.parametrize(("strides", "offsets"), [((5, 4), (0, 0)), ((4, 4), (0, 1)), (None, None), ((4,), (0, 0))])
+def test_tokens_outside_their_tensor_are_not_computed(catalog, strides, offsets):
+    call = Call("aclnnScatterPaKvCache", "A2", strided_scatter(strides, offsets))
+    assert not catalog.definition(call.api).can_compute(call)

@@ -70,11 +70,11 @@ def dispatch(x, chosen, scale, offset, capacity, drops, mode, span, active):
     return rows, scales, routes, places, np.array([len(queue) for queue in queues])
 
 
-def route_v4(x, chosen, scale, offset, limit, weights, capacity, _, drops, count_type, __, mode, span, scatters):
+def route_v4(x, chosen, scale, offset, limit, weights, capacity, experts, drops, count_type, _, mode, span, scatters):
     rows, scales, routes, places, counts = dispatch(x, chosen, scale, offset, capacity, drops, mode, span, 0)
     if not routes:
         return ()
-    pairs = np.array([(span[0] + at, count) for at, count in enumerate(counts) if count])
+    pairs = padded([(span[0] + at, count) for at, count in enumerate(counts) if count], experts)
     if weights is not None:
         weights = padded([0.0 if route is None else weights.flat[route] for route in routes], len(rows))
     return (
@@ -226,8 +226,11 @@ def permute_by_map_backward(rows, scales, _, routes, *__):
 
 
 def unpermute_by_map(rows, places, routes, scales, is_padded, _):
-    if routes is None or not is_padded:
-        return () if routes is None else summed_by_map(rows, routes, scales)
+    if routes is None:
+        return ()
+    if not is_padded:
+        used = None if scales is None else np.array([scales[pair] for pair in sorted(routes_of(routes))])
+        return summed_by_map(rows, routes, scales), None, None, used
     order = sorted(range(len(places)), key=lambda row: places[row])
     return (
         summed_by_map(rows, routes, scales),

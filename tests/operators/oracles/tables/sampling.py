@@ -33,6 +33,10 @@ def bernoulli(x, p, *_):
     return x.bernoulli_(p)
 
 
+def random_relu(x, noise, lower, upper, train, *_):
+    return noise, aten.rrelu_with_noise(x, noise, lower, upper, train)
+
+
 def drawing(name, arguments, function):
     return Oracle(name, arguments, function, ("FLOAT",))
 
@@ -45,7 +49,10 @@ def in_both_forms(name, before, function, after=()):
     ]
 
 
+SLOPES = [[X, X, scalar(0.125), scalar(0.5), train, *SEED] for train in (True, False)]
 ORACLES = [
+    *(drawing("RReluWithNoise", [*each, OUT], random_relu) for each in SLOPES),
+    *(drawing("InplaceRReluWithNoise", each, lambda *given: random_relu(*given)[::-1]) for each in SLOPES),
     drawing("Bernoulli", [X, scalar(0.3), *SEED, OUT], bernoulli),
     drawing("InplaceBernoulli", [X, scalar(0.3), *SEED], bernoulli),
     drawing("BernoulliTensor", [X, X, *SEED, OUT], bernoulli),

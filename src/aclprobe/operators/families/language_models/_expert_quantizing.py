@@ -37,8 +37,7 @@ def expanded(x: Any, tokens: Any, experts: Any, scale: Any, offset: Any, call: N
     """Each token's row as its expert gets it, and the row's scales."""
     mode, dtype, rows = call.quantMode, call.out.dtype, x[tokens]
     if mode == UNQUANTIZED:
-        has_scales = scale is not None and call.x.dtype != "INT8"  # for INT8 the page leaves them undefined
-        return Levels(rows, 0) if x.size else None, Levels(scale[tokens], 0) if has_scales else None
+        return Levels(rows, 0) if x.size else None, None if scale is None else Levels(scale[tokens], 0)
     if not x.size:
         return None, None
     if mode == STATIC:

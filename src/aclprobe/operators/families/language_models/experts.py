@@ -62,10 +62,14 @@ def _dispatched(
     return out, _placed(scales, rows, call.outScale.shape, scale_rows, np.inf) if scale_rows >= row_count else None
 
 
-def _counted(counts: Any, first: int, count_type: int) -> Leading:
-    if count_type == _PAIRS:
-        return Leading(np.stack([np.flatnonzero(counts) + first, counts[counts > 0]], 1))
-    return Leading(np.cumsum(counts) if count_type == _SUMS else counts)
+def _counted(counts: Any, first: int, call: NamedCall) -> Leading | Loose:
+    if call.countType != _PAIRS:
+        return Leading(np.cumsum(counts) if call.countType == _SUMS else counts)
+    # Zeros end the list for the operators that read it. The page does not promise them.
+    busy = np.flatnonzero(counts)
+    pairs = np.zeros((call.experts, 2), np.int64)
+    pairs[: len(busy)] = np.stack([busy + first, counts[busy]], 1)
+    return Loose(pairs, pairs[:, 1:] == 0)
 
 
 def _route(x: Any, chosen: Any, scale: Any, offset: Any, call: NamedCall, **more: Any) -> tuple[Any, ...]:
@@ -81,7 +85,7 @@ def _route(x: Any, chosen: Any, scale: Any, offset: Any, call: NamedCall, **more
     places = np.full(flat.size, -1)
     places[order] = rows
     indices = Leading(order) if call.scatter else places
-    counted = _counted(counts, first, call.countType) if call.counted else None
+    counted = _counted(counts, first, call) if call.counted else None
     row_count = prod(call.out.shape[:-1])
     limit = more.get("limit")
     is_active = rows < (row_count if limit is None or call.dropPad else min(limit.item() or row_count, row_count))
@@ -120,6 +124,12 @@ def _routing_call(sample: Sample, is_second_version: bool = False) -> dict[str, 
         dtype, width = sample.choice(*_MX_DTYPES), 2 * width
         scale_dtype, per_row = "FLOAT8_E8M0", row_scales_shape(MXFP4, width)
         scale = sample.tensor((tokens, *per_row), scale_dtype)
+    elif mode == UNQUANTIZED and sample.chance(0.25):
+        dtype = "INT8"
+    out_dtype = MODE_DTYPES.get(mode, dtype)
+    if is_second_version and mode == DYNAMIC and sample.soc != "A5" and not drops and sample.chance(0.3):
+        out_dtype, width = "INT4", 2 * width
+        scale = scale and sample.tensor((1, width), "FLOAT")
     counts = (experts, 2) if count_type == _PAIRS and not is_second_version else (stop - first,)
     has_weights = sample.chance()
     return {
@@ -136,10 +146,10 @@ def _routing_call(sample: Sample, is_second_version: bool = False) -> dict[str, 
         "quantMode": mode,
         "dropPad": int(drops),
         "countType": count_type,
-        "counted": True,
+        "counted": sample.soc == "A5" or not sample.chance(0.2),
         "countsAll": drops,
         "scatter": 0 if drops else sample.choice(0, 1),
-        "out": sample.tensor((*lead, width), MODE_DTYPES.get(mode, dtype)),
+        "out": sample.tensor((*lead, width), out_dtype),
         "places": sample.tensor((total,), "INT32"),
         "counts": sample.tensor(counts, "INT32" if is_second_version else "INT64"),
         "allCounts": sample.tensor((experts,), "INT32"),
@@ -160,7 +170,7 @@ _COMPUTED = [
     f"quantMode == {UNQUANTIZED} or x.dtype in (FLOAT, FLOAT16, BF16)",
     *_GIVEN_SCALES,
     f"quantMode != {PER_TENSOR} or scale is not None",
-    f"dropPad == 0 or countType == {_COUNTS}",
+    f"dropPad == 0 or not counted or countType == {_COUNTS}",
     "dropPad == 0 or scatter == 0",
 ]
 _ROUTING_RULES = [
@@ -199,7 +209,6 @@ _USUAL_ROUTING = [
     f"outScale.dtype == (FLOAT8_E8M0 if {_IS_MX} or quantMode in {(*MXFP8, MXFP4)} else FLOAT)",
     f"{_IS_MX} or quantMode in {(*MXFP8, MXFP4, *GROUPS, *BLOCKS)} or outScale.rank == 1",
     "outScale.shape[0] in (prod(out.shape[:-1]), chosen.numel)",
-    "counted",
     f"quantMode != {UNQUANTIZED} or out.dtype == x.dtype",
     f"quantMode not in ({STATIC}, {DYNAMIC}) or out.dtype == INT8",
     f"experts <= {_MOST_EXPERTS}",

@@ -56,7 +56,9 @@ def _update(kv: Any, gamma: Any, cos: Any, sin: Any, index: Any, eps: float, cal
             pages = SlotLayout(pages.block_size, nz_lane(target))
         caches.append(pages.written_loosely(cache, slots, rows))
     is_quantized = more["keyScale"] is not None or more["valueScale"] is not None
-    has_outputs = call.outputs and (layout != "Norm" or (v is not None and is_quantized))
+    # In a flat cache, other calls get no outputs: the second version's page says so, and the kernel of the A2 has none.
+    writes_beside_flat = (call.soc == "A5" and "v" not in more) or (v is not None and is_quantized)
+    has_outputs = call.outputs and (layout != "Norm" or writes_beside_flat)
     return [*caches, *((key, value) if has_outputs else (None, None))]
 
 

@@ -1,11 +1,13 @@
 """Copying keys and values into a paged cache, and out of it."""
 
 from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from aclprobe.acl.call import Tensor
+from aclprobe.acl.formats import PRIVATE_FORMATS
 from aclprobe.operators import CLOSE, MOVED, Leading, NamedCall, data, op
 from aclprobe.operators.families.common.pages import SlotLayout, by_piece, by_token, distinct_slots, nz_lane
 from aclprobe.operators.samples import Sample
@@ -55,7 +57,27 @@ def _stored(x: Any, cache: Any, call: NamedCall, slots: Any, runs: Any = None, *
     return _pages(call, cache.shape).written(cache, slots, x)
 
 
+def _is_strided(call: NamedCall) -> bool:
+    return getattr(call, "mode", None) == "Nct" and call.layout != "PA_NZ"
+
+
+def _strided_rows(x: Any, call: NamedCall, at: int) -> Any:
+    """The library makes a dense copy of the key (0) or the value (1), and applies the stride and the offset to that."""
+    if not x.ndim or not x.size:
+        return x
+    starts = np.arange(len(x)) * call.strides[at] + call.offsets[at]
+    return x.reshape(-1)[starts[:, None] + np.arange(x[0].size)].reshape(x.shape)
+
+
+def _stays_inside(call: NamedCall, x: Tensor, at: int) -> bool:
+    if min(len(call.strides or ()), len(call.offsets or ())) <= at or min(call.strides[at], call.offsets[at]) < 0:
+        return False
+    return bool((x.shape[0] - 1) * (call.strides[at] - prod(x.shape[1:])) + call.offsets[at] <= 0)
+
+
 def _scatter(key: Any, keyCache: Any, **more: Any) -> Any:
+    if _is_strided(more["call"]):
+        key, more["value"] = (_strided_rows(x, more["call"], at) for at, x in enumerate((key, more["value"])))
     pairs = [(more[name], more[f"{name}Cache"]) for name in ("value", "scale") if name in more]
     caches = [_stored(x, cache, **more) for x, cache in ((key, keyCache), *pairs)]
     return caches if pairs else caches[0]
@@ -87,12 +109,12 @@ def _per_head(draw: data.Draw, tensor: Tensor, call: NamedCall, is_start: bool) 
 
 
 def _is_computed(call: NamedCall) -> bool:
-    """A mean of integers has no stated rounding. "Nct" reads the memory by its own strides, whatever the view is."""
-    if getattr(call, "mode", None) == "Nct":
-        tensors = [x for x in (call.key, call.value) if x.shape]
-        dense = tuple(x.shape[-2] * x.shape[-1] for x in tensors)
-        is_plain = all(x.strides is None and not x.offset for x in tensors) and not any(call.offsets or ())
-        return is_plain and (call.strides or ())[: len(dense)] == dense
+    """A mean of integers has no stated rounding."""
+    caches = (call.keyCache, getattr(call, "valueCache", None))
+    if getattr(call, "layout", None) != "PA_NZ" and any(x and x.format in PRIVATE_FORMATS for x in caches):
+        return False
+    if _is_strided(call):
+        return all(_stays_inside(call, x, at) for at, x in enumerate((call.key, call.value)) if x.shape)
     return _compression(call) != "Rope" or call.key.dtype in ("FLOAT", "FLOAT16", "BF16")
 
 
@@ -202,6 +224,7 @@ _scattering(
     ],
     usual=[*_USUAL, "value.rank != 0 or layout != 'PA_NZ' and (mode is None or mode in ('None', 'Nct'))"],
     samples=partial(_scatter_call, modes=("None", "PA_NZ", "NHSD", "Nct", *_COMPRESSIONS)),
+    blocked=True,  # frameworks describe a cache in NZ pieces as FRACTAL_NZ
 )
 _RULES, _USUAL = _slot_rules("key.rank == 4", "keyCache.shape[1]")
 _scattering(

@@ -70,12 +70,13 @@ def _permute_backward(rows: Any, rowScales: Any, places: Any, routes: Any, *_: A
 
 
 def _unpermute(rows: Any, places: Any, routes: Any, scales: Any, padded: bool, _: Any, *, call: NamedCall) -> Any:
-    """Without padding only the sum is defined: upstream's page and golden differ on the other outputs."""
+    """Without padding no indices are written, and the scales come in the order of the tokens."""
     if not padded:
-        weights = (
-            1 if scales is None else _by_token(routes, scales[routes != 0], len(places) // len(routes), 0)[..., None]
-        )
-        return _summed(rows, places, call, weights), None, None, None
+        if scales is None:
+            return _summed(rows, places, call), None, None, None
+        used = scales[routes != 0]
+        weights = _by_token(routes, used, len(places) // len(routes), 0)[..., None]
+        return _summed(rows, places, call, weights), None, None, Leading(used)
     order = np.argsort(places, kind="stable")
     if scales is None:
         return _summed(rows, places, call), order, places[order], None

@@ -218,3 +218,32 @@ op(
 )
 for name, function in (("DropoutBackward", masked_if_scaled), ("DropoutV3Grad", masked)):
     op(name, "self mask scale:float >out", function, rules="mask.numel * 8 >= self.numel", **MASKED)
+
+
+def random_relu(rng: Any, call: NamedCall, x: Array, noise: Array, lower: float, upper: float, train: bool) -> Any:
+    """The slopes and the result. The slopes go to the start of `noise`, which may be larger than `x`."""
+    middle, (least, most) = (lower + upper) / 2, sorted((lower, upper))
+    if not train:
+        return noise, np.where(x < 0, x * middle, x)
+    slopes = uniform(rng, call, x, least, most)
+    values, mean, low, high = (np.where(x < 0, each, 1) for each in (slopes.values, middle, least, most))
+    std = np.where(x < 0, slopes.std, 0)
+    out = Drawn(x * values, x * mean, np.abs(x) * std, x * high, x * low)
+
+    def in_noise(start: Array, whole: Array = noise) -> Array:
+        return np.concatenate([start.reshape(-1), whole.reshape(-1)[x.size :]]).reshape(noise.shape)
+
+    # The page draws a slope for 0 as well, and upstream's code does not.
+    low, high = np.where(x == 0, min(least, 1), low), np.where(x == 0, max(most, 1), high)
+    spread = in_noise(std, np.zeros(noise.size))
+    return Drawn(in_noise(values), in_noise(mean), spread, in_noise(low), in_noise(high)), out
+
+
+SLOPES = "!noise lower:scalar upper:scalar train:bool SEED"
+RANDOM_RELU: dict[str, Any] = {
+    "rules": ["noise.numel >= self.numel"],
+    "usual": ["-4 <= lower.value <= upper.value <= 4"],
+    "styles": data.TAME,
+}
+random_op("RReluWithNoise", f"self {SLOPES} >out", random_relu, shapes={"out": "self.shape"}, **RANDOM_RELU)
+random_op("InplaceRReluWithNoise", f"!self {SLOPES}", lambda *arguments: random_relu(*arguments)[::-1], **RANDOM_RELU)
