@@ -27,13 +27,13 @@ from aclprobe.targets.base import TargetSpec
 GOAL = 0.97
 
 
-def check_mutants(mutants: list[Mutant], out: Path) -> Result:
+def check_mutants(mutants: list[Mutant], out: Path, jobs: int | None = None) -> Result:
     listed = out / "mutants.json"
     listed.write_bytes(msgspec.json.encode(mutants))
     # The workers import the mutated reference by name.
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.getenv("PYTHONPATH")]))
     target = TargetSpec(reference="mutants.library:MutatedReference", faults=str(listed))
-    return check(*(mutant.api for mutant in mutants), target=target, out=out / "mutated").result
+    return check(*(mutant.api for mutant in mutants), target=target, jobs=jobs, out=out / "mutated").result
 
 
 def print_score(mutants: list[Mutant], unproven: Counter[str], result: Result) -> bool:
@@ -74,6 +74,7 @@ def main() -> int:
     parser.add_argument("--apis", nargs="+", metavar="API", help="draw from these only; each takes at most one mutant")
     parser.add_argument("--again", type=Path, metavar="FILE", help="plant those of an earlier mutants.json")
     parser.add_argument("--sound", action="store_true", help="also check the whole unmutated catalogue")
+    parser.add_argument("--jobs", type=int, help="workers; by default one for each core")
     parser.add_argument("--out", type=Path, help="keep the mutants and the reports in this new folder")
     options = parser.parse_args()
     catalog = Catalog()
@@ -92,9 +93,9 @@ def main() -> int:
                 kinds = ", ".join(f"{kind} ({unproven[kind]} drawn had no witness)" for kind in unplanted)
                 sys.exit(f"no mutant of these kinds could be planted: {kinds}")
         if mutants:
-            passed &= print_score(mutants, unproven, check_mutants(mutants, out))
+            passed &= print_score(mutants, unproven, check_mutants(mutants, out, options.jobs))
         if options.sound:
-            passed &= print_false_alarms(check(target="reference", out=out / "sound").result)
+            passed &= print_false_alarms(check(target="reference", jobs=options.jobs, out=out / "sound").result)
     return 0 if passed else 1
 
 
