@@ -12,7 +12,7 @@ from aclprobe.engine.processes.supervisor import WorkerSupervisor
 from aclprobe.engine.protocol import Batch, Setup
 from aclprobe.engine.scheduling.pool import Pool
 from aclprobe.engine.scheduling.providers import LocalProvider
-from aclprobe.results.trial import Symptom
+from aclprobe.results.trial import Case, Symptom
 from aclprobe.targets.base import TargetSpec
 from tests.cli.running import aclprobe
 from tests.toy.toolkit import COPY, TORCH_COPY
@@ -104,6 +104,18 @@ def test_a_generated_call_whose_golden_values_are_too_much_work_is_not_launched(
     with open_runner(Catalog(Sources(None, toy.contracts, tmp_path / "mine.py")), toy.root) as runner:
         seen = [(trial.observed.phase1, trial.observed.compared) for trial in runner.run(cases)]
     assert seen == [(0, True), (0, False), (0, True)]
+
+
+def test_the_reference_does_not_compute_an_open_end_that_is_too_much_work(toy, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from aclprobe.operators import op\n"
+        'op("ToyCopy", "self >out", lambda x: x, usual=["self.numel < 4"], work="self.numel * 1048576")'
+    )
+    catalog = Catalog(Sources(None, toy.contracts, tmp_path / "mine.py"))
+    calls = [toy.case(length).call for length in (4, 5)]
+    with open_runner(catalog, "reference") as runner:
+        trials = runner.run([Case(call, catalog.judge(call), "open-end") for call in calls])
+    assert [(trial.observed.phase1, trial.observed.phase2) for trial in trials] == [(0, 0), (0, None)]
 
 
 def test_a_costly_call_that_the_user_gave_is_launched_in_triage_and_replay_too(toy, switch, tmp_path):

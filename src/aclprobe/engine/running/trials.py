@@ -86,12 +86,17 @@ class Trials:
         if definition is None:
             inputs = saved_inputs(self._contract, case.call)
             return None if inputs is None else lambda call: inputs
-        if definition.lacks_opaque_contents(case.call) and not self._execution.target.is_reference(case.call.api):
+        is_reference = self._execution.target.is_reference(case.call.api)
+        if definition.lacks_opaque_contents(case.call) and not is_reference:
             return None  # a kernel would follow whatever the tensor holds
+        # The reference computes a call that has a meaning as slowly as golden values, and that would look like a hang.
+        is_computed = verdict == "legal" or (is_reference and verdict != "illegal" and not case.judgement.meaningless)
+        is_wanted = case.strategy == "given" or self._batch.any_size
+        if is_computed and not is_wanted and not definition.is_affordable(case.call):
+            return None
         if verdict != "legal":  # with `layouts`, the library may write more than the tensor's description covers
             return None if definition.has_layouts else definition.make_inputs
-        is_wanted = case.strategy == "given" or self._batch.any_size or definition.is_affordable(case.call)
-        return partial(definition.make_inputs, legal=True) if is_wanted and definition.can_compute(case.call) else None
+        return partial(definition.make_inputs, legal=True) if definition.can_compute(case.call) else None
 
     def _run(self, contract: Contract, call: Call, make_inputs: Callable[[Call], Values], room: int = 0) -> Run:
         run = self._execution.run(contract, call, make_inputs, room)
