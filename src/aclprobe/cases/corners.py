@@ -99,7 +99,7 @@ class Corners:
             if any(edited(same_for_every_seed) for _ in range(_TRIAL_EDITS)):
                 return _Method(edited, sizes != _USUAL_SIZES)
         # It has no sampler: samples and their edits have just failed.
-        solver = Solver(self.solver.constrained(corner.text).judge, self.solver.defined)
+        solver = Solver(self.solver.constrained(corner.text).judge, self.solver.defined, scope=self.solver.scope)
 
         def drawn(chance: Chance) -> Args | None:
             args = solver.legal(Draft(chance, SMALL_BUDGET, present=corner.slots), _DRAWS)

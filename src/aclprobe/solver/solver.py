@@ -52,15 +52,18 @@ class Solver:
     """`defined` says that the operator has a definition, so that any value which the rules allow has a meaning.
 
     With a `sampler`, legal calls are those that the definition builds, as long as the rules accept them.
+    Solvers for the same parameters may share a `scope`, which keeps the terms that they have compiled.
     """
 
-    def __init__(self, judge: Judge, defined: bool = False, sampler: "Sampler | None" = None) -> None:
+    def __init__(
+        self, judge: Judge, defined: bool = False, sampler: "Sampler | None" = None, scope: Scope | None = None
+    ) -> None:
         self.judge = judge
         self.defined = defined
         self.sampler = sampler
         self.sizes = ANY_SIZE  # for `solve`
         self.params = judge.contract.params
-        self.scope = Scope.of(self.params)
+        self.scope = scope or Scope.of(self.params)
         self.effort = _LEAST_EFFORT + min(_EFFORT_PER_PARAM * len(self.params), _MOST_EXTRA_EFFORT)
         self._samples = Samples(sampler, judge, SMALL_BUDGET) if sampler else None
         self._search = Search(judge, self.scope)
@@ -142,9 +145,8 @@ class Solver:
         return self.with_rules([*kept, Rule(condition)])
 
     def with_rules(self, rules: Iterable[Rule]) -> "Solver":
-        return Solver(
-            Judge(replace(self.judge.contract, rules=tuple(rules)), self.judge.soc), self.defined, self.sampler
-        )
+        judge = Judge(replace(self.judge.contract, rules=tuple(rules)), self.judge.soc)
+        return Solver(judge, self.defined, self.sampler, self.scope)
 
     def positions_of(self, rules: Collection[Rule]) -> set[int]:
         """Where these rules stand among the judge's, in any spelling."""
