@@ -64,7 +64,8 @@ op(
         ),
     ],
     usual=["mask is None", "mode == 0"],
-    computes=f"mask is None and {_SCORES} <= {1 << 28}",  # the scores of the longer sequence would take 66 GB
+    # The scores of the longer sequence would take 66 GB.
+    computes=f"mask is None and mode == 0 and {_SCORES} <= {1 << 28}",
     work=_SCORES,
     samples=_flash_call,
     data={
