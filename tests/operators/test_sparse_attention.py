@@ -5,6 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from aclprobe.acl.arrays import NUMPY_DTYPES
+from aclprobe.acl.call import Call, Tensor
 from aclprobe.cases import CaseSource
 from aclprobe.operators import TopIndices
 from aclprobe.operators.compare.ties import ExpectedTopIndices
@@ -58,3 +59,28 @@ def test_metadata_counts_as_missing_until_the_call_lists_it(catalog):
     contents = [None, (0,) * 1024, (1,) * 1024]
     calls = [call.with_argument(at, replace(call.args[at], data=each)) for each in contents]
     assert list(map(definition.lacks_opaque_contents, calls)) == [True, True, False]
+
+
+def test_block_sparse_attention_takes_no_queries_beside_an_unused_lse(catalog):
+    keys = Tensor((1, 1, 64), "FLOAT4_E2M1", "ND")
+    operands = Tensor((0, 1, 64), "FLOAT4_E2M1", "ND"), keys, keys
+    masks = Tensor((1, 1, 0, 1), "INT8", "ND"), None, None, (0,), (1,), None
+    scales = [Tensor(shape, "FLOAT8_E8M0", "ND") for shape in ((0, 1, 1, 2), (1, 1, 1, 2), (1, 1, 64, 2))]
+    options = None, "TND", "TND", 1, 0, 1.0, 4, 0, 2**31 - 1, 2**31 - 1, 0, 2, 0.0
+    outputs = Tensor((0, 1, 64), "FLOAT16", "ND"), Tensor((1, 1, 1), "FLOAT", "ND")
+    call = Call("aclnnBlockSparseAttentionV3", "A5", (*operands, *masks, *scales, *options, *outputs))
+    definition = catalog.definition(call.api)
+    assert definition.compute(call, definition.make_inputs(call))[-2:] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("api", "wanted"),
+    [
+        ("aclnnQuantFlashAttentionScore", ("value", "attenMaskOptional", "dScaleQ")),
+        ("aclnnSparseFlashMlaSoftmaxL1Norm", ("softmaxScale", "maxSeqlenK", "cmpRatio")),
+    ],
+)
+def test_a_prototype_is_the_librarys_where_its_page_differs(catalog, api, wanted):
+    names = tuple(catalog.contract(api).names)
+    assert names[names.index(wanted[0]) :][:3] == wanted
+    assert catalog.definition(api) is not None

@@ -70,7 +70,9 @@ def _attention(call: NamedCall, inputs: NamedInputs) -> tuple[Attention, Sequenc
     return Attention(query, key, value, call.scale, hidden), queries
 
 
-def _forward(*, call: NamedCall, **inputs: Any) -> tuple[Loose, Loose | None]:
+def _forward(*, call: NamedCall, **inputs: Any) -> tuple[Loose | None, Loose | None]:
+    if not call.query.numel:  # an lse that is not asked for may still have elements
+        return None, None
     attention, queries = _attention(call, inputs)
     narrow = call.out.dtype if call.precision else None
     slack = attention.slack if inputs.get("q_scale") is None else attention.quantized_slack
