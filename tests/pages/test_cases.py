@@ -180,3 +180,17 @@ def test_a_demand_that_is_added_to_a_case_does_not_bind_other_calls():
 def test_the_other_cases_are_unclear_after_a_condition_in_steps():
     sentence = "exact为true，dim不为0且mode为0时（y必传场景），biasOptional可选传入，其他场景biasOptional必须传入"
     assert read(constraints=sentence) == ([], [sentence])
+
+
+def test_an_unread_shape_names_its_tensor():
+    contract = contract_of(page({"biasOptional": {"shape": "(B+1,)"}}))
+    assert [sentence.params for sentence in contract.unread] == [("biasOptional",)]
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "counted"), [("A8W8", "INT8", 0), ("mode为1", "INT8", 1), ("A8W8", "与x的转置方式有关", 1)]
+)
+def test_a_table_of_scenarios_is_read_if_their_names_say_nothing_more(name, dtype, counted):
+    table = markdown_table([("量化场景", "x", "y"), ("非量化", "FLOAT16", "FLOAT16"), (name, "INT8", dtype)])
+    rules, unread = read(constraints=table)
+    assert rules[0].startswith("(x.dtype == FLOAT16 and y.dtype == FLOAT16) or ") and len(unread) == counted

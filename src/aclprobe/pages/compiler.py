@@ -10,7 +10,7 @@ from aclprobe.acl.statuses import STATUS_NAMES
 from aclprobe.contract.model import Contract, Contradiction, Unread
 from aclprobe.messages import Message
 from aclprobe.pages.grammar.lexer import normalised
-from aclprobe.pages.grammar.logic import Addition, Fact, RuleReference, leaves
+from aclprobe.pages.grammar.logic import Addition, Fact, RuleReference, ShapePatterns, leaves
 from aclprobe.pages.grammar.scope import PageScope
 from aclprobe.pages.grammar.terms import ClauseContext
 from aclprobe.pages.markup import traits
@@ -152,6 +152,8 @@ class _Compiler:
         status = claim.statuses[0] if claim.statuses else None
         references = (leaf for leaf in leaves(claim.formula) if isinstance(leaf, RuleReference))
         params = claim.params or tuple(name for reference in references for name in reference.params)
+        if isinstance(claim.consequence, ShapePatterns):
+            params = (claim.consequence.param,)
         self.so_far.unread.append(Unread(claim.line, claim.section, params, socs, status, claim.text))
 
     def _unread(self) -> tuple[Unread, ...]:

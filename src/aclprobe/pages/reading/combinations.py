@@ -21,6 +21,7 @@ MAX_COMBINATIONS = 64  # more would pass the limit on a rule's length
 _ABSENT = re.compile(r"null(ptr)?|空指针|空|不传|不输入|none", re.I)
 _SOME_CALLS_ONLY = re.compile(r"涉及|场景|时[，,：:]")  # in the line before a table
 _VALUES = re.compile(r"\d|FLOAT|shape|[√✓×✗]|取值|范围|约束|限制", re.I)
+_NAME_OF_A_SCENARIO = re.compile(r"(?:MXFP\d|A\d+W\d+|[非伪全]?量化)(?:场景)?")
 _INTEGERS = re.compile(r"-?\d+(?: ?[/、或] ?-?\d+)*")
 _ANYTHING = re.compile(r"[-/—\\ ]*|无|不涉及|N/?A")
 Combination = dict[
@@ -41,7 +42,7 @@ def read_tables(so_far: ReadSoFar) -> None:
             rows[place] = _rows(table, columns, frame.context.scope)
             for soc in frame.socs:
                 by_soc[soc].append(place)
-        if not rows.get(place) or len(columns) < len(table.rows[0]):
+        if not rows.get(place) or _says_more(table, columns, frame.context.scope):
             _note_unread(table, frame, section, so_far)
     groups: dict[tuple[int, ...], set[str]] = defaultdict(set)
     for soc, places in sorted(by_soc.items()):
@@ -58,6 +59,19 @@ def read_tables(so_far: ReadSoFar) -> None:
         text = " | ".join(map(cell_text, table.rows[0]))
         for formula in formulas:
             so_far.claims.append(Claim(formula, frozenset(socs), section, table.number, text, cell="combinations"))
+
+
+def _says_more(table: Table, columns: dict[int, list[Param]], scope: PageScope) -> bool:
+    """Whether it has a column that no rule covers. A first column that only names each row's scenario is none."""
+    others = set(range(len(table.rows[0]))) - set(columns)
+    if others != {0} or not cell_text(table.rows[0][0]).endswith("场景"):
+        return bool(others)
+    return not all(
+        len(row) == len(table.rows[0])
+        and _NAME_OF_A_SCENARIO.fullmatch(cell_text(row[0]))
+        and all(_allowed(row[place], params[0], scope) for place, params in columns.items())
+        for row in table.rows[1:]
+    )
 
 
 def _note_unread(table: Table, frame: Inherited, section: Section, so_far: ReadSoFar) -> None:
