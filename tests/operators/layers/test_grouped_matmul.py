@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from aclprobe.acl.call import Call, Tensor
-from aclprobe.catalog import Catalog
 from aclprobe.contract.judge import Judge
 from aclprobe.contract.model import Contract
 from aclprobe.operators import Definitions
@@ -116,6 +115,13 @@ def test_an_activation_follows_the_scales(activation, curve):
     assert not passes([sums])
 
 
+def verdict_of(catalog, api, changes):
+    operands = {"x": tensors("BF16", (5, 8)), "weight": tensors("BF16", (3, 8, 4)), "out": tensors("BF16", (5, 4))}
+    options = {"groupListOptional": ENDS, "splitItem": 3, "groupType": 0, "groupListType": 0, "actType": 0}
+    arguments = tuple(map((operands | options | changes).get, catalog.contract(api).names))
+    return catalog.judge(Call(api, "A2", arguments)).verdict
+
+
 @pytest.mark.parametrize("api", ["aclnnGroupedMatmulV4", "aclnnGroupedMatmulV5"])
 @pytest.mark.parametrize(
     ("changes", "verdict"),
@@ -124,7 +130,6 @@ def test_an_activation_follows_the_scales(activation, curve):
         ({"biasOptional": tensors("FLOAT", (3, 4))}, "legal"),
         ({"weight": tensors("INT4", (3, 8, 4)), "antiquantScaleOptional": tensors("BF16", (3, 2, 4))}, "legal"),
         ({"weight": (Tensor((3, 8, 4), "BF16", "ND", (32, 1, 8)),)}, "legal"),
-        ({"groupListType": 2, "groupListOptional": Tensor((3, 2), "INT64", "ND")}, "legal"),
         (BY_DEPTH | {"x": (Tensor((5, 8), "BF16", "ND", (1, 5)),)}, "legal"),
         (BY_DEPTH, "illegal"),
         ({"biasOptional": tensors("FLOAT16", (3, 4))}, "illegal"),
@@ -133,12 +138,13 @@ def test_an_activation_follows_the_scales(activation, curve):
         ({"out": tensors("BF16", (2, 4), (3, 4))}, "illegal"),
     ],
 )
-def test_each_mode_gets_its_verdict(api, changes, verdict):
-    catalog = Catalog()
-    operands = {"x": tensors("BF16", (5, 8)), "weight": tensors("BF16", (3, 8, 4)), "out": tensors("BF16", (5, 4))}
-    options = {"groupListOptional": ENDS, "splitItem": 3, "groupType": 0, "groupListType": 0, "actType": 0}
-    arguments = tuple(map((operands | options | changes).get, catalog.contract(api).names))
-    assert catalog.judge(Call(api, "A2", arguments)).verdict == verdict
+def test_each_mode_gets_its_verdict(catalog, api, changes, verdict):
+    assert verdict_of(catalog, api, changes) == verdict
+
+
+@pytest.mark.parametrize(("api", "verdict"), [("aclnnGroupedMatmulV4", "illegal"), ("aclnnGroupedMatmulV5", "legal")])
+def test_only_the_page_of_v5_promises_a_list_of_pairs_without_quantization(catalog, api, verdict):
+    assert verdict_of(catalog, api, {"groupListType": 2, "groupListOptional": Tensor((3, 2), "INT64", "ND")}) == verdict
 
 
 def test_rows_go_to_the_experts_that_a_list_of_pairs_names():
