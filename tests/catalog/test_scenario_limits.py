@@ -57,7 +57,10 @@ def test_the_lengths_of_compressed_keys_are_needed_only_in_their_scenario(catalo
     assert catalog.judge(metadata_call(catalog, soc, **changed)).verdict == verdict
 
 
-@pytest.mark.parametrize("api", ["aclnnScatterPaCache", "aclnnKvRmsNormRopeCache", "aclnnFusedInferAttentionScoreV3"])
-def test_a_limit_on_an_index_stays_unread_beside_the_rules_of_its_line(shared, api):
+@pytest.mark.parametrize(
+    "api",
+    ["aclnnScatterPaCache", "aclnnKvRmsNormRopeCache", "aclnnFusedInferAttentionScoreV3", "aclnnSparseFlashAttention"],
+)
+def test_a_limit_on_contents_stays_unread_beside_the_rules_of_its_line(shared, api):
     contract = Catalog(Sources(docs=(shared / "pages-transformer" / f"{api}.md",))).stated(api)
-    assert any(re.search("不能重复|自行保证", sentence.text or "") for sentence in contract.unread)
+    assert any(re.search("不能重复|自行保证|有效token数不超过", sentence.text or "") for sentence in contract.unread)
