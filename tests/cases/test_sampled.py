@@ -5,6 +5,7 @@ from random import Random
 import pytest
 
 from aclprobe.cases.corners import reach
+from aclprobe.cases.legal import LegalCalls
 from aclprobe.cases.violations import Violations
 from aclprobe.contract.judge import Judge
 from aclprobe.solver import Solver
@@ -47,3 +48,24 @@ def test_a_rule_of_one_mode_is_broken_beside_a_sample_of_that_mode(solver):
         case = Violations(solver, number).case(Random(turn), turn, None)
         assert case.judgement.broken == (LOCKED.rules[1],)
         assert case.control.args[:2] == case.call.args[:2]
+
+
+def test_legal_calls_have_the_kinds_that_samples_leave_out_but_no_new_argument():
+    rows = contract(
+        "aclnnRows",
+        "x:tensor bias:tensor? table:tensor? exact:bool out:tensor>",
+        "x.dtype in (FLOAT, BF16)",
+        "x.rank in (2, 3, 4)",
+        "out.shape == x.shape",
+    )
+
+    def narrow(sample):
+        x = sample.tensor((sample.size(), 16), "FLOAT")
+        return x, x, None, False, x
+
+    solver = Solver(Judge(rows, "A2"), True, narrow)
+    legal = LegalCalls(solver)
+    calls = [legal.call(Random(number), number).args for number in range(500)]
+    kinds = ("x.dtype == BF16", "x.rank == 4", "x.numel % 16 == 1", "x.shape[-1] == 1", "bias is None", "exact")
+    assert [kind for kind in kinds if not any(map(solver.scope.term(kind).truth, calls))] == []
+    assert not any(solver.judge.failed(args) or args[2] for args in calls)

@@ -16,7 +16,7 @@ _CANDIDATES = 6  # for each base
 _MOST_ELEMENTS = 3 * LARGE_BUDGET
 # Values from these upwards count as the same trait.
 _MANY_MEMBERS, _LARGE_NUMBER, _LARGE_SIZE_CLASS = 3, 2, 6
-_LONG_ROW = 32
+LONG_ROW = 32
 
 
 def varied_bases(solver: Solver, chance: Chance) -> Iterator[Args | None]:
@@ -54,7 +54,7 @@ def _traits(args: Args) -> Iterator[Hashable]:
         yield from (
             ("row", min(last, _LARGE_NUMBER)),
             ("aligned row", last % FLOAT_BLOCK == 0),
-            ("long row", last > _LONG_ROW),
+            ("long row", last > LONG_ROW),
         )
         yield "tail", min(numel % HALF_BLOCK, _LARGE_NUMBER)
         yield "size", min(numel.bit_length() // 2, _LARGE_SIZE_CLASS)  # each class is four times the last

@@ -9,6 +9,7 @@ from aclprobe.acl.kinds import TENSOR_KINDS
 from aclprobe.cases.bases import MEDIUM_BUDGET
 from aclprobe.cases.corners import Corners, reach
 from aclprobe.cases.opacity import Opacity
+from aclprobe.cases.variations import Variations
 from aclprobe.rules.expression import LAYOUT_ATTRIBUTES, LAYOUT_FUNCTIONS
 from aclprobe.rules.functions.registry import Chance
 from aclprobe.solver.draw.tensors import viewed
@@ -23,6 +24,7 @@ _LONG_OUTPUT_BUDGET, _LONG_OUTPUT_DRAWS, _DRAWS_EACH = 4 * _SHORT_COUNT, 6, 2
 
 # Special calls come at fixed places: the call whose number leaves the remainder `_AT` when divided by `_EVERY`.
 _MEDIUM_EVERY, _MEDIUM_AT = 6, 5  # often enough to meet each dtype, rank and layout
+_VARIED_EVERY, _VARIED_AT = 4, 1  # unless it is medium or large
 _LARGE_EVERY, _LARGE_AT = 60, 41
 _EMPTY_EVERY_IF_ALLOWED, _EMPTY_EVERY, _EMPTY_AT = 17, 47, 13  # primes, to fall on every other kind of call in time
 _BY_TURNS = 24  # the first calls take each atom's values in turn
@@ -39,6 +41,7 @@ class LegalCalls:
         self._strided = [at for at, param in enumerate(params) if param.strided and param.kind in TENSOR_KINDS]
         self._empty_every = _EMPTY_EVERY_IF_ALLOWED if any(param.empty for param in params) else _EMPTY_EVERY
         self._corners = Corners(solver)
+        self._variations = Variations(solver)
         stated = [rule.expression for rule in solver.judge.contract.rules]
         self._layout_matters = any(
             one.attributes & LAYOUT_ATTRIBUTES or one.functions & LAYOUT_FUNCTIONS for one in stated
@@ -62,6 +65,8 @@ class LegalCalls:
         solver, corners = self.solver, self._corners
         if args := corners.call(chance, number):
             return args, corners.is_first_round(number)
+        if _is_varied(number) and (args := self._variations.call(chance)):
+            return args, False
         budget = _budget(chance, number)
         turn = number - corners.early_turns_before(number)
         empty = number % self._empty_every == _EMPTY_AT
@@ -97,6 +102,10 @@ class LegalCalls:
                 is_list = type(tensor) is not Tensor
                 views[position] = tuple([viewed(chance, one) for one in tensor]) if is_list else viewed(chance, tensor)
         return args if self._layout_matters and self.solver.judge.failed(tuple(views)) else tuple(views)
+
+
+def _is_varied(number: int) -> bool:
+    return number > 2 * _BY_TURNS and number % _VARIED_EVERY == _VARIED_AT and number % _MEDIUM_EVERY != _MEDIUM_AT
 
 
 def _budget(chance: Chance, number: int) -> int:

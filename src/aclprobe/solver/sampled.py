@@ -29,12 +29,19 @@ class Samples:
 
     def meeting(self, condition: Term, chance: Chance) -> Args | None:
         """A legal sample of which the condition is true. None if samples seldom or never meet it."""
-        if condition not in self._meeting:
-            self._meeting[condition] = [args for args in self._kept if condition.truth(args)]
-        if not self._meeting[condition]:
+        if not (kept := self._kept_meeting(condition)):
             return None
         fresh = (args for args in self._drawn(chance, _FRESH) if condition.truth(args) and not self._judge.failed(args))
-        return next(fresh, None) or pick(chance, self._meeting[condition])
+        return next(fresh, None) or pick(chance, kept)
+
+    def share_of(self, condition: Term) -> float:
+        """How many of the samples meet it, from 0 to 1."""
+        return len(self._kept_meeting(condition)) / _KEPT
+
+    def _kept_meeting(self, condition: Term) -> list[Args]:
+        if condition not in self._meeting:
+            self._meeting[condition] = [args for args in self._kept if condition.truth(args)]
+        return self._meeting[condition]
 
     @cached_property
     def _kept(self) -> list[Args]:

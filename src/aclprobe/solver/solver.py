@@ -65,7 +65,7 @@ class Solver:
         self.params = judge.contract.params
         self.scope = scope or Scope.of(self.params)
         self.effort = _LEAST_EFFORT + min(_EFFORT_PER_PARAM * len(self.params), _MOST_EXTRA_EFFORT)
-        self._samples = Samples(sampler, judge, SMALL_BUDGET) if sampler else None
+        self.samples = Samples(sampler, judge, SMALL_BUDGET) if sampler else None
         self._search = Search(judge, self.scope)
         self._tensors = [position for position, param in enumerate(self.params) if param.kind in TENSOR_KINDS]
         self._plans: dict[frozenset[int], DrawPlan] = {}
@@ -207,7 +207,7 @@ class Solver:
 
     def sample_meeting(self, condition: Term, chance: Chance) -> Args | None:
         """A small legal call of which the condition is true, if the definition builds such calls."""
-        return self._samples.meeting(condition, chance) if self._samples else None
+        return self.samples.meeting(condition, chance) if self.samples else None
 
     def _sampled(self, sampler: "Sampler", draft: Draft) -> Args | None:
         """A legal sample, if possible with the optional arguments that are wished for. Else one that was repaired."""
