@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from aclprobe.acl.socs import SOCS, soc_of_chip
-from aclprobe.sdk.abi.process import CHIPS
+from aclprobe.sdk.abi.chips import CHIPS
 
 
 def test_it_identifies_itself(acl):
     assert json.loads(acl.ffi.string(acl.aclprobeReferenceInfo())) == {"soc": "A2", "faults": None}
     assert soc_of_chip(acl.ffi.string(acl.aclrtGetSocName()).decode()) == "A2"
-    assert [soc_of_chip(CHIPS[soc]) for soc in SOCS] == list(SOCS)
+    assert [soc_of_chip(CHIPS[soc].name) for soc in SOCS] == list(SOCS)
 
 
 def test_initialising_and_finalising_twice(acl):

@@ -14,10 +14,11 @@ from aclprobe.catalog.headers import header_of
 from aclprobe.contract.model import Contract
 from aclprobe.errors import InputError
 from aclprobe.messages import Message
+from aclprobe.sdk.abi.devices import EVENT_FLAGS
 from aclprobe.sdk.abi.entry import META_PARTS, RUNTIME_PARTS, prototypes_of
 from aclprobe.sdk.abi.host_calls import host_functions, prototype_of
 from aclprobe.sdk.abi.memory import COPY_KINDS
-from aclprobe.sdk.abi.process import VERSION_BYTES
+from aclprobe.sdk.abi.process import PACKAGES, VERSION_BYTES, VERSION_PART_BYTES
 from aclprobe.sdk.prototypes import CPrototype, phases
 from aclprobe.sdk.rendering import render
 
@@ -36,7 +37,18 @@ _ENUMS = {
         "ACL_MEM_MALLOC_{}",
         ("HUGE_FIRST", "HUGE_ONLY", "NORMAL_ONLY", "HUGE_FIRST_P2P", "HUGE_ONLY_P2P", "NORMAL_ONLY_P2P"),
     ),
-    "aclrtMemAttr": _numbered("ACL_{}_MEM", ("DDR", "HBM")),
+    "aclrtMemAttr": _numbered("ACL_{}_MEM", ("DDR", "HBM"))
+    | {"ACL_DDR_MEM_HUGE": 2, "ACL_DDR_MEM_NORMAL": 3, "ACL_HBM_MEM_HUGE": 4, "ACL_HBM_MEM_NORMAL": 5},
+    "aclrtMemLocationType": _numbered("ACL_MEM_LOCATION_TYPE_{}", ("HOST", "DEVICE")),
+    "aclrtMemHandleType": {"ACL_MEM_HANDLE_TYPE_NONE": 0},
+    "aclrtMemAllocationType": {"ACL_MEM_ALLOCATION_TYPE_PINNED": 0},
+    "aclrtMemGranularityOptions": _numbered("ACL_RT_MEM_ALLOC_GRANULARITY_{}", ("MINIMUM", "RECOMMENDED")),
+    "aclrtFloatOverflowMode": _numbered("ACL_RT_OVERFLOW_MODE_{}", ("SATURATION", "INFNAN", "UNDEF")),
+    "aclrtStreamStatus": _numbered("ACL_STREAM_STATUS_{}", ("COMPLETE", "NOT_READY")),
+    "aclrtEventWaitStatus": _numbered("ACL_EVENT_WAIT_STATUS_{}", ("COMPLETE", "NOT_READY")),
+    "aclrtEventRecordedStatus": _numbered("ACL_EVENT_RECORDED_STATUS_{}", ("NOT_READY", "COMPLETE")),
+    "aclDeviceInfo": _numbered("ACL_DEVICE_INFO_{}", ("AI_CORE_NUM", "VECTOR_CORE_NUM", "L2_SIZE")),
+    "aclCANNPackageName": _numbered("ACL_PKG_NAME_{}", PACKAGES),
     "aclrtRunMode": _numbered("ACL_{}", ("DEVICE", "HOST")),
     "aclrtDeviceStatus": _numbered("ACL_RT_DEVICE_STATUS_{}", ("NORMAL", "ABNORMAL")),
     "aclSysParamOpt": _numbered("ACL_OPT_{}", ("DETERMINISTIC", "ENABLE_DEBUG_KERNEL", "STRONG_CONSISTENCY")),
@@ -58,7 +70,13 @@ def _fixed_headers() -> dict[str, str]:
     standard = ("<stdbool.h>", "<stddef.h>", "<stdint.h>", "<stdlib.h>")
     return {
         "acl/acl_base.h": _header(
-            *standard, template="acl_base.h", statuses=statuses, enums=_ENUMS, version_bytes=VERSION_BYTES
+            *standard,
+            template="acl_base.h",
+            statuses=statuses,
+            enums=_ENUMS,
+            version_bytes=VERSION_BYTES,
+            version_part_bytes=VERSION_PART_BYTES,
+            event_flags=EVENT_FLAGS,
         ),
         "acl/acl_rt.h": _header("acl_base.h", prototypes=prototypes_of(RUNTIME_PARTS)),
         "acl/acl.h": _header("acl_rt.h"),

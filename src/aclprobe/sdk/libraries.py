@@ -15,7 +15,7 @@ import msgspec
 from aclprobe.contract.model import Contract
 from aclprobe.errors import TargetError
 from aclprobe.messages import Message
-from aclprobe.sdk.abi.entry import META_PARTS, RUNTIME_PARTS, prototypes_of
+from aclprobe.sdk.abi.entry import META_PARTS, RUNTIME_PARTS, UNDECLARED_PARTS, prototypes_of
 from aclprobe.sdk.abi.host_calls import host_functions, prototype_of
 from aclprobe.sdk.headers import REPOSITORIES
 from aclprobe.sdk.prototypes import phases
@@ -23,6 +23,7 @@ from aclprobe.sdk.rendering import render
 from aclprobe.sdk.settings import Settings
 
 _MOST_COMPILER_OUTPUT = 2000  # characters
+_EMPTY_LIBRARIES = ("hccl", "acl_op_compiler", "acl_tdt_channel", "ge_runner", "graph")  # torch_npu links them
 
 
 def find_compiler() -> list[str]:
@@ -72,12 +73,15 @@ class Libraries:
         link = [f"-L{lib64}", f"-l{self._core}", "-Wl,-rpath,$ORIGIN"]
         operators = [prototype for contract in contracts for prototype in phases(contract)]
         operators += map(prototype_of, host_functions(contract.api for contract in contracts).values())
-        for names, prototypes in (
-            (["ascendcl", "acl_rt"], prototypes_of(RUNTIME_PARTS)),
-            (["nnopbase"], prototypes_of(META_PARTS)),
-            (["opapi", *(f"opapi_{repository}" for repository in REPOSITORIES)], operators),
+        # torch_npu finds aclCreateTensor through libopapi, and HcclSetConfig through libhccl.
+        for names, prototypes, needed in (
+            (["ascendcl", "acl_rt"], prototypes_of((*RUNTIME_PARTS, *UNDECLARED_PARTS)), []),
+            (["nnopbase"], prototypes_of(META_PARTS), []),
+            (["opapi", *(f"opapi_{repository}" for repository in REPOSITORIES)], operators, ["-lnnopbase"]),
+            (list(_EMPTY_LIBRARIES), [], ["-lascendcl"]),
         ):
-            self._build(render("stubs.c", prototypes=prototypes, resolve=resolve), names, lib64, scratch, link)
+            stubs = render("stubs.c", prototypes=prototypes, resolve=resolve)
+            self._build(stubs, names, lib64, scratch, [*link, "-Wl,--no-as-needed", *needed])
 
     def _build(self, source: str, names: list[str], lib64: Path, scratch: Path, link: list[str]) -> None:
         compiled = scratch / f"{names[0]}.o"

@@ -7,7 +7,7 @@ from aclprobe.acl.kinds import C_TYPES, POINTER_KINDS
 from aclprobe.contract.model import Contract
 
 PHASE_1 = "GetWorkspaceSize"
-_OPAQUE_POINTERS = frozenset({"aclrtStream", "aclrtContext", "aclrtEvent"})
+_OPAQUE_POINTERS = frozenset({"aclrtStream", "aclrtContext", "aclrtEvent", "aclrtDrvMemHandle"})
 _PLAIN_TYPES = {"bool": "_Bool", "aclFloat16": "uint16_t"}
 
 

@@ -16,6 +16,7 @@ class Settings(Struct, frozen=True):
     definitions: tuple[str, ...] = ()
     strict: bool = True  # a toolkit that 0.2.0 wrote has no such key, and keeps following the page
     source: tuple[str, ...] = ()
+    goes_on: bool = False  # a call that would be refused is computed all the same, if it can be
 
     def catalog(self) -> Catalog:
         docs, contracts, definitions = (tuple(map(Path, p)) for p in (self.docs, self.contracts, self.definitions))

@@ -76,7 +76,8 @@ def _readable_contracts(catalog: Catalog) -> tuple[list[Contract], list[Message]
 
 def _write_layout(staged: Path, root: Path) -> None:
     (staged / "set_env.sh").write_text(render("set_env.sh", root=str(root)), "utf-8", "surrogateescape")
-    (staged / "opp").mkdir()
+    for folder in ("opp", "runtime", "compiler"):  # torch_npu does not load without them
+        (staged / folder).mkdir()
     (staged / "include/aclnnop/level2").symlink_to(".")
     for architecture in ARCHITECTURES:
         (staged / f"{architecture}-linux").mkdir()

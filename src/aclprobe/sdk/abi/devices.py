@@ -4,9 +4,10 @@ import threading
 import time
 from dataclasses import dataclass, field
 
-from aclprobe.sdk.abi.exports import export
+from aclprobe.sdk.abi.exports import INVALID_PARAM, export
 from aclprobe.sdk.abi.handles import Handles
 from aclprobe.sdk.abi.pointers import write
+from aclprobe.sdk.abi.unsupported import NOT_SUPPORTED
 from aclprobe.targets.reference import Refusal
 
 DEVICE_COUNT = 8
@@ -15,6 +16,14 @@ INVALID_DEVICE = 107001
 NO_CONTEXT = 107002
 FOREIGN_STREAM = 107003
 HOST_RUN_MODE = 1
+EVENT_FLAGS = {
+    "SYNC": 1,
+    "CAPTURE_STREAM_PROGRESS": 2,
+    "TIME_LINE": 8,
+    "DEVICE_USE_ONLY": 16,
+    "EXTERNAL": 32,
+    "IPC": 64,
+}
 
 
 @dataclass(eq=False)
@@ -46,10 +55,16 @@ class Devices:
         self._streams = Handles[Stream]("aclrtStream", FOREIGN_STREAM)
         self._events = Handles[list[float]]("aclrtEvent", RT_PARAM_INVALID)
         self._defaults: dict[int, tuple[int, int]] = {}  # by device: its default context, and how many set it
+        self._default_device: int | None = None  # for a thread that has set none
         self._current = _Current()
         self._lock = threading.Lock()
 
+    def use_by_default(self, device: int | None) -> None:
+        self._default_device = None if device is None else checked_device(device)
+
     def context(self) -> DeviceContext:
+        if self._default_device is not None and self._current.handle not in self._contexts.live:
+            self.set_device(self._default_device)
         context = self._contexts.live.get(self._current.handle)
         if context is None:
             raise Refusal(NO_CONTEXT, "this thread has no context: call aclrtSetDevice or aclrtSetCurrentContext")
@@ -63,7 +78,7 @@ class Devices:
         return stream
 
     def _new_context(self, device: int) -> int:
-        context = DeviceContext(_checked(device))
+        context = DeviceContext(checked_device(device))
         context.streams[0] = Stream(context)
         return self._contexts.add(context)
 
@@ -83,14 +98,34 @@ class Devices:
         self._current.handle = handle
 
     @export("aclError aclrtGetDevice(int32_t* deviceId)")
-    def get_device(self, device: int) -> None:
-        write("int32_t", device, self.context().device)
+    def get_device(self, out: int) -> int | None:
+        context = self._contexts.live.get(self._current.handle)
+        device = context.device if context else self._default_device
+        if device is None:
+            return NO_CONTEXT  # with no message: programs ask this to learn whether a device is set
+        write("int32_t", out, device)
+        return None
+
+    @export("aclError aclrtGetPrimaryCtxState(int32_t deviceId, uint32_t* flags, int32_t* active)", nullable="flags")
+    def is_set(self, device: int, _reserved: int, active: int) -> None:
+        write("int32_t", active, checked_device(device) in self._defaults)
+
+    @export("aclError aclrtDeviceCanAccessPeer(int32_t* canAccessPeer, int32_t deviceId, int32_t peerDeviceId)")
+    def can_access(self, out: int, device: int, peer: int) -> None:
+        _check_peers(device, peer)
+        write("int32_t", out, 1)
+
+    @export("aclError aclrtDeviceEnablePeerAccess(int32_t peerDeviceId, uint32_t flags)")
+    @export("aclError aclrtDeviceDisablePeerAccess(int32_t peerDeviceId)")
+    def set_access(self, peer: int, *_reserved: int) -> None:
+        """All devices have one memory."""
+        _check_peers(self.context().device, peer)
 
     @export("aclError aclrtResetDevice(int32_t deviceId)", False)
     @export("aclError aclrtResetDeviceForce(int32_t deviceId)", True)
     def reset_device(self, force: bool, device: int) -> None:
         with self._lock:
-            handle, users = self._defaults.pop(_checked(device), (0, 0))
+            handle, users = self._defaults.pop(checked_device(device), (0, 0))
             if users > 1 and not force:
                 self._defaults[device] = handle, users - 1
             elif handle:
@@ -98,7 +133,7 @@ class Devices:
 
     @export("aclError aclrtQueryDeviceStatus(int32_t deviceId, aclrtDeviceStatus* deviceStatus)")
     def device_status(self, device: int, status: int) -> None:
-        _checked(device)
+        checked_device(device)
         write("int", status, 0)
 
     @export("aclError aclrtGetRunMode(aclrtRunMode* runMode)")
@@ -150,17 +185,30 @@ class Devices:
     @export("aclError aclrtSynchronizeStream(aclrtStream stream)")
     @export("aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout)")
     def synchronize(self, handle: int, timeout: int = -1) -> None:
-        if timeout < -1:
-            raise Refusal(RT_PARAM_INVALID, f"timeout is {timeout}: use -1 or a number of milliseconds")
+        _check_timeout(timeout)
         _report([self.stream(handle)])
 
     @export("aclError aclrtSynchronizeDevice()")
-    def synchronize_device(self) -> None:
+    @export("aclError aclrtSynchronizeDeviceWithTimeout(int32_t timeout)")
+    def synchronize_device(self, timeout: int = -1) -> None:
+        _check_timeout(timeout)
         _report(list(self.context().streams.values()))
 
+    @export("aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus* status)")
+    def query_stream(self, handle: int, status: int) -> None:
+        self._any_stream(handle)
+        write("int", status, 0)  # complete
+
+    def _any_stream(self, handle: int) -> Stream:
+        return self._streams.get(handle, "stream") if handle else self.stream(handle)
+
     @export("aclError aclrtCreateEvent(aclrtEvent* event)")
-    def create_event(self, event: int) -> None:
+    @export("aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t flag)")
+    @export("aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t flag)")
+    def create_event(self, event: int, flags: int = 0) -> None:
         self.context()
+        if flags & EVENT_FLAGS["IPC"]:
+            raise Refusal(NOT_SUPPORTED, "the CPU reference does not support events that processes share")
         write("uintptr_t", event, self._events.add([]))
 
     @export("aclError aclrtDestroyEvent(aclrtEvent event)")
@@ -171,6 +219,17 @@ class Devices:
     def record_event(self, event: int, stream: int) -> None:
         self.stream(stream)
         self._events.get(event, "event")[:] = [time.perf_counter()]
+
+    @export("aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream)")
+    def reset_event(self, event: int, stream: int) -> None:
+        self.stream(stream)
+        self._events.get(event, "event").clear()
+
+    @export("aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* status)", 1)
+    @export("aclError aclrtQueryEventWaitStatus(aclrtEvent event, aclrtEventWaitStatus* status)", 0)
+    def query_event(self, complete: int, event: int, status: int) -> None:
+        self._events.get(event, "event")
+        write("int", status, complete)
 
     @export("aclError aclrtSynchronizeEvent(aclrtEvent event)", 0)
     @export("aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event)")
@@ -186,10 +245,20 @@ class Devices:
         write("float", milliseconds, (times[1] - times[0]) * 1000)
 
 
-def _checked(device: int) -> int:
+def checked_device(device: int) -> int:
     if not 0 <= device < DEVICE_COUNT:
         raise Refusal(INVALID_DEVICE, f"deviceId is {device}, but the devices are 0 to {DEVICE_COUNT - 1}")
     return device
+
+
+def _check_peers(device: int, peer: int) -> None:
+    if checked_device(device) == checked_device(peer):
+        raise Refusal(INVALID_PARAM, f"peerDeviceId is {peer}, which is the device itself")
+
+
+def _check_timeout(timeout: int) -> None:
+    if timeout < -1:
+        raise Refusal(RT_PARAM_INVALID, f"timeout is {timeout}: use -1 or a number of milliseconds")
 
 
 def _report(streams: list[Stream]) -> None:

@@ -10,6 +10,7 @@ import msgspec
 from aclprobe.errors import AclprobeError, TargetError
 from aclprobe.messages import Message
 from aclprobe.messages.phrasebook import default_language
+from aclprobe.sdk.abi.aclop import Aclop
 from aclprobe.sdk.abi.devices import Devices
 from aclprobe.sdk.abi.executors import Executors
 from aclprobe.sdk.abi.exports import Export, exports_of
@@ -18,13 +19,15 @@ from aclprobe.sdk.abi.memory import Memory
 from aclprobe.sdk.abi.meta import Meta
 from aclprobe.sdk.abi.pointers import address_of, ffi, read_string, write
 from aclprobe.sdk.abi.process import Process
+from aclprobe.sdk.abi.unsupported import Undeclared, Unsupported
 from aclprobe.sdk.prototypes import PHASE_1, CPrototype, phases
 from aclprobe.sdk.settings import Settings
 from aclprobe.targets.reference import Refusal
 from aclprobe.targets.reference.predicted import reference_of
 from aclprobe.targets.reference.prepared_call import cause_of
 
-RUNTIME_PARTS = (Process, Devices, Memory)
+RUNTIME_PARTS = (Process, Devices, Memory, Unsupported)
+UNDECLARED_PARTS = (Aclop, Undeclared)  # for torch_npu, which has headers of its own
 META_PARTS = (Meta, Executors)
 _callbacks: list[Any] = []  # C holds their addresses for as long as the process lives
 
@@ -38,15 +41,18 @@ class Functions:
 
     def __init__(self, settings: Settings) -> None:
         self._catalog = settings.catalog()
-        self._process = Process(settings)
         devices, meta = Devices(), Meta()
+        self._process = Process(settings, devices)
         self._soc, self._meta = settings.soc, meta
         memory = Memory(devices)
-        reference = reference_of(self._catalog, settings.faults, strict=settings.strict, warn=_print_warning)
+        reference = reference_of(
+            self._catalog, settings.faults, strict=settings.strict, goes_on=settings.goes_on, warn=_print_warning
+        )
         self._executors = Executors(reference, settings.soc, devices, memory, meta)
+        parts = (self._process, devices, memory, meta, self._executors, Aclop(memory), Unsupported(), Undeclared())
         self._fixed = {
             exported.prototype.name: (exported, getattr(part, method))
-            for part in (self._process, devices, memory, meta, self._executors)
+            for part in parts
             for method, exported in exports_of(type(part))
         }
 

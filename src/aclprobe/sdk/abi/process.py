@@ -4,6 +4,7 @@ import struct
 import threading
 from collections import deque
 from math import copysign, inf
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -12,21 +13,17 @@ from aclprobe.acl.dtypes import DTYPE_BY_CODE
 from aclprobe.acl.statuses import PARAM_INVALID, PARAM_NULLPTR, REPEAT_INITIALIZE, RUNTIME_ERROR
 from aclprobe.acl.storage import byte_size
 from aclprobe.catalog.bundle import Bundle
+from aclprobe.sdk.abi.chips import CHIPS
+from aclprobe.sdk.abi.devices import Devices, checked_device
 from aclprobe.sdk.abi.exports import INVALID_PARAM, export
-from aclprobe.sdk.abi.pointers import address_of, bytes_at, new_string, write
+from aclprobe.sdk.abi.pointers import address_of, bytes_at, new_string, read_string, write
 from aclprobe.sdk.settings import Settings
 from aclprobe.targets.reference import Refusal
 
 REPEAT_FINALIZE = 100037
 VERSION_BYTES = 128
-CHIPS = {
-    "A2": "Ascend910B2",
-    "A3": "Ascend910_9391",
-    "A5": "Ascend950PR_9599",
-    "910": "Ascend910A",
-    "310P": "Ascend310P3",
-    "310B": "Ascend310B1",
-}
+VERSION_PART_BYTES = 64
+PACKAGES = ("CANN", "RUNTIME", "COMPILER", "HCCL", "TOOLKIT", "OPP", "OPP_KERNEL", "DRIVER")
 _TAGS = {PARAM_NULLPTR: "EZ1001", PARAM_INVALID: "EZ1001", INVALID_PARAM: "EH0001", RUNTIME_ERROR: "EZ9903"}
 
 
@@ -37,8 +34,10 @@ class _Messages(threading.local):
 
 
 class Process:
-    def __init__(self, settings: Settings) -> None:
-        self._chip = new_string(CHIPS[settings.soc])
+    def __init__(self, settings: Settings, devices: Devices) -> None:
+        self._devices = devices
+        self._capabilities = CHIPS[settings.soc].capabilities
+        self._chip = new_string(CHIPS[settings.soc].name)
         self._info = new_string(msgspec.json.encode({"soc": settings.soc, "faults": settings.faults}).decode())
         self._messages = _Messages()
         self._initialized = self._finalized = False
@@ -57,9 +56,10 @@ class Process:
         return address_of(messages.last_read)
 
     @export("aclError aclInit(const char* configPath)", nullable="configPath")
-    def initialize(self, _config: int) -> None:
+    def initialize(self, config: int) -> None:
         if self._initialized:
             raise Refusal(REPEAT_INITIALIZE, "it was already called")
+        self._devices.use_by_default(_default_device(Path(read_string(config))) if config else None)
         self._initialized, self._finalized = True, False
 
     @export("aclError aclFinalize()")
@@ -80,6 +80,23 @@ class Process:
     def release(self, _package: int, text: int) -> None:
         release = Bundle().header.release.encode()[: VERSION_BYTES - 1] + b"\0"
         bytes_at(text, len(release))[:] = release
+
+    @export("aclError aclsysGetCANNVersion(aclCANNPackageName name, aclCANNPackageVersion* version)")
+    def package_version(self, package: int, out: int) -> None:
+        if not 0 <= package < len(PACKAGES):
+            raise Refusal(INVALID_PARAM, f"name is {package}, which is not an aclCANNPackageName")
+        # There is no driver. Its version is empty, so a program does not count on its features.
+        release = b"" if PACKAGES[package] == "DRIVER" else Bundle().header.release.encode()
+        parts = [*release.split(b".", 3), b"", b"", b""][:4]
+        layout = f"{VERSION_BYTES}s{f'{VERSION_PART_BYTES}s' * 4}{VERSION_BYTES}x"
+        bytes_at(out, struct.calcsize(layout))[:] = struct.pack(layout, release, *parts)
+
+    @export("aclError aclGetDeviceCapability(uint32_t deviceId, aclDeviceInfo deviceInfo, int64_t* value)")
+    def capability(self, device: int, which: int, value: int) -> None:
+        checked_device(device)
+        if not 0 <= which < len(self._capabilities):
+            raise Refusal(INVALID_PARAM, f"deviceInfo is {which}, which is not an aclDeviceInfo")
+        write("int64_t", value, self._capabilities[which])
 
     @export("aclError aclrtSetSysParamOpt(aclSysParamOpt opt, int64_t value)")
     @export("aclError aclrtCtxSetSysParamOpt(aclSysParamOpt opt, int64_t value)")
@@ -108,3 +125,11 @@ class Process:
             return int.from_bytes(struct.pack("<e", value), "little")
         except OverflowError:
             return self.to_half(copysign(inf, value))
+
+
+def _default_device(config: Path) -> int | None:
+    """The only setting of aclInit's file that means something here."""
+    try:
+        return int(msgspec.json.decode(config.read_bytes())["defaultDevice"]["default_device"])
+    except (OSError, LookupError, TypeError, ValueError, msgspec.DecodeError):
+        return None

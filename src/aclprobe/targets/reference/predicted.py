@@ -16,7 +16,11 @@ from aclprobe.targets.reference.open_results import rule_that_leaves_result_open
 from aclprobe.targets.reference.prepared_call import NoKernel, PreparedCall, Refusal
 
 
-def reference_of(catalog: Catalog, faults: str | None, *, strict: bool, warn: Callable[[Message], None]) -> Reference:
+def reference_of(
+    catalog: Catalog, faults: str | None, *, strict: bool, warn: Callable[[Message], None], goes_on: bool = False
+) -> Reference:
+    if goes_on:
+        return LenientReference(catalog, faults, warn)
     return Reference(catalog, faults) if strict else PredictedReference(catalog, faults, warn)
 
 
@@ -63,3 +67,22 @@ class PredictedReference(Reference):
         if (call.api, rule.holds) not in self._warned:
             self._warned.add((call.api, rule.holds))
             self._warn(Message("sdk_library.only_the_page_forbids", api=call.api, rule=rule.holds))
+
+
+class LenientReference(PredictedReference):
+    """It computes a call that would be refused, if it can, so that one run of a program meets all such calls."""
+
+    def plan(self, call: Call) -> PreparedCall:
+        try:
+            return super().plan(call)
+        except Refusal as refusal:
+            judgement = self.catalog.judge(call)
+            plan = self.accepted_plan(call, judgement)
+            if rule_that_leaves_result_open(call, judgement, plan.contract, plan.definition) or plan.why_no_kernel():
+                raise
+            plan.legal, plan.must_fill_outputs = False, True
+            plan.overlooked = Refusal(refusal.status, refusal.message)
+            return plan
+
+    def _warn_once(self, call: Call, rule: Rule) -> None:
+        """Whoever asked to go on judges the calls afterwards."""

@@ -45,6 +45,7 @@ class PreparedCall:
         self.legal = legal
         self.must_fill_outputs = False  # for a call that the page forbids, whose outputs may have any size
         self.launch_error: Refusal | None = None
+        self.overlooked: Refusal | None = None  # of phase 1; the caller gets it if the kernel fails
         self._has_kernel = False
         self.kernel: Kernel = self.compute_into
         # Given the results and the views, it may deliver a result without a copy, and leave None in its place.
@@ -54,11 +55,11 @@ class PreparedCall:
         """Phase 2."""
         if self.launch_error:
             raise self.launch_error
-        if not self._has_kernel and (reason := self._why_no_kernel()):
+        if not self._has_kernel and (reason := self.why_no_kernel()):
             raise NoKernel.of(self.call.api, reason)
         self._has_kernel = True
 
-    def _why_no_kernel(self) -> str | None:
+    def why_no_kernel(self) -> str | None:
         from aclprobe.operators import torch_available
 
         if self.definition is None:
@@ -83,9 +84,11 @@ class PreparedCall:
         self.launch()
         try:
             self.kernel(arrays)
-        except Refusal:
-            raise
         except Exception as error:  # a definition may be the user's code, and the data may be anything
+            if self.overlooked:
+                raise NoKernel(self.overlooked.status, self.overlooked.message) from error
+            if isinstance(error, Refusal):
+                raise
             reason = cause_of(error)
             if self.legal and not isinstance(error, MemoryError):
                 raise Refusal(VECTOR_CORE_EXCEPTION, f"{self.call.api}: the kernel failed: {reason}") from error
