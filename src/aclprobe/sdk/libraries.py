@@ -2,9 +2,6 @@
 
 import hashlib
 import os
-import shlex
-import shutil
-import subprocess
 import sys
 import sysconfig
 from collections.abc import Sequence
@@ -17,22 +14,13 @@ from aclprobe.errors import TargetError
 from aclprobe.messages import Message
 from aclprobe.sdk.abi.entry import META_PARTS, RUNTIME_PARTS, UNDECLARED_PARTS, prototypes_of
 from aclprobe.sdk.abi.host_calls import host_functions, prototype_of
+from aclprobe.sdk.compiler import Compiler
 from aclprobe.sdk.headers import REPOSITORIES
 from aclprobe.sdk.prototypes import phases
 from aclprobe.sdk.rendering import render
 from aclprobe.sdk.settings import Settings
 
-_MOST_COMPILER_OUTPUT = 2000  # characters
 _EMPTY_LIBRARIES = ("hccl", "acl_op_compiler", "acl_tdt_channel", "ge_runner", "graph")  # torch_npu links them
-
-
-def find_compiler() -> list[str]:
-    chosen = shlex.split(os.environ.get("CC", ""))
-    for command in [chosen] if chosen else [["cc"], ["gcc"], ["clang"]]:
-        if shutil.which(command[0]):
-            return command
-    cause = Message("sdk_toolkit.cc_missing", compiler=chosen[0]) if chosen else Message("sdk_toolkit.none_on_path")
-    raise TargetError(Message("sdk_toolkit.no_compiler", cause=cause))
 
 
 def find_libpython() -> Path:
@@ -56,7 +44,7 @@ class Libraries:
     """Finds its tools when it is made, before any other work is done."""
 
     def __init__(self, settings: Settings) -> None:
-        self._compiler = find_compiler()
+        self._compiler = Compiler()
         self._libpython = find_libpython()
         encoded = msgspec.json.encode(settings)
         self._bootstrap = ascii(render("bootstrap.py", path=_import_path(), settings=encoded))
@@ -85,16 +73,10 @@ class Libraries:
 
     def _build(self, source: str, names: list[str], lib64: Path, scratch: Path, link: list[str]) -> None:
         compiled = scratch / f"{names[0]}.o"
-        self._run(["-std=gnu11", "-O0", "-fPIC", "-c", "-x", "c", "-", "-o", str(compiled)], source)
+        self._compiler.run(["-std=gnu11", "-O0", "-fPIC", "-c", "-x", "c", "-", "-o", str(compiled)], source)
         for name in names:
             file = f"lib{name}.so"
             # Python keeps addresses in these libraries, so dlclose must leave them loaded.
-            self._run(["-shared", str(compiled), f"-Wl,-soname,{file},-z,nodelete", "-o", str(lib64 / file), *link])
-
-    def _run(self, arguments: list[str], source: str = "") -> None:
-        done = subprocess.run(
-            [*self._compiler, *arguments], input=source, capture_output=True, text=True, errors="replace", check=False
-        )
-        if done.returncode:
-            compiler, output = shlex.join(self._compiler), done.stderr[:_MOST_COMPILER_OUTPUT]
-            raise TargetError(Message("sdk_toolkit.build_failed", compiler=compiler, output=output))
+            self._compiler.run(
+                ["-shared", str(compiled), f"-Wl,-soname,{file},-z,nodelete", "-o", str(lib64 / file), *link]
+            )
