@@ -146,6 +146,30 @@ def test_the_def_file_tells_the_supported_socs(tmp_path):
     assert generated(tmp_path)[1] == ("A2", "310P")
 
 
+def test_a_kernel_gets_an_empty_string_for_a_null_one(tmp_path):
+    tiling = """
+graphStatus Tile(gert::TilingContext* context) {
+    auto mode = context->GetAttrs()->GetStr(0);
+    if (mode == nullptr) { return GRAPH_FAILED; }
+    if (strcmp(mode, "") != 0 && strcmp(mode, "rows") != 0) { return GRAPH_FAILED; }
+    return GRAPH_SUCCESS;
+}
+IMPL_OP_OPTILING(Fold).Tiling(Tile);"""
+    files = {name: text.replace("int64_t n", "char* n") for name, text in KERNEL.items()}
+    files["fold/op_host/fold_tiling.cpp"] = tiling
+    contract = Contract("aclnnFold", (PARAMS[0], Param("n", "string"), PARAMS[2]))
+    signature = ENTRY.replace("int64_t n", "char* n")
+    program = written(tmp_path, USES_KERNEL, files=files, contract=contract, signature=signature)
+    [launch] = program.launches
+    failures = [all_of(check.when) for check in program.tiling(launch, "A2")]
+    refused = [
+        mode
+        for mode in (None, "", "rows", "columns")
+        if any(Evaluation(arguments(n=mode))(failure) is True for failure in failures)
+    ]
+    assert refused == ["columns"]
+
+
 def test_the_kernel_of_another_operator_refuses_and_shapes_its_result(tmp_path):
     program = written(tmp_path, USES_KERNEL, files=KERNEL | {"fold/op_host/fold_infershape.cpp": SHAPE_INFERENCE})
     assert [status(program, n=4, out=out) for out in ((2, 3, 4), (2, 3))] == [0, 161002]

@@ -48,6 +48,12 @@ def _create_view(call: LibraryCall) -> Value:
     return call.state.tensors.new(call.values[2], call.attribute(1, "dtype"), call.attribute(1, "format"), **given)
 
 
+def _as_attribute(value: Value) -> Value:
+    """The framework gives a kernel an empty string for a null one."""
+    is_string = terms.is_op(value, "param") and value.args[2] == "string"
+    return terms.choose(terms.is_null(value), "", value) if is_string else value
+
+
 def kernel_arguments(call: LibraryCall) -> dict[str, tuple[Value, ...]]:
     """What a macro that names a kernel is given, by OP_INPUT, OP_OUTPUT and OP_ATTR."""
     pairs = zip(call.nodes, call.values, strict=True)
@@ -89,5 +95,6 @@ FUNCTIONS: dict[str, LibraryModel] = {
     "INFER_SHAPE": forget_output_shapes,
     "CREATE_EXECUTOR": lambda call: terms.pointer_to(terms.pointer_to(opaque())),  # a smart pointer
     **dict.fromkeys(("ADD_TO_LAUNCHER_LIST_AICORE", "ADD_TO_LAUNCHER_LIST_AICPU", "ADD_TO_LAUNCHER_LIST_DSA"), _launch),
-    **dict.fromkeys(("OP_INPUT", "OP_OUTPUT", "OP_ATTR"), lambda call: tuple(call.values)),
+    **dict.fromkeys(("OP_INPUT", "OP_OUTPUT"), lambda call: tuple(call.values)),
+    "OP_ATTR": lambda call: tuple(map(_as_attribute, call.values)),
 }
