@@ -18,7 +18,7 @@ class Client:
         self.ffi = FFI()
         headers = [*HEADERS, *(f"aclnnop/aclnn_{name}" for name in operators)]
         text = "".join((root / "include" / f"{name}.h").read_text() for name in headers)
-        self.ffi.cdef(re.sub(r'^(#.*|static .*|extern "C" \{|\})$', "", text, flags=re.M))
+        self.ffi.cdef(re.sub(r'^(#(?!define \w+ \d+$).*|static .*|extern "C" \{|\})$', "", text, flags=re.M))
         self.null = self.ffi.NULL
         self._libraries = [self.ffi.dlopen(str(root / f"lib64/lib{n}.so")) for n in ("ascendcl", "nnopbase", "opapi")]
 

@@ -4,7 +4,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 import pytest
@@ -14,7 +13,7 @@ from aclprobe.catalog import Catalog
 from aclprobe.catalog.headers import header_of
 from aclprobe.cli import app
 from aclprobe.errors import InputError, TargetError
-from aclprobe.sdk.abi.entry import Functions
+from aclprobe.sdk.abi.functions import Functions
 from aclprobe.sdk.settings import Settings
 from aclprobe.sdk.toolkit import write_toolkit
 from aclprobe.targets.reference import FAULT_SETS
@@ -89,13 +88,10 @@ def test_writing_again_replaces_only_its_own_files(tmp_path, few_apis):
     assert len(list(tmp_path.glob("lib64/libaclprobe_core*"))) == 1
 
 
-def test_missing_tools_are_named(tmp_path, monkeypatch):
-    with monkeypatch.context() as patch, pytest.raises(TargetError, match="install gcc"):
-        patch.delenv("CC", raising=False)
-        patch.setenv("PATH", "")
-        write_toolkit(tmp_path, Settings())
-    monkeypatch.setattr(sysconfig, "get_config_var", {"LDVERSION": "3.99"}.get)
-    with pytest.raises(TargetError, match=r"apt install libpython3\.99"):
+def test_a_missing_compiler_is_named(tmp_path, monkeypatch):
+    monkeypatch.delenv("CC", raising=False)
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(TargetError, match="install gcc"):
         write_toolkit(tmp_path, Settings())
 
 

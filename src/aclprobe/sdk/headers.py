@@ -15,7 +15,7 @@ from aclprobe.contract.model import Contract
 from aclprobe.errors import InputError
 from aclprobe.messages import Message
 from aclprobe.sdk.abi.devices import EVENT_FLAGS
-from aclprobe.sdk.abi.entry import META_PARTS, RUNTIME_PARTS, prototypes_of
+from aclprobe.sdk.abi.functions import META_PARTS, RUNTIME_PARTS, prototypes_of
 from aclprobe.sdk.abi.host_calls import host_functions, prototype_of
 from aclprobe.sdk.abi.memory import COPY_KINDS
 from aclprobe.sdk.abi.process import PACKAGES, VERSION_BYTES, VERSION_PART_BYTES

@@ -1,1 +1,1 @@
-"""What runs behind the exported C functions, inside the calling program."""
+"""What runs behind the exported C functions, in a server process that the calling program starts."""

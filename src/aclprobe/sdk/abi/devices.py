@@ -1,12 +1,12 @@
 """Devices, contexts, streams and events. Work is done as it is queued; only its errors wait for a synchronize."""
 
-import threading
 import time
 from dataclasses import dataclass, field
 
 from aclprobe.sdk.abi.exports import INVALID_PARAM, export
 from aclprobe.sdk.abi.handles import Handles
 from aclprobe.sdk.abi.pointers import write
+from aclprobe.sdk.abi.threads import ThreadLocal
 from aclprobe.sdk.abi.unsupported import NOT_SUPPORTED
 from aclprobe.targets.reference import Refusal
 
@@ -45,7 +45,7 @@ class DeviceContext:
     error: Refusal | None = None  # it sticks, and covers every stream
 
 
-class _Current(threading.local):
+class _Current(ThreadLocal):
     handle = 0
 
 
@@ -57,7 +57,6 @@ class Devices:
         self._defaults: dict[int, tuple[int, int]] = {}  # by device: its default context, and how many set it
         self._default_device: int | None = None  # for a thread that has set none
         self._current = _Current()
-        self._lock = threading.Lock()
 
     def use_by_default(self, device: int | None) -> None:
         self._default_device = None if device is None else checked_device(device)
@@ -92,9 +91,8 @@ class Devices:
 
     @export("aclError aclrtSetDevice(int32_t deviceId)")
     def set_device(self, device: int) -> None:
-        with self._lock:
-            handle, users = self._defaults.get(device) or (self._new_context(device), 0)
-            self._defaults[device] = handle, users + 1
+        handle, users = self._defaults.get(device) or (self._new_context(device), 0)
+        self._defaults[device] = handle, users + 1
         self._current.handle = handle
 
     @export("aclError aclrtGetDevice(int32_t* deviceId)")
@@ -124,12 +122,11 @@ class Devices:
     @export("aclError aclrtResetDevice(int32_t deviceId)", False)
     @export("aclError aclrtResetDeviceForce(int32_t deviceId)", True)
     def reset_device(self, force: bool, device: int) -> None:
-        with self._lock:
-            handle, users = self._defaults.pop(checked_device(device), (0, 0))
-            if users > 1 and not force:
-                self._defaults[device] = handle, users - 1
-            elif handle:
-                self._drop_context(handle)
+        handle, users = self._defaults.pop(checked_device(device), (0, 0))
+        if users > 1 and not force:
+            self._defaults[device] = handle, users - 1
+        elif handle:
+            self._drop_context(handle)
 
     @export("aclError aclrtQueryDeviceStatus(int32_t deviceId, aclrtDeviceStatus* deviceStatus)")
     def device_status(self, device: int, status: int) -> None:
@@ -157,10 +154,9 @@ class Devices:
 
     @export("aclError aclrtDestroyContext(aclrtContext context)")
     def destroy_context(self, handle: int) -> None:
-        with self._lock:
-            if any(handle == default for default, _ in self._defaults.values()):
-                raise Refusal(RT_PARAM_INVALID, "context is a device's default one, which aclrtResetDevice destroys")
-            self._drop_context(handle)
+        if any(handle == default for default, _ in self._defaults.values()):
+            raise Refusal(RT_PARAM_INVALID, "context is a device's default one, which aclrtResetDevice destroys")
+        self._drop_context(handle)
 
     @export("aclError aclrtCreateStream(aclrtStream* stream)")
     @export("aclError aclrtCreateStreamWithConfig(aclrtStream* stream, uint32_t priority, uint32_t flag)")

@@ -1,135 +1,95 @@
-"""Where the libraries enter Python. Each C stub asks once for the callback that stands behind it."""
+"""The server process: it answers the calls of one program, and ends when that does."""
 
-import sys
+import gc
+import os
+import select
+import struct
+import threading
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import msgspec
 
-from aclprobe.errors import AclprobeError, TargetError
+from aclprobe.errors import TargetError
 from aclprobe.messages import Message
-from aclprobe.messages.phrasebook import default_language
-from aclprobe.sdk.abi.aclop import Aclop
-from aclprobe.sdk.abi.devices import Devices
-from aclprobe.sdk.abi.executors import Executors
-from aclprobe.sdk.abi.exports import Export, exports_of
-from aclprobe.sdk.abi.host_calls import call_on_host, export_of, host_functions
-from aclprobe.sdk.abi.memory import Memory
-from aclprobe.sdk.abi.meta import Meta
-from aclprobe.sdk.abi.pointers import address_of, ffi, read_string, write
-from aclprobe.sdk.abi.process import Process
-from aclprobe.sdk.abi.unsupported import Undeclared, Unsupported
-from aclprobe.sdk.prototypes import PHASE_1, CPrototype, phases
+from aclprobe.sdk.abi import threads
+from aclprobe.sdk.abi.channel import PROTOCOL, RECORD, SHARED_FD, SOCKET_FD, WORD, Request, client, end_with_client
+from aclprobe.sdk.abi.functions import Functions
 from aclprobe.sdk.settings import Settings
-from aclprobe.targets.reference import Refusal
-from aclprobe.targets.reference.predicted import reference_of
-from aclprobe.targets.reference.prepared_call import cause_of
 
-RUNTIME_PARTS = (Process, Devices, Memory, Unsupported)
-UNDECLARED_PARTS = (Aclop, Undeclared)  # for torch_npu, which has headers of its own
-META_PARTS = (Meta, Executors)
-_callbacks: list[Any] = []  # C holds their addresses for as long as the process lives
+_WORD_BITS = (1 << 64) - 1
+_REAL_TYPES = ("float", "double")
 
 
-def prototypes_of(parts: tuple[type, ...]) -> list[CPrototype]:
-    return [exported.prototype for part in parts for _, exported in exports_of(part)]
-
-
-class Functions:
-    """Every function of one toolkit, by its C name."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._catalog = settings.catalog()
-        devices, meta = Devices(), Meta()
-        self._process = Process(settings, devices)
-        self._soc, self._meta = settings.soc, meta
-        memory = Memory(devices)
-        reference = reference_of(
-            self._catalog, settings.faults, strict=settings.strict, goes_on=settings.goes_on, warn=_print_warning
-        )
-        self._executors = Executors(reference, settings.soc, devices, memory, meta)
-        parts = (self._process, devices, memory, meta, self._executors, Aclop(memory), Unsupported(), Undeclared())
-        self._fixed = {
-            exported.prototype.name: (exported, getattr(part, method))
-            for part in parts
-            for method, exported in exports_of(type(part))
-        }
-
-    def function(self, name: str, signature: str) -> Callable[..., Any]:
-        """`signature` is the one that the stub was compiled with."""
-        try:
-            exported, method = self._fixed.get(name) or self._host_function(name) or self._phase(name)
-            if exported.prototype.signature != signature:
-                raise TargetError(Message("sdk_library.prototype_changed"))
-        except AclprobeError as error:
-            return self._guarded(Export(CPrototype("aclnnStatus", name, ())), partial(_raise, error))
-        return self._guarded(exported, partial(method, *exported.bound) if exported.bound else method)
-
-    def _host_function(self, name: str) -> tuple[Export, Callable[..., None]] | None:
-        function = host_functions().get(name)
-        if function is None or name in self._catalog.apis:
-            return None
-        return export_of(function), partial(call_on_host, function, self._soc, self._meta)
-
-    def _phase(self, name: str) -> tuple[Export, Callable[..., None]]:
-        contract = self._catalog.contract(name.removesuffix(PHASE_1))
-        first, second = phases(contract)
-        if name == first.name:
-            return Export(first, contract.names, bound=(contract,)), self._executors.plan
-        return Export(second, ("workspace",), bound=(contract,)), self._executors.launch
-
-    def _guarded(self, exported: Export, method: Callable[..., Any]) -> Callable[..., Any]:
-        """No exception may reach C: each becomes a status, and a message for aclGetRecentErrMsg."""
-        prototype = exported.prototype
-        required = [
-            (place, name)
-            for place, (c_type, name) in enumerate(prototype.params)
-            if c_type.endswith("*") and name not in exported.nullable
-        ]
-        subject = prototype.name.removesuffix(PHASE_1) + ": "
-
-        def guarded(*arguments: Any) -> Any:
-            try:
-                for place, name in required:
-                    if not arguments[place]:
-                        raise Refusal(exported.null_status, f"{name} is null")
-                result = method(*arguments)
-                return 0 if result is None else result
-            except Refusal as refusal:
-                status, message = refusal.status, refusal.message
-            except Exception as error:
-                status, message = prototype.failure, cause_of(error)
-            self._process.record(status, subject + message.removeprefix(subject))
-            return status if prototype.failure else 0
-
-        return guarded
-
-
-def _raise(error: Exception, *_arguments: Any) -> None:
-    raise error
-
-
-def start(settings: bytes, resolver_out: int) -> None:
-    """Gives the core library the function through which its stubs find their callbacks."""
+def start(settings: bytes, protocol: int) -> NoReturn:
+    """Toolkits of every version call this. Those of 0.2.0 give an address in place of `protocol`."""
+    if protocol != PROTOCOL:
+        raise TargetError(Message("sdk_library.other_version"))
+    _drop_inherited_files()
+    client.open()
+    threading.Thread(target=_watch_client, daemon=True).start()
     functions = Functions(msgspec.json.decode(settings, type=Settings))
-
-    def resolve(name_address: int, signature_address: int, failure: int) -> int:
-        name, signature = read_string(name_address), read_string(signature_address)
-        try:
-            return _callback(signature, functions.function(name, signature), failure)
-        except Exception as error:
-            print(f"aclprobe sdk: {name}: {cause_of(error)}", file=sys.stderr, flush=True)
-            return 0
-
-    write("uintptr_t", resolver_out, _callback("uintptr_t(*)(uintptr_t, uintptr_t, int)", resolve, 0))
+    gc.freeze()
+    _serve(functions)
 
 
-def _callback(signature: str, function: Callable[..., Any], failure: int) -> int:
-    callback = ffi.callback(signature, function, error=failure)
-    _callbacks.append(callback)
-    return address_of(callback)
+def _drop_inherited_files() -> None:
+    """A pipe that the program closes must not stay open here."""
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.closerange(SHARED_FD + 1, os.sysconf("SC_OPEN_MAX"))
 
 
-def _print_warning(message: Message) -> None:
-    print(f"aclprobe: {message.worded(default_language())}", file=sys.stderr, flush=True)
+def _watch_client() -> None:
+    """The main thread may be in a long kernel when the client ends."""
+    hang_up = select.poll()
+    hang_up.register(SOCKET_FD, select.POLLRDHUP)
+    hang_up.poll()
+    end_with_client()
+
+
+def _serve(functions: Functions) -> NoReturn:
+    known: dict[bytes, tuple[Callable[..., Any], struct.Struct]] = {}
+    # These are looked up once, since the loop runs for every record.
+    created, destroyed, next_record = functions.meta.created, functions.meta.destroyed, RECORD.unpack_from
+    call, create, destroy, header_size = Request.CALL.value, Request.CREATE.value, Request.DESTROY.value, RECORD.size
+    while True:
+        message, end = client.receive(), WORD.size
+        while True:
+            kind, size, first, second = next_record(message, end)
+            start = end + header_size
+            end = start + size
+            if kind == create:
+                created(first, second, message[start:end])
+            elif kind == destroy:
+                destroyed(first)
+            elif kind == call:
+                break
+            else:
+                threads.forget(first)
+        threads.switch_to(first)
+        text = message[start : start + second]
+        if text not in known:
+            known[text] = _bind(functions, *text.decode().split(" ", 1))
+        function, arguments = known[text]
+        result = function(*arguments.unpack_from(message, start + second))
+        if client.owes_result:
+            client.finish(result & _WORD_BITS)
+
+
+def _bind(functions: Functions, name: str, signature: str) -> tuple[Callable[..., Any], struct.Struct]:
+    """The function, which returns an integer, and the layout of its arguments."""
+    result, _, params = signature.removesuffix(")").partition("(*)(")
+    layout = struct.Struct("=" + "".join(_word_code(c_type) for c_type in params.split(", ") if c_type != "void"))
+    function = functions.function(name, signature)
+    if result in _REAL_TYPES:
+        return lambda *arguments: WORD.unpack(struct.pack("=d", function(*arguments)))[0], layout
+    return function, layout
+
+
+def _word_code(c_type: str) -> str:
+    if c_type in _REAL_TYPES:
+        return "d"
+    if c_type == "_Bool":
+        return "?7x"
+    return "Q" if c_type.startswith(("u", "size_t")) else "q"

@@ -9,7 +9,7 @@ import numpy as np
 from aclprobe.acl.dtypes import DTYPE_BY_CODE
 from aclprobe.sdk.abi.exports import Export
 from aclprobe.sdk.abi.meta import Meta
-from aclprobe.sdk.abi.pointers import bytes_at, new_array, write
+from aclprobe.sdk.abi.pointers import new_array, read_bytes, write
 from aclprobe.sdk.prototypes import CPrototype
 from aclprobe.targets.reference import Refusal
 
@@ -71,4 +71,4 @@ def _numpy_name(c_type: str) -> str:
 
 
 def _read_array(dtype: np.dtype[Any], address: int, count: int) -> Any:
-    return np.frombuffer(bytes_at(address, count * dtype.itemsize), dtype)
+    return np.frombuffer(read_bytes(address, count * dtype.itemsize), dtype)

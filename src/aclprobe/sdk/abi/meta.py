@@ -3,22 +3,27 @@
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
-from aclprobe.acl.call import Tensor
+from aclprobe.acl.call import Scalar, Tensor
 from aclprobe.acl.dtypes import DTYPE_BY_CODE, DTYPES, NOT_FOR_SCALARS
 from aclprobe.acl.formats import FORMAT_BY_CODE, FORMATS
 from aclprobe.acl.kinds import C_TYPES, LIST_KINDS, Kind
-from aclprobe.acl.shapes import contiguous_strides
+from aclprobe.acl.shapes import Shape, contiguous_strides
 from aclprobe.acl.statuses import PARAM_INVALID, PARAM_NULLPTR
 from aclprobe.acl.storage import byte_size, decode_scalar
+from aclprobe.sdk.abi.channel import Action, client
 from aclprobe.sdk.abi.exports import Method, export
-from aclprobe.sdk.abi.handles import Handles
-from aclprobe.sdk.abi.pointers import bytes_at, new_array, read, write
+from aclprobe.sdk.abi.handles import FIRST_RANGE, RANGE_BITS, Handles
+from aclprobe.sdk.abi.pointers import new_array, read, read_bytes, unpack, write
 from aclprobe.targets.reference import Refusal
 
 HANDLE_KINDS = [kind for kind, c_type in C_TYPES.items() if c_type.handle]
 MEMBER_KINDS: dict[Kind, Kind] = {"tensor_list": "tensor", "scalar_list": "scalar"}
+RANGES = {kind: FIRST_RANGE + place for place, kind in enumerate(HANDLE_KINDS)}
+MEMBER_TYPES = {kind: "uintptr_t" if kind in MEMBER_KINDS else str(C_TYPES[kind].element) for kind in LIST_KINDS}
+_KIND_OF_RANGE = {number: kind for kind, number in RANGES.items()}
 _DESCRIPTION = (
     "const int64_t* viewDims, uint64_t viewDimsNum, aclDataType dataType, const int64_t* stride, int64_t offset, "
     "aclFormat format, const int64_t* storageDims, uint64_t storageDimsNum, void* tensorData"
@@ -48,7 +53,26 @@ def _export_each(kinds: list[Kind], declaration: str, nullable: str = "") -> Cal
 
 class Meta:
     def __init__(self) -> None:
-        self.handles = {kind: Handles[Any](f"acl{C_TYPES[kind].handle}", PARAM_INVALID) for kind in HANDLE_KINDS}
+        self.handles = {
+            kind: Handles[Any](f"acl{C_TYPES[kind].handle}", PARAM_INVALID, range=RANGES[kind]) for kind in HANDLE_KINDS
+        }
+        self._live = {RANGES[kind]: handles.live for kind, handles in self.handles.items()}
+
+    def created(self, handle: int, number: int, data: bytes) -> None:
+        """For a call that the client has answered itself. templates/batched.c.j2 says what it sends."""
+        kind = _KIND_OF_RANGE[handle >> RANGE_BITS]
+        value: Any
+        if kind == "tensor":
+            value = DeviceTensor(_unpacked_tensor(data), number)
+        elif kind == "scalar":
+            value = _unpacked_scalar(data, number)
+        else:
+            value = unpack(MEMBER_TYPES[kind], data)
+        self._live[handle >> RANGE_BITS][handle] = value
+
+    def destroyed(self, handle: int) -> None:
+        """The client knew that it was live."""
+        del self._live[handle >> RANGE_BITS][handle]
 
     def tensor(self, handle: int, name: str = "tensor") -> DeviceTensor:
         found: DeviceTensor = self.handles["tensor"].get(handle, name)
@@ -77,14 +101,11 @@ class Meta:
         dtype = DTYPE_BY_CODE.get(code, "DT_UNDEFINED")
         if dtype in NOT_FOR_SCALARS:
             raise Refusal(PARAM_INVALID, f"dataType is {dtype}, which a scalar cannot have")
-        return self.handles["scalar"].add(decode_scalar(bytes_at(value, byte_size(dtype, 1)), dtype))
+        return self.handles["scalar"].add(decode_scalar(read_bytes(value, byte_size(dtype, 1)), dtype))
 
     @_export_each(sorted(LIST_KINDS), "acl{0}* aclCreate{0}({members} value, uint64_t size)", nullable="value")
     def create_list(self, kind: Kind, members: int, size: int) -> int:
-        if kind == "bool_array":  # any byte but 0 is true, which cffi's own bool would refuse
-            return self.handles[kind].add(tuple(map(bool, read("uint8_t", members, size))))
-        element = "uintptr_t" if kind in MEMBER_KINDS else str(C_TYPES[kind].element)
-        return self.handles[kind].add(read(element, members, size))
+        return self.handles[kind].add(read(MEMBER_TYPES[kind], members, size))
 
     @_export_each(HANDLE_KINDS, "aclnnStatus aclDestroy{0}(const acl{0}* handle)", nullable="handle")
     def destroy(self, kind: Kind, handle: int) -> None:
@@ -94,6 +115,8 @@ class Meta:
         if kind in MEMBER_KINDS:
             live = self.handles[MEMBER_KINDS[kind]].live
             gone = [place for place, member in enumerate(value) if member and live.pop(member, None) is None]
+            for member in value:
+                client.tell(Action.FORGET, member)
             if gone:
                 raise Refusal(PARAM_INVALID, f"member {gone[0]} was already destroyed, but a list destroys its members")
 
@@ -136,9 +159,23 @@ def _described(
 ) -> Tensor:
     if (rank and not dims) or (storage_rank and not storage_dims):
         raise Refusal(PARAM_NULLPTR, f"{'storageDims' if dims or not rank else 'viewDims'} is null, but has a count")
-    shape = read("int64_t", dims, rank)
-    strides = read("int64_t", stride, rank)
-    storage = read("int64_t", storage_dims, storage_rank)
+    storage = read("int64_t", storage_dims, storage_rank) if storage_dims else None
+    return _tensor(read("int64_t", dims, rank), dtype, read("int64_t", stride, rank), offset, format_code, storage)
+
+
+@lru_cache(1 << 14)
+def _unpacked_tensor(data: bytes) -> Tensor:
+    dtype, offset, format_code, rank, stride_count, has_storage, *sizes = unpack("int64_t", data)
+    shape, strides, storage = sizes[:rank], sizes[rank : rank + stride_count], sizes[rank + stride_count :]
+    return _tensor(tuple(shape), dtype, tuple(strides), offset, format_code, tuple(storage) if has_storage else None)
+
+
+@lru_cache(1 << 10)
+def _unpacked_scalar(data: bytes, dtype: int) -> Scalar:
+    return decode_scalar(data, DTYPE_BY_CODE[dtype])
+
+
+def _tensor(shape: Shape, dtype: int, strides: Shape, offset: int, format_code: int, storage: Shape | None) -> Tensor:
     dense = not strides or strides == contiguous_strides(shape)
     return Tensor(
         shape,
@@ -146,5 +183,5 @@ def _described(
         FORMAT_BY_CODE.get(format_code, "UNDEFINED"),
         None if dense else strides,
         offset,
-        None if not storage_dims or (dense and not offset and storage == shape) else storage,
+        None if dense and not offset and storage == shape else storage,
     )

@@ -1,11 +1,9 @@
 """What the runtime knows of the process: initialisation, identity, options and error messages."""
 
 import struct
-import threading
 from collections import deque
 from math import copysign, inf
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -16,7 +14,8 @@ from aclprobe.catalog.bundle import Bundle
 from aclprobe.sdk.abi.chips import CHIPS
 from aclprobe.sdk.abi.devices import Devices, checked_device
 from aclprobe.sdk.abi.exports import INVALID_PARAM, export
-from aclprobe.sdk.abi.pointers import address_of, bytes_at, new_string, read_string, write
+from aclprobe.sdk.abi.pointers import CString, read_path, write, write_bytes
+from aclprobe.sdk.abi.threads import ThreadLocal
 from aclprobe.sdk.settings import Settings
 from aclprobe.targets.reference import Refusal
 
@@ -27,18 +26,18 @@ PACKAGES = ("CANN", "RUNTIME", "COMPILER", "HCCL", "TOOLKIT", "OPP", "OPP_KERNEL
 _TAGS = {PARAM_NULLPTR: "EZ1001", PARAM_INVALID: "EZ1001", INVALID_PARAM: "EH0001", RUNTIME_ERROR: "EZ9903"}
 
 
-class _Messages(threading.local):
+class _Messages(ThreadLocal):
     def __init__(self) -> None:
         self.unread: deque[str] = deque(maxlen=32)
-        self.last_read: Any = None  # keeps the caller's pointer alive until its next read
+        self.last_read = CString("")  # the caller's pointer is good until its next read
 
 
 class Process:
     def __init__(self, settings: Settings, devices: Devices) -> None:
         self._devices = devices
         self._capabilities = CHIPS[settings.soc].capabilities
-        self._chip = new_string(CHIPS[settings.soc].name)
-        self._info = new_string(msgspec.json.encode({"soc": settings.soc, "faults": settings.faults}).decode())
+        self._chip = CString(CHIPS[settings.soc].name)
+        self._info = CString(msgspec.json.encode({"soc": settings.soc, "faults": settings.faults}).decode())
         self._messages = _Messages()
         self._initialized = self._finalized = False
         self._options: dict[int, int] = {}
@@ -51,15 +50,16 @@ class Process:
         messages = self._messages
         if not messages.unread:
             return 0
-        messages.last_read = new_string("\n".join(messages.unread))
+        messages.last_read.free()
+        messages.last_read = CString("\n".join(messages.unread))
         messages.unread.clear()
-        return address_of(messages.last_read)
+        return messages.last_read.address
 
     @export("aclError aclInit(const char* configPath)", nullable="configPath")
     def initialize(self, config: int) -> None:
         if self._initialized:
             raise Refusal(REPEAT_INITIALIZE, "it was already called")
-        self._devices.use_by_default(_default_device(Path(read_string(config))) if config else None)
+        self._devices.use_by_default(_default_device(read_path(config)) if config else None)
         self._initialized, self._finalized = True, False
 
     @export("aclError aclFinalize()")
@@ -70,16 +70,16 @@ class Process:
 
     @export("const char* aclprobeReferenceInfo()")
     def info(self) -> int:
-        return address_of(self._info)
+        return self._info.address
 
     @export("const char* aclrtGetSocName()")
     def chip(self) -> int:
-        return address_of(self._chip)
+        return self._chip.address
 
     @export("aclError aclsysGetVersionStr(char* pkgName, char* versionStr)")
     def release(self, _package: int, text: int) -> None:
         release = Bundle().header.release.encode()[: VERSION_BYTES - 1] + b"\0"
-        bytes_at(text, len(release))[:] = release
+        write_bytes(text, release)
 
     @export("aclError aclsysGetCANNVersion(aclCANNPackageName name, aclCANNPackageVersion* version)")
     def package_version(self, package: int, out: int) -> None:
@@ -89,7 +89,7 @@ class Process:
         release = b"" if PACKAGES[package] == "DRIVER" else Bundle().header.release.encode()
         parts = [*release.split(b".", 3), b"", b"", b""][:4]
         layout = f"{VERSION_BYTES}s{f'{VERSION_PART_BYTES}s' * 4}{VERSION_BYTES}x"
-        bytes_at(out, struct.calcsize(layout))[:] = struct.pack(layout, release, *parts)
+        write_bytes(out, struct.pack(layout, release, *parts))
 
     @export("aclError aclGetDeviceCapability(uint32_t deviceId, aclDeviceInfo deviceInfo, int64_t* value)")
     def capability(self, device: int, which: int, value: int) -> None:
