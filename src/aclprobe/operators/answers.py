@@ -63,7 +63,7 @@ class TopIndices(OpenResult):
 class Unordered(OpenResult):
     """Values that may come in any order along an axis. A shorter vector is the start of the output."""
 
-    axis: int
+    axis: Any  # None: in any order at all
     slack: Callable[[], Any] | None = None  # an absolute tolerance, which is the same along the axis
 
 

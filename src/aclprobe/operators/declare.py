@@ -42,6 +42,8 @@ class DefinitionOptions(TypedDict, total=False):
     blocked: bool
     layouts: Layouts
     works_in_phase1: bool
+    resizes: str | Sequence[str]  # the outputs that take their result's shape, which depends on the data
+    strided: bool  # the function is as quick on a view as on a dense copy
     opaque: Sequence[str]
     data: Mapping[str, Maker]
     styles: str | Sequence[str]
@@ -75,6 +77,8 @@ class Spec:
     blocked: bool = False
     layouts: Layouts | None = None
     works_in_phase1: bool = False
+    resizes: Sequence[str] = ()
+    strided: bool = False
     opaque: Sequence[str] = ()
     data: Mapping[str, Maker] = field(default_factory=dict)
     styles: Sequence[str] = ()
@@ -159,7 +163,8 @@ def _spec_fields(options: DefinitionOptions, params: Sequence[Param]) -> dict[st
     fields: dict[str, Any] = dict(options)
     if isinstance(shape := options.get("shapes"), str):
         fields["shapes"] = {param.name: shape for param in params if param.direction == "out"}
-    return fields | {name: _several(fields[name]) for name in ("rules", "usual", "styles", "raw") if name in fields}
+    lists = ("rules", "usual", "styles", "raw", "resizes")
+    return fields | {name: _several(fields[name]) for name in lists if name in fields}
 
 
 def _module_frame() -> FrameType:
@@ -172,7 +177,7 @@ def _module_frame() -> FrameType:
 
 def _checked(spec: Spec) -> Spec:
     names = [param.name for param in spec.params]
-    for name in (*spec.shapes, *spec.data, *spec.raw, *spec.opaque):
+    for name in (*spec.shapes, *spec.data, *spec.raw, *spec.opaque, *spec.resizes):
         if name not in names:
             hint = did_you_mean(name, names)
             raise InputError(Message("definition.not_in_signature", name=f"{name!r:.60}", hint=hint))

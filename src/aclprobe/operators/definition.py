@@ -9,6 +9,7 @@ import numpy as np
 from aclprobe.acl.call import Argument, Call, Scalar, Tensor
 from aclprobe.acl.formats import PRIVATE_FORMATS
 from aclprobe.acl.kinds import POINTER_KINDS
+from aclprobe.acl.shapes import Shape
 from aclprobe.acl.storage import is_representable
 from aclprobe.contract.model import Contract
 from aclprobe.messages import Message
@@ -49,6 +50,7 @@ class Definition:
         self.sampler = self._sampled if spec.samples else None
         self.has_layouts = spec.layouts is not None
         self.works_in_phase1 = spec.works_in_phase1
+        self.takes_views = spec.strided
         self._spec = spec
         self._contract = contract
         self._required = [not param.optional for param in spec.params]
@@ -134,14 +136,15 @@ class Definition:
         """
         return self.input_maker(call, legal)
 
-    def compute(self, call: Call, inputs: Values) -> Values:
+    def compute(self, call: Call, inputs: Values, new_shapes: dict[int, Shape] | None = None) -> Values:
         """What the reference writes: None for an output that it leaves alone, and a flat array for a partial one.
 
         A result may be a view of an input. Raises DefinitionError on contents that have no meaning.
+        `new_shapes` gains the shape of each output that the operator resizes, by position.
         """
         values: Values = [None] * len(call.args)
         with np.errstate(all="ignore"):
-            results = self.evaluator(call, inputs, self._precision(call))
+            results = self.evaluator(call, inputs, self._precision(call), new_shapes=new_shapes)
             for (position, member, tensor), result in zip(self.evaluator.outputs(call), results, strict=True):
                 if result is not None:
                     array = cast_to(values_of(result), tensor.dtype)

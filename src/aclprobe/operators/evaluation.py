@@ -8,6 +8,7 @@ import numpy as np
 
 from aclprobe.acl.arrays import NUMPY_DTYPES, Array
 from aclprobe.acl.call import Call, Scalar, Tensor
+from aclprobe.acl.shapes import Shape
 from aclprobe.errors import AclprobeError, InputError
 from aclprobe.messages import Message
 from aclprobe.operators.answers import Leading, OpenResult, Unordered
@@ -48,6 +49,7 @@ class Evaluator:
         self.spec = spec
         self.taken = [at for at, param in enumerate(spec.params) if param.direction != "out"]
         self.written = [at for at, param in enumerate(spec.params) if param.direction != "in"]
+        self.resized = [at for at in self.written if spec.params[at].name in spec.resizes]
         self.promoted = [spec.promotes and spec.params[at].name not in spec.raw for at in self.taken]
         code = getattr(spec.function, "__code__", None)
         keywords = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount] if code else ()
@@ -84,12 +86,21 @@ class Evaluator:
         return common_dtype(tuple(tensors), tuple(scalars), self.spec.floating)
 
     def __call__(
-        self, call: Call, inputs: Values, precision: Precision, disturb: Disturbance | None = None
+        self,
+        call: Call,
+        inputs: Values,
+        precision: Precision,
+        disturb: Disturbance | None = None,
+        new_shapes: dict[int, Shape] | None = None,
     ) -> list[Any]:
-        """One result for each of `outputs`: an array of the output's shape, an OpenResult that holds one, or None."""
+        """One result for each of `outputs`: an array of the output's shape, an OpenResult that holds one, or None.
+
+        `new_shapes` gains the shape of each output that the operator resizes, by position.
+        """
         outputs = self.outputs(call)
+        resized = self.resized if new_shapes is not None else ()
         for _, _, tensor in outputs:
-            if 0 not in tensor.shape:
+            if resized or 0 not in tensor.shape:
                 break
         else:
             return [None] * len(outputs)
@@ -99,6 +110,8 @@ class Evaluator:
             if disturb:
                 operands = [_disturbed(operand, at, disturb) for at, operand in enumerate(operands)]
             results = self._apply(call, operands)
+            if new_shapes is not None and resized:
+                new_shapes.update({at: _shape(results[at]) for at in resized if results[at] is not None})
             return [
                 _conformed(
                     results[at] if member is None or results[at] is None else results[at][member], tensor, common
@@ -171,9 +184,15 @@ def _disturbed(operand: Any, at: int, disturb: Disturbance) -> Any:
     return np.asarray(disturb(at, operand)) if type(operand) is np.ndarray else operand
 
 
+def _shape(result: Any) -> Shape:
+    return tuple(np.shape(result.values if isinstance(result, OpenResult) else result))
+
+
 def _conformed(result: Any, tensor: Tensor, common: str | None) -> Any:
     if result is None or 0 in tensor.shape:
         return None
+    if isinstance(result, Unordered) and result.axis is None:
+        result.values, result.axis = to_array(result.values).reshape(-1), 0
     if isinstance(result, Leading) or (isinstance(result, Unordered) and result.values.size != tensor.numel):
         result.values = to_array(result.values).reshape(-1)[: tensor.numel]
     elif isinstance(result, OpenResult):

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from aclprobe.acl.arrays import Array
 from aclprobe.acl.call import Argument, Call, Tensor
@@ -115,6 +116,9 @@ class Executors:
         ):
             if held is not None and param.direction != "in":
                 self._write_back(held, argument, values, param.name)
+        for position, shape in plan.new_shapes.items():
+            if held := executor.tensors[position]:
+                held.tensor = replace(held.tensor, shape=shape, strides=None, storage_shape=None)
 
     def _write_back(self, held: Any, tensor: Any, values: Any, name: str) -> None:
         """The kernel wrote into a copy of each output that is in blocks, or that NumPy holds in another way."""

@@ -1,9 +1,11 @@
 """What phase 1 leaves for phase 2."""
 
 from collections.abc import Callable
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 from aclprobe.acl.call import Call, Tensor
+from aclprobe.acl.shapes import Shape
 from aclprobe.acl.statuses import INNER_FIND_KERNEL_ERROR, VECTOR_CORE_EXCEPTION
 from aclprobe.contract.model import Contract
 from aclprobe.errors import AclprobeError
@@ -46,6 +48,7 @@ class PreparedCall:
         self.must_fill_outputs = False  # for a call that the page forbids, whose outputs may have any size
         self.launch_error: Refusal | None = None
         self.overlooked: Refusal | None = None  # of phase 1; the caller gets it if the kernel fails
+        self.new_shapes: dict[int, Shape] = {}  # by position, after a run: those that depend on the data
         self._has_kernel = False
         self.kernel: Kernel = self.compute_into
         # Given the results and the views, it may deliver a result without a copy, and leave None in its place.
@@ -101,8 +104,8 @@ class PreparedCall:
     def _compute(self, call: Call, arrays: "Values") -> "Values":
         assert self.definition is not None
         params = self.contract.params
-        inputs = [None if p.direction == "out" else _dense(array) for p, array in zip(params, arrays, strict=True)]
-        return self.definition.compute(call, inputs)
+        inputs = [None if p.direction == "out" else array for p, array in zip(params, arrays, strict=True)]
+        return self.definition.compute(call, inputs if self.definition.takes_views else _dense(inputs), self.new_shapes)
 
     def compute_into(self, arrays: "Values") -> None:
         assert self.definition is not None
@@ -111,6 +114,9 @@ class PreparedCall:
                 self.definition.store(call, self._compute(call, block), block)
             return
         results = self.compute(arrays)
+        for position, shape in self.new_shapes.items():
+            if arrays[position] is not None and prod(shape) > arrays[position].size:
+                raise ValueError(f"{self.contract.names[position]} has no room for a result of shape {list(shape)}")
         if self.must_fill_outputs and (name := self._unfilled(results, arrays)):
             raise NoKernel.of(self.call.api, f"the result has another size than {name}")
         if self.deliver:
@@ -118,7 +124,9 @@ class PreparedCall:
         self.definition.store(self.call, results, arrays)
 
     def _unfilled(self, results: "Values", arrays: "Values") -> str | None:
-        for name, result, view in zip(self.contract.names, results, arrays, strict=True):
+        for position, (name, result, view) in enumerate(zip(self.contract.names, results, arrays, strict=True)):
+            if position in self.new_shapes:
+                continue
             pairs = zip(result, view, strict=True) if isinstance(result, list | tuple) else [(result, view)]
             if any(ours is not None and ours.size != theirs.size for ours, theirs in pairs):
                 return name

@@ -17,7 +17,7 @@ from aclprobe.operators.families.common.weights import matrix, of_whole_matrix, 
 from aclprobe.operators.samples import Sample
 from aclprobe.operators.tolerance import STANDARD, least_precise, noise_of
 
-_product = partial(op, tolerance=cube_tolerance, styles=data.SMALL, nonfinite="contained")
+_product = partial(op, tolerance=cube_tolerance, styles=data.SMALL, nonfinite="contained", strided=True)
 _MATRICES = ["a.rank == 2", "b.rank == 2", "b.shape[0] == a.shape[1]"]
 _MATRIX_AND_VECTOR = ["a.rank == 2", "b.shape == (a.shape[1],)"]
 _BATCHES = ["a.rank == 3", "b.rank == 3", "b.shape[1] == a.shape[2]", "broadcastable(a.shape[:1], b.shape[:1])"]

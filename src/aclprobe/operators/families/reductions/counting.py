@@ -95,7 +95,7 @@ def unique_slices(x: Array, in_order: bool, want_places: bool, dim: int) -> tupl
         return None, None, None
     values, places, counts = np.unique(x, return_inverse=True, return_counts=True, axis=dim)
     if not in_order:
-        return Unordered(values.reshape(-1), 0), Loose(places, True) if want_places else None, Unordered(counts, 0)
+        return Unordered(values, None), Loose(places, True) if want_places else None, Unordered(counts, 0)
     return Leading(values), Leading(places) if want_places else None, Leading(counts)
 
 
@@ -182,6 +182,7 @@ op(
     lambda *arguments: unique(*arguments)[:2],
     rules="not wantPlaces or places.shape == self.shape",
     usual=["values.shape == (self.numel,)", "places.shape == self.shape"],
+    resizes="values",
     **UNIQUE,
 )
 op(
@@ -190,6 +191,7 @@ op(
     unique,
     rules="not wantPlaces or places.shape == self.shape",
     usual=["values.shape == (self.numel,)", "places.shape == self.shape", "counts.shape == values.shape"],
+    resizes=["values", "counts"],
     **UNIQUE,
 )
 op(
@@ -198,6 +200,7 @@ op(
     lambda x, *rest: unique_consecutive(x, *rest) if x.size else (None, None, None),
     rules=f"dim == 1000 or {AXIS}",
     usual=[f"{name}.shape == self.shape" for name in ("values", "places", "counts")],
+    resizes=["values", "counts"],
     **UNIQUE,
 )
 op(
@@ -206,5 +209,6 @@ op(
     unique_slices,
     rules=["self.rank >= 1", AXIS],
     usual=["values.shape == self.shape", "places.shape == (self.shape[dim],)", "counts.shape == places.shape"],
+    resizes=["values", "counts"],
     **UNIQUE,
 )

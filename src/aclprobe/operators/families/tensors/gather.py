@@ -178,8 +178,9 @@ op(
     usual="out.shape == (prod(broadcast(self.shape, mask.shape)),)",
     data={"mask": data.indices(2)},
     tolerance=MOVED,
+    resizes="out",
 )
-SPARSE: dict[str, Any] = {"tolerance": EXACT, "styles": ["ties", "counting", "extreme", "nonfinite"]}
+SPARSE: dict[str, Any] = {"resizes": "out", "tolerance": EXACT, "styles": ["ties", "counting", "extreme", "nonfinite"]}
 op("Nonzero", "self >out", lambda x: Leading(np.argwhere(x)), usual="out.shape == (self.numel, self.rank)", **SPARSE)
 op(
     "NonzeroV2",
