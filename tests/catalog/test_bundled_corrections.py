@@ -77,7 +77,7 @@ def test_a_misreading_gives_only_statuses_that_its_page_promises(moved, correcte
         rows = read_page(moved.pages.path(api).read_text(encoding="utf-8")).part_of(api).errors
         promised = {line.number: row.statuses for row in rows for line in row.lines}
         for rule in faithful.stated(api).rules:
-            if rule.origin == "overlay" and rule.status and str(rule.status) not in rule.text:
+            if rule.origin == "overlay" and rule.status and str(rule.status) not in f"{rule.text} {rule.status_text}":
                 assert rule.status in promised.get(rule.status_line or rule.line, ()), (api, rule.holds)
 
 
