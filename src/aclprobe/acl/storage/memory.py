@@ -1,5 +1,7 @@
 """Reading and writing the values of a representable tensor, whose data pointer is `address` bytes into a buffer."""
 
+from collections.abc import Callable
+from functools import partial
 from math import prod
 from typing import TYPE_CHECKING, Any
 
@@ -50,6 +52,17 @@ def decode(tensor: Tensor, memory: Any, address: int) -> "NDArray[Any]":
     return values_of_codes(np.array(_read_codes(tensor, memory, address), order="C"), tensor.dtype)
 
 
+def decoder_of(tensor: Tensor) -> "Callable[[Any, int], NDArray[Any]]":
+    """`decode`, for a tensor that is decoded many times."""
+    import numpy as np
+
+    if 0 in tensor.shape or not is_decoded_in_place(tensor):
+        return partial(decode, tensor)
+    shape, dtype = tensor.shape, numpy_dtype(tensor.dtype)
+    offset, strides = tensor.offset * dtype.itemsize, _byte_strides(tensor, dtype.itemsize)
+    return lambda memory, address: np.ndarray(shape, dtype, memory, address + offset, strides)
+
+
 def encode(tensor: Tensor, values: "NDArray[Any]", memory: Any, address: int) -> None:
     """Writes values of the tensor's dtype, bit for bit. Gaps in the view stay, and the padding of blocks is zeros."""
     if tensor.strides is None and type(memory) is bytearray and is_decoded_in_place(tensor):
@@ -76,11 +89,15 @@ def copy_view(tensor: Tensor, source: Any, destination: bytearray, address: int)
 def _view(tensor: Tensor, dtype: "np.dtype[Any]", memory: Any, address: int) -> "NDArray[Any]":
     import numpy as np
 
-    strides = None
-    if tensor.strides is not None:  # the stride of an axis of size 1 may be any number
-        steps = zip(tensor.shape, tensor.strides, strict=True)
-        strides = [stride * dtype.itemsize if size > 1 else 0 for size, stride in steps]
+    strides = _byte_strides(tensor, dtype.itemsize)
     return np.ndarray(tensor.shape, dtype, memory, address + tensor.offset * dtype.itemsize, strides)
+
+
+def _byte_strides(tensor: Tensor, width: int) -> list[int] | None:
+    if tensor.strides is None:
+        return None
+    # The stride of an axis of size 1 may be any number.
+    return [stride * width if size > 1 else 0 for size, stride in zip(tensor.shape, tensor.strides, strict=True)]
 
 
 def _stored(tensor: Tensor) -> tuple[Tensor, Blocks | None]:

@@ -9,20 +9,21 @@ import numpy as np
 from msgspec.structs import replace
 
 from aclprobe.acl.arrays import Array
-from aclprobe.acl.call import Argument, Call, Tensor
+from aclprobe.acl.call import Argument
 from aclprobe.acl.dtypes import DTYPE_BY_CODE
-from aclprobe.acl.kinds import TENSOR_KINDS
-from aclprobe.acl.shapes import view_span
 from aclprobe.acl.statuses import INNER_NULLPTR, PARAM_INVALID, PARAM_NULLPTR, RUNTIME_ERROR
-from aclprobe.acl.storage import byte_span, decode, encode, is_decoded_in_place, is_in_blocks, view_fits
+from aclprobe.acl.storage import encode, is_decoded_in_place
 from aclprobe.contract.model import Contract, Param
+from aclprobe.sdk.abi.channel import client
 from aclprobe.sdk.abi.devices import Devices, Stream
 from aclprobe.sdk.abi.exports import export
 from aclprobe.sdk.abi.handles import Handles
 from aclprobe.sdk.abi.memory import Memory
 from aclprobe.sdk.abi.meta import DeviceTensor, Meta
+from aclprobe.sdk.abi.plans import Operand, Plan, Plans
 from aclprobe.sdk.abi.pointers import read_string, write
-from aclprobe.targets.reference import NoKernel, PreparedCall, Reference, Refusal
+from aclprobe.targets.reference import NoKernel, Reference, Refusal
+from aclprobe.targets.reference.prepared_call import cause_of
 
 WORKSPACE_BYTES = 256  # never used, but asked for, so that the caller's handling of it is tested
 LARGE_BYTES = 1 << 18  # from here on, copying a result costs more than checking that it need not be
@@ -32,17 +33,16 @@ _MEMBER = "aclOpExecutor* executor, size_t irIndex, size_t relativeIndex, aclTen
 
 @dataclass(slots=True)
 class AbiExecutor:
-    plan: PreparedCall
+    plan: Plan
     tensors: list[Any]  # per argument: a DeviceTensor, a tuple of them, or None
-    read_as: tuple[Argument, ...]  # `plan.call` has the descriptions by which they are written
     repeatable: bool = False
     is_done: bool = False
 
 
 class Executors:
     def __init__(self, reference: Reference, soc: str, devices: Devices, memory: Memory, meta: Meta) -> None:
-        self._reference = reference
-        self._soc = soc
+        self._plans = Plans(reference, soc)
+        self._adopts = not reference.catalog.sources.definitions  # a user's function may keep the array that it returns
         self._devices = devices
         self._memory = memory
         self._meta = meta
@@ -51,27 +51,28 @@ class Executors:
     def plan(self, contract: Contract, *given: Any) -> None:
         """Phase 1. It looks at no device memory, which a caller may supply later."""
         *values, size_out, executor_out = given
-        arguments = []
+        arguments: list[Argument] = []
         tensors = []
         for param, value in zip(contract.params, values, strict=True):
-            held = self._argument(param, value)
-            is_tensor = param.kind in TENSOR_KINDS
-            arguments.append(_description(held) if is_tensor else held)
-            tensors.append(held if is_tensor else None)
-        plan = self._reference.plan(Call(contract.api, self._soc, tuple(arguments)))
-        for param, argument in zip(contract.params, arguments, strict=True):
-            _check_storage(argument, param.name)
-        if not self._reference.catalog.sources.definitions:  # a user's function may keep the array that it returns
-            plan.deliver = partial(self._adopt_large_results, tensors)
-        executor = AbiExecutor(plan, tensors, plan.call.args)
-        if layouts := plan.layouts():
-            _use_layouts(executor, layouts)
-            plan.deliver = None
-        if is_early := _works_in_phase1(plan):
+            held: Any = None
+            if param.kind == "tensor":
+                held = self._meta.tensor(value, param.name) if value else None
+                arguments.append(held and held.tensor)
+            elif param.kind == "tensor_list":
+                held = self._meta.resolve(param.kind, value, param.name)
+                arguments.append(held and tuple([member and member.tensor for member in held]))
+            else:
+                arguments.append(self._argument(param, value))
+            tensors.append(held)
+        plan = self._plans.of(contract.api, arguments)
+        for position, tensor in plan.put_in_blocks.items():
+            tensors[position].tensor, tensors[position].view_format = tensor, arguments[position].format
+        executor = AbiExecutor(plan, tensors)
+        if plan.works_in_phase1:
             with suppress(NoKernel):  # phase 2 tells of it, as for any operator
-                self._run(executor, None)
+                self._compute(executor, self._views(executor))
                 executor.is_done = True
-        write("uint64_t", size_out, 0 if is_early else WORKSPACE_BYTES)
+        write("uint64_t", size_out, 0 if plan.works_in_phase1 else WORKSPACE_BYTES)
         write("uintptr_t", executor_out, self._executors.add(executor))
 
     def _argument(self, param: Param, value: Any) -> Any:
@@ -84,49 +85,62 @@ class Executors:
         return DTYPE_BY_CODE[value] if param.kind == "dtype" else value
 
     def launch(self, contract: Contract, workspace: int, size: int, handle: int, stream_handle: int) -> None:
-        """Phase 2. The kernel runs at once, so memory that is freed before the synchronize does no harm."""
+        """Phase 2. The kernel runs before the next call, so memory may be freed before the synchronize."""
         executor = self._executors.get(handle, "executor")
         plan = executor.plan
-        if plan.call.api != contract.api:
-            raise Refusal(PARAM_INVALID, f"executor was made for {plan.call.api}")
+        if plan.prepared.call.api != contract.api:
+            raise Refusal(PARAM_INVALID, f"executor was made for {plan.prepared.call.api}")
         if not executor.repeatable:
             self._executors.remove(handle, "executor")
-        if not _works_in_phase1(plan):
+        if not plan.works_in_phase1:
             self._check_workspace(workspace, size)
-        if not executor.is_done:
-            self._run(executor, self._open_stream(stream_handle))
-
-    def _run(self, executor: AbiExecutor, stream: Stream | None) -> None:
-        plan = executor.plan
-        contract = plan.contract
-        plan.launch()
-        bound = zip(contract.params, executor.tensors, executor.read_as, strict=True)
-        arrays = [self._view(held, argument, param.name) for param, held, argument in bound]
+        if executor.is_done:
+            return
+        stream, arrays = self._open_stream(stream_handle), self._views(executor)
+        # Only the data can now make it fail, and that waits for the synchronize. So the client need not wait.
+        if plan.has_run and plan.prepared.legal:
+            client.finish(0)
         try:
-            plan.run(arrays)
-        except NoKernel:
-            raise
+            self._compute(executor, arrays)
         except Refusal as fault:
-            if stream is None:
+            if isinstance(fault, NoKernel) and client.owes_result:
                 raise
             stream.fail(Refusal(fault.status, fault.message))
-            return
-        for param, held, argument, values in zip(
-            contract.params, executor.tensors, plan.call.args, arrays, strict=True
-        ):
-            if held is not None and param.direction != "in":
-                self._write_back(held, argument, values, param.name)
-        for position, shape in plan.new_shapes.items():
-            if held := executor.tensors[position]:
-                held.tensor = replace(held.tensor, shape=shape, strides=None, storage_shape=None)
+        except Exception as error:
+            if client.owes_result:
+                raise
+            stream.fail(NoKernel.of(contract.api, cause_of(error)))
 
-    def _write_back(self, held: Any, tensor: Any, values: Any, name: str) -> None:
-        """The kernel wrote into a copy of each output that is in blocks, or that NumPy holds in another way."""
+    def _views(self, executor: AbiExecutor) -> list[Any]:
+        executor.plan.prepared.launch()
+        return list(map(self._view, executor.tensors, executor.plan.operands))
+
+    def _view(self, held: Any, operand: Any) -> Array | list[Any] | None:
+        if held is None:
+            return None
         if type(held) is tuple:
-            for member in zip(held, tensor, values, strict=True):
-                self._write_back(*member, name)
-        elif held is not None and values.size and not is_decoded_in_place(tensor):
-            encode(tensor, values, *self._memory.locate(held.address, *byte_span(tensor), name, PARAM_INVALID))
+            return list(map(self._view, held, operand))
+        view: Array = operand.decode(None, 0) if operand.is_empty else operand.decode(*self._locate(held, operand))
+        return view
+
+    def _locate(self, held: DeviceTensor, operand: Operand) -> tuple[Array, int]:
+        return self._memory.locate(held.address, operand.first, operand.stop, operand.name, PARAM_INVALID)
+
+    def _compute(self, executor: AbiExecutor, arrays: list[Any]) -> None:
+        plan, tensors = executor.plan, executor.tensors
+        prepared = plan.prepared
+        prepared.deliver = partial(self._adopt_large_results, tensors) if self._adopts and not plan.layouts else None
+        prepared.new_shapes.clear()
+        prepared.run(arrays)
+        for position, member, operand in plan.copied_outputs:
+            held, values = tensors[position], arrays[position]
+            if member is not None:
+                held, values = held[member], values[member]
+            encode(operand.tensor, values, *self._locate(held, operand))
+        for position, shape in prepared.new_shapes.items():
+            if held := tensors[position]:
+                held.tensor = replace(held.tensor, shape=shape, strides=None, storage_shape=None)
+        plan.has_run = True
 
     def _adopt_large_results(self, tensors: list[Any], results: list[Any], arrays: list[Any]) -> None:
         """A copy would double the cost of an operator that is bound by memory."""
@@ -153,15 +167,6 @@ class Executors:
         if error := stream.context.error:
             raise Refusal(RUNTIME_ERROR, f"stream stopped after an earlier failure: {error.message}")
         return stream
-
-    def _view(self, held: Any, tensor: Any, name: str) -> Array | list[Any] | None:
-        if held is None:
-            return None
-        if type(held) is tuple:
-            return [self._view(member, tensor[i], f"{name}[{i}]") for i, member in enumerate(held)]
-        if 0 in tensor.shape:  # it needs no memory
-            return decode(tensor, None, 0)
-        return decode(tensor, *self._memory.locate(held.address, *byte_span(tensor), name, PARAM_INVALID))
 
     @export("aclnnStatus aclSetAclOpExecutorRepeatable(aclOpExecutor* executor)", null_status=INNER_NULLPTR)
     def make_repeatable(self, handle: int) -> None:
@@ -195,41 +200,8 @@ class Executors:
         """The operators load themselves when they are first called."""
 
 
-def _works_in_phase1(plan: PreparedCall) -> bool:
-    return plan.definition is not None and plan.definition.works_in_phase1
-
-
-def _use_layouts(executor: AbiExecutor, layouts: dict[int, Tensor]) -> None:
-    """A tensor that the operator puts into blocks keeps its new description, as it does in the real library."""
-    plan, given = executor.plan, executor.read_as
-    plan.use_layouts(layouts)
-    arguments = zip(plan.contract.params, given, plan.call.args, strict=True)
-    executor.read_as = tuple(old if param.direction == "inout" else new for param, old, new in arguments)
-    for position, tensor in layouts.items():
-        held = executor.tensors[position]
-        if is_in_blocks(tensor) and not is_in_blocks(held.tensor):
-            held.tensor, held.view_format = tensor, held.tensor.format
-
-
-def _description(held: DeviceTensor | tuple[Any, ...] | None) -> Argument:
-    if isinstance(held, tuple):
-        return tuple(map(_description, held))
-    return held and held.tensor
-
-
 def _can_stand_for(result: Array, view: Array, others: list[Any]) -> bool:
     alike = result.shape == view.shape and result.flags.c_contiguous and view.flags.c_contiguous
     members = [member for other in others for member in (other if type(other) is list else [other])]
     shared = any(member is not None and np.may_share_memory(result, member) for member in members)
     return alike and result.flags.writeable and not shared
-
-
-def _check_storage(argument: Argument, name: str) -> None:
-    """Upstream checks only a non-contiguous view against its storage shape, and so does this."""
-    if type(argument) is tuple and argument and type(argument[0]) is Tensor:
-        for place, member in enumerate(argument):
-            _check_storage(member, f"{name}[{place}]")
-    elif type(argument) is Tensor and not argument.contiguous and not view_fits(argument):
-        first, stop = view_span(argument.shape, argument.view_strides, argument.offset)
-        reach = f"elements {first} to {stop} of {list(argument.storage)}"
-        raise Refusal(INNER_NULLPTR, f"{name} leaves its storage shape: it takes {reach}")

@@ -94,6 +94,7 @@ class Functions:
                 return 0 if result is None else result
             except Refusal as refusal:
                 status, message = refusal.status, refusal.message
+                refusal.__traceback__ = None  # a plan may keep it, and raise it again and again
             except Exception as error:
                 status, message = prototype.failure, cause_of(error)
             self._process.record(status, subject + message.removeprefix(subject))
