@@ -8,6 +8,7 @@ from aclprobe.acl.call import Call
 from aclprobe.acl.kinds import TENSOR_KINDS
 from aclprobe.acl.statuses import PARAM_NULLPTR
 from aclprobe.catalog import Catalog
+from aclprobe.contract.call_usage import Usage
 from aclprobe.contract.model import Contract
 from aclprobe.contract.prediction import Predictor
 from aclprobe.contract.spelling import bare_name
@@ -18,6 +19,7 @@ from aclprobe.messages import Message
 class GivenCall(NamedTuple):
     call: Call
     inferred: tuple[str, ...] = ()  # the outputs that were left out
+    usage: Usage | None = None  # if a trace recorded it
 
 
 def read_given_call(data: Any, catalog: Catalog, soc: str) -> GivenCall:

@@ -14,6 +14,7 @@ from aclprobe.callfiles.text import TextStream, has_stray_bytes
 from aclprobe.callfiles.ttk_reading import ttk_calls
 from aclprobe.callfiles.ttk_table import is_ttk
 from aclprobe.catalog import Catalog
+from aclprobe.contract.call_usage import usage_in
 from aclprobe.errors import InputError
 from aclprobe.messages import Message
 
@@ -52,7 +53,7 @@ def given_calls_in(text: str | TextStream, catalog: Catalog, soc: str) -> Iterat
                 atk_reader = atk_reader or _atk_reader(text.path, catalog, soc)
                 yield number, GivenCall(atk_reader(data))
             else:
-                yield number, read_given_call(data, catalog, soc)
+                yield number, read_given_call(data, catalog, soc)._replace(usage=usage_in(data))
         except InputError as error:
             yield number, error
 

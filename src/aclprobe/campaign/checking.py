@@ -29,6 +29,7 @@ from aclprobe.results.baseline import Baseline, read_baseline
 from aclprobe.results.completeness import why_not_checked, with_verdict
 from aclprobe.results.finding import ApiSummary, Environment, Finding, Result
 from aclprobe.results.folder import choose_folder, claimed
+from aclprobe.results.impact import with_impact
 
 # How many calls that passed are kept, so that `compare` can tell a fixed fault from one that was not met.
 _PASSED_PER_API, _PASSED_PER_RUN = 1000, 10_000
@@ -48,7 +49,7 @@ class Campaign:
         self._catalog = Catalog(options.sources)
         self._named = self._catalog.select(apis) if apis else ()
         self._notices = list[Message]()
-        self._given = GivenCalls({}, [])
+        self._given = GivenCalls({}, [], {})
         self._left_out: list[ApiSummary] = []  # the APIs that were asked for, and have no contract or no call
         self.out: Path | None = None  # once there is something in it to resume
         choose_folder(options.out, resume=options.resume)
@@ -148,7 +149,11 @@ class Campaign:
             if not state.next_index and not state.summary.skipped:
                 state.summary.skipped = "out-of-time"
         summaries = [with_every_rule(s.summary, self._catalog.contract(s.summary.api), soc) for s in states]
-        findings = [finding for state in states for finding in state.findings]
+        findings = [
+            with_impact(finding, self._given.traced.get(finding.api, ()), self._catalog.contract(finding.api))
+            for state in states
+            for finding in state.findings
+        ]
         named = {finding.api for finding in findings} | {row.call.api for finding in findings for row in finding.rows}
         named |= {summary.api for summary in summaries if summary.api in self._known}
         environment = Environment(

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from aclprobe.acl.kinds import C_TYPES
 from aclprobe.acl.socs import DEFAULT_SOC, soc_named
-from aclprobe.callfiles.reading import calls_in
+from aclprobe.callfiles.reading import given_calls_in
 from aclprobe.callfiles.text import TextStream
 from aclprobe.campaign.checkpoints import ApiState
 from aclprobe.catalog import Catalog
+from aclprobe.contract.call_usage import Usage
 from aclprobe.contract.model import ALWAYS, Contract
 from aclprobe.errors import InputError, TargetError
 from aclprobe.messages import Message
@@ -28,6 +29,7 @@ _MOST_PROBLEMS = 20
 class GivenCalls(NamedTuple):
     cases: dict[str, list[Case]]  # by API
     unread: list[Message]  # says so, if some calls could not be read
+    traced: dict[str, list[tuple[Case, Usage]]]  # those of the cases that a trace recorded
 
 
 def soc_of_target(inventory: Inventory, asked: str | None, notices: list[Message]) -> str:
@@ -44,14 +46,18 @@ def soc_of_target(inventory: Inventory, asked: str | None, notices: list[Message
 def given_cases(path: Path, catalog: Catalog, soc: str, named: Sequence[str], notices: list[Message]) -> GivenCalls:
     """The calls of a file by API, judged for the target's SoC whichever they name."""
     cases: dict[str, list[Case]] = {}
+    traced: dict[str, list[tuple[Case, Usage]]] = {}
     problems, first = [], None
-    for line, call in calls_in(TextStream.from_file(path), catalog, soc):
-        if isinstance(call, InputError):
-            problems.append(Message("error.at", place=f"{path}:{line}", cause=call))
-            first = first or (line, call)
-        elif not named or call.api in named:
-            call = replace(call, soc=soc)
-            cases.setdefault(call.api, []).append(Case(call, catalog.judge(call)))
+    for line, given in given_calls_in(TextStream.from_file(path), catalog, soc):
+        if isinstance(given, InputError):
+            problems.append(Message("error.at", place=f"{path}:{line}", cause=given))
+            first = first or (line, given)
+        elif not named or given.call.api in named:
+            call = replace(given.call, soc=soc)
+            case = Case(call, catalog.judge(call))
+            cases.setdefault(call.api, []).append(case)
+            if given.usage:
+                traced.setdefault(call.api, []).append((case, given.usage))
     if not cases:
         no_call = Message("campaign.no_named_call" if named else "campaign.no_call", path=path)
         raise InputError(problems[0] if problems else no_call)
@@ -59,9 +65,9 @@ def given_cases(path: Path, catalog: Catalog, soc: str, named: Sequence[str], no
     if len(problems) > _MOST_PROBLEMS:
         notices.append(Message("campaign.more_lines", path=path, n=len(problems) - _MOST_PROBLEMS))
     if first is None:
-        return GivenCalls(cases, [])
+        return GivenCalls(cases, [], traced)
     unread = Message("unchecked.unread_calls", path=path, n=len(problems), line=first[0], cause=first[1])
-    return GivenCalls(cases, [unread])
+    return GivenCalls(cases, [unread], traced)
 
 
 def first_state(api: str, catalog: Catalog, inventory: Inventory, soc: str, *, phase1_only: bool) -> ApiState:

@@ -72,7 +72,8 @@ class Answer(Struct, omit_defaults=True):
     messages: tuple[str, ...] = ()  # from a log
     operator: str | None = None  # the kernel that a log names
     given: tuple[str, ...] = ()  # what a log tells of the arguments, where no breach says it
-    times: int = 1  # that a log shows this failure
+    times: int = 1  # that a log shows this failure, or that a traced program made the call
+    where: str | None = None  # in a traced program, such as "train.py:12"
     error: Message | None = None
     notices: tuple[Message, ...] = ()  # about the API's contract; in a file, on the API's first answer only
 

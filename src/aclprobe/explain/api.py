@@ -51,7 +51,7 @@ def explain(
         return answer
     if isinstance(subject, str):
         subject = {"api": subject, "args": by_name(catalog.contract(subject), args, named)}
-    call, inferred = read_given_call(subject, catalog, soc_named(soc or DEFAULT_SOC))
+    call, inferred, _ = read_given_call(subject, catalog, soc_named(soc or DEFAULT_SOC))
     explainer = CallExplainer(catalog)
     answer = explainer.verdict(call, returned, inferred)
     explainer.in_full(answer, call)
@@ -89,9 +89,13 @@ def _call_answers(text: TextStream, catalog: Catalog, soc: str | None, returned:
         if isinstance(given, InputError):
             yield Answer("error", None, [], [], line=line, error=given.reason)
             continue
-        call = given.call
-        answer = explainer.verdict(call, returned, given.inferred)
+        call, usage = given.call, given.usage
+        answer = explainer.verdict(
+            call, usage.library_status if usage and returned is None else returned, given.inferred
+        )
         answer.line = line
+        if usage:
+            answer.times, answer.where = usage.count, usage.where
         if (answer.rules or answer.check) and in_full < ANSWERED_IN_FULL:
             in_full += 1
             explainer.in_full(answer, call)

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from aclprobe.acl.call import Call
+from aclprobe.contract.call_usage import Usage
 from aclprobe.contract.judge import Verdict
 from aclprobe.contract.model import Contract, Rule
 from aclprobe.messages import Message
@@ -62,6 +63,21 @@ class Known(Struct, frozen=True, omit_defaults=True):
     reason: str | None = None
 
 
+class ImpactedCall(Struct, frozen=True):
+    call: str  # as a report shows it
+    usage: Usage
+
+
+class Impact(Struct, frozen=True):
+    """The calls of a trace that lie inside a finding's trigger."""
+
+    calls: int  # with their repeats
+    distinct: int
+    traced: int  # all calls of the API in the trace, with their repeats
+    workloads: tuple[str, ...]
+    examples: tuple[ImpactedCall, ...]  # the most frequent
+
+
 class Finding(Struct, kw_only=True):
     id: str  # also a folder's name
     api: str
@@ -88,6 +104,7 @@ class Finding(Struct, kw_only=True):
     recurred: tuple[int, int] | None = None  # failures and tries in fresh processes; flaky if they differ
     unverified: tuple[str, ...] = ()  # the rules whose checks it left MATCH_UNVERIFIED
     related: tuple[str, ...] = ()  # the ids of findings with the same mechanism in other APIs
+    impact: Impact | None = None  # if the calls came from a trace
     known: Known | None = None
     socs: tuple[str, ...] = ()  # of an audit: all on which page and code disagree
     extent: dict[str, tuple[str, ...]] = {}  # of an audit: each rule or dtype that it is about, with its SoCs

@@ -3,6 +3,8 @@
 import re
 
 from aclprobe.acl.statuses import INNER_TILING_ERROR, PARAM_INVALID, TIMED_OUT, describe_status, is_internal
+from aclprobe.contract.call_usage import Usage
+from aclprobe.messages import Words
 from aclprobe.reports import markdown as md
 from aclprobe.reports.subject import Subject
 from aclprobe.results.finding import Row
@@ -24,7 +26,40 @@ def impact(subject: Subject) -> str:
             points.append(say("impact.internal", status=status))
         elif status in _DEVICE_STATUSES and status not in TIMED_OUT:
             points.append(say("impact.device", status=status))
-    return md.bullets(points)
+    return md.blocks(md.bullets(points), _traced_impact(subject))
+
+
+def _traced_impact(subject: Subject) -> str:
+    finding, say, hit = subject.finding, subject.say, subject.finding.impact
+    if hit is None:
+        return ""
+    api = md.code(finding.api)
+    if not hit.calls:
+        return say("traced.none", api=api, traced=hit.traced)
+    is_sure = not finding.rows or (finding.trigger_test is not None and finding.trigger_test.exact)
+    sentences = [
+        say(
+            "traced.hits" if is_sure else "traced.may_hit", api=api, calls=hit.calls, traced=hit.traced, n=hit.distinct
+        ),
+        say("traced.workloads", names=say.some(map(md.code, hit.workloads), 8)) if hit.workloads else "",
+    ]
+    rows = [
+        (f"{each.usage.count:,}", _traced_place(each.usage), _traced_status(each.usage, say), md.code(each.call))
+        for each in hit.examples
+    ]
+    header = [say(f"traced.{column}") for column in ("count", "where", "status", "call")]
+    return md.blocks(say.sentences(sentences), md.table(header, rows))
+
+
+def _traced_place(usage: Usage) -> str:
+    place = usage.where or usage.workload
+    return md.code(place) if place else "—"
+
+
+def _traced_status(usage: Usage, say: Words) -> str:
+    if usage.library_status is not None:
+        return say("traced.returned", status=usage.library_status)
+    return "—" if usage.predicted is None else say("traced.predicted", status=usage.predicted)
 
 
 def fix(subject: Subject) -> str:

@@ -71,6 +71,8 @@ class Display:
 
     def _rows(self, answer: Answer) -> Iterator[tuple[str, str]]:
         words = self._words
+        if answer.where:
+            yield "where", answer.where
         if answer.returned:
             yield "returned", describe_status(answer.returned)
         if answer.outputs:
