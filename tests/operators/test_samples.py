@@ -6,10 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from aclprobe.acl.call import Call
 from aclprobe.cases import CaseSource
 from aclprobe.catalog import Catalog, Sources
-from aclprobe.operators import DefinitionError, Sample
+from aclprobe.operators import DefinitionError, Definitions, Sample
 
+DEFINITIONS = Definitions()
 CONTRACT = """
 format = 1
 api = "aclnnMyHeads"
@@ -83,3 +85,13 @@ def test_a_size_keeps_to_its_multiple_and_its_bound(seed, budget, multiple, room
     size = Sample(Random(seed).random, "A2", budget, turn).size(multiple, multiple + room)
     assert size % multiple == 0
     assert 0 < size <= multiple + room
+
+
+@pytest.mark.parametrize("api", [api for api in DEFINITIONS.apis if DEFINITIONS.spec(api).samples])
+def test_no_bundled_sample_is_illegal(catalog, api):
+    """Such a sample would be repaired in silence, and its mode would go unchecked."""
+    build = catalog.definition(api).sampler
+    for soc in {"A2", "A5"} & set(catalog.contract(api).socs):
+        for seed in range(30):
+            call = Call(api, soc, build(Sample(Random(seed).random, soc, 600)))
+            assert not [rule.holds for rule in catalog.judge(call).broken], call

@@ -1,15 +1,10 @@
 """Caches and rotary embedding: values that are worked out by hand, and calls that are plainly wrong."""
 
-from random import Random
-
 import numpy as np
 import pytest
 
 from aclprobe.acl.call import Call
-from aclprobe.operators import Definitions, Sample
 from tests.operators.calls import Run, holding, tensor
-
-DEFINITIONS = Definitions()
 
 
 def halves(*shape):
@@ -52,20 +47,6 @@ def test_an_int8_cache_holds_the_quotient_by_its_scale(catalog):
     options = ((64, 64, 64), "static", "BSND", True, "contiguous")
     run = Run(catalog, "DequantRopeQuantKvcache", *inputs, *options, out, out, out)
     assert [set(each.flat) for each in run.outputs[3:5]] == [{3}, {-5}]
-
-
-def has_samples_here(spec):
-    return spec.samples and "language_models" in str(spec.place)
-
-
-@pytest.mark.parametrize("api", [api for api in DEFINITIONS.apis if has_samples_here(DEFINITIONS.spec(api))])
-def test_no_sample_is_illegal(catalog, api):
-    """Such a sample would be repaired in silence, and its mode would go unchecked."""
-    build = catalog.definition(api).sampler
-    for soc in {"A2", "A5"} & set(catalog.contract(api).socs):
-        for seed in range(30):
-            call = Call(api, soc, build(Sample(Random(seed).random, soc, 600)))
-            assert not [rule.holds for rule in catalog.judge(call).broken], call
 
 
 def strided_scatter(strides, offsets):

@@ -114,7 +114,7 @@ def _saved(number: int, draw: data.Draw, _: Tensor, call: NamedCall) -> Any:
     return _forward(scores, draw.inputs["targets"], *lengths, call.blank, call.alpha.shape[2])[number]
 
 
-def _call(sample: Sample) -> dict[str, Any]:
+def _call(sample: Sample, *, needs_batch_axis: bool = False) -> dict[str, Any]:
     dtype = sample.choice("FLOAT", "FLOAT16", "BF16", "DOUBLE")
     count, batch, classes = sample.size(most=24), sample.size(most=8), 1 + sample.size(most=5000)
     steps = tuple(sample.integer((count + 1) // 2, count) for _ in range(batch))
@@ -123,7 +123,7 @@ def _call(sample: Sample) -> dict[str, Any]:
     width = 2 * longest + 1
     if sample.soc not in _SOCS_WITH_UNALIGNED_STATES:
         width += -width % 8
-    samples = () if batch == 1 and sample.chance() else (batch,)
+    samples = () if batch == 1 and not needs_batch_axis and sample.chance() else (batch,)
     scores, loss = sample.tensor((count, *samples, classes), dtype), sample.tensor(samples, dtype)
     padded = (batch, longest + sample.integer(0, 2))
     return {
@@ -155,5 +155,6 @@ _ctc(
     _gradient,
     rules=["scores.rank == 3", *_RULES[1:], "grad.shape == scores.shape[1:2]"],
     shapes="scores.shape",
+    samples=partial(_call, needs_batch_axis=True),
     data=_DATA | {"loss": partial(_saved, 0), "alpha": partial(_saved, 1)},
 )
