@@ -33,13 +33,16 @@ def is_truncated(library: Path) -> bool:
 
 
 def exported_apis(library: Path) -> set[str]:
+    return {name.removesuffix(PHASE1_SUFFIX) for name in exported_names(library) if name.endswith(PHASE1_SUFFIX)}
+
+
+def exported_names(library: Path) -> set[str]:
     """Empty if the file cannot be read as a library."""
     try:
         with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as contents:
-            names = list(_defined_symbols(contents)) if contents[: len(_MAGIC)] == _MAGIC else []
+            return set(_defined_symbols(contents)) if contents[: len(_MAGIC)] == _MAGIC else set()
     except (OSError, ValueError, IndexError, OverflowError, struct.error):
         return set()
-    return {name.removesuffix(PHASE1_SUFFIX) for name in names if name.endswith(PHASE1_SUFFIX)}
 
 
 def _defined_symbols(contents: mmap.mmap) -> Iterator[str]:

@@ -1,0 +1,161 @@
+// ACL has no getters for scalars and arrays, so each handle's description is kept from when it was made.
+// arguments.py reads what is appended here.
+#include "shim.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SMALLEST_PAGE 4096
+#define MOST_MEMBERS (1 << 24)
+
+typedef struct { char code; Buffer bytes; } Description;  // a list's bytes are its members' handles
+
+static Table descriptions;
+
+static char member_code(char code) { return code == 'T' ? 't' : code == 'S' ? 's' : 0; }
+
+static void release(Description *description) {
+    if (description) free(description->bytes.bytes);
+    free(description);
+}
+
+static void keep(Word handle, char code, Buffer bytes) {
+    Description *description = bytes.is_broken ? NULL : malloc(sizeof *description);
+    if (description) *description = (Description){code, bytes};
+    else free(bytes.bytes);
+    lock();
+    release(table_put(&descriptions, handle, description));
+    unlock();
+}
+
+static void append_members(Buffer *buffer, Word address, Word count, size_t member_bytes) {
+    if (address && count > MOST_MEMBERS) buffer->is_broken = true;
+    append_sized(buffer, (const void *)address, count * member_bytes);
+}
+
+// `first` is the position of viewDims among the arguments.
+static void keep_tensor(Word handle, const Frame *frame, size_t first) {
+    enum { DIMS, RANK, DTYPE, STRIDES, OFFSET, FORMAT, STORAGE_DIMS, STORAGE_RANK, COUNT };
+    Word given[COUNT];
+    for (size_t i = 0; i < COUNT; i++) given[i] = integer_argument(frame, first + i);
+    Buffer bytes = {0};
+    Word numbers[] = {(int32_t)given[DTYPE], (int32_t)given[FORMAT], given[OFFSET]};
+    append(&bytes, numbers, sizeof numbers);
+    append_members(&bytes, given[DIMS], given[RANK], sizeof(int64_t));
+    append_members(&bytes, given[STRIDES], given[RANK], sizeof(int64_t));
+    append_members(&bytes, given[STORAGE_DIMS], given[STORAGE_RANK], sizeof(int64_t));
+    keep(handle, 't', bytes);
+}
+
+bool create_tensor(const Function *function, void *target, Frame *frame) {
+    if (forward(target, frame)) keep_tensor(frame->result, frame, 0);
+    return true;
+}
+
+bool init_tensor(const Function *function, void *target, Frame *frame) {
+    if ((int)forward(target, frame) == 0) keep_tensor(frame->integers[0], frame, 1);
+    return true;
+}
+
+bool create_scalar(const Function *function, void *target, Frame *frame) {
+    static const uint8_t sizes[] = SCALAR_BYTES;
+    if (!forward(target, frame)) return true;
+    uint32_t dtype = frame->integers[1];
+    Buffer bytes = {.is_broken = dtype >= sizeof sizes || !sizes[dtype] || !frame->integers[0]};
+    append_word(&bytes, dtype);
+    if (!bytes.is_broken) append_sized(&bytes, (const void *)frame->integers[0], sizes[dtype]);
+    keep(frame->result, 's', bytes);
+    return true;
+}
+
+bool create_array(const Function *function, void *target, Frame *frame) {
+    if (!forward(target, frame)) return true;
+    char code = *function->codes;
+    Buffer bytes = {0};
+    append_members(&bytes, frame->integers[0], frame->integers[1], code == 'I' ? 8 : code == 'F' ? 4 : 1);
+    keep(frame->result, code, bytes);
+    return true;
+}
+
+bool create_list(const Function *function, void *target, Frame *frame) {
+    if (!forward(target, frame)) return true;
+    Buffer bytes = {.is_broken = frame->integers[1] > MOST_MEMBERS};
+    if (frame->integers[0]) append(&bytes, (const void *)frame->integers[0], frame->integers[1] * sizeof(Word));
+    keep(frame->result, *function->codes, bytes);
+    return true;
+}
+
+// Forgets the handle first: once it is destroyed, another thread may get the same address.
+bool destroy_handle(const Function *function, void *target, Frame *frame) {
+    lock();
+    Description *description = table_take(&descriptions, frame->integers[0]);
+    if (description && member_code(description->code)) {  // a list destroys its members
+        const Word *members = (const Word *)description->bytes.bytes;
+        for (size_t i = 0; i < description->bytes.size / sizeof(Word); i++) release(table_take(&descriptions, members[i]));
+    }
+    unlock();
+    release(description);
+    return false;
+}
+
+// The kernel copies the signal set before it rejects the first argument, so this changes nothing.
+bool is_readable(Word address) {
+    if (address < SMALLEST_PAGE) return false;
+    return syscall(SYS_rt_sigprocmask, -1, address & ~(Word)7, NULL, sizeof(Word)) == -1 && errno == EINVAL;
+}
+
+// Where the prototypes differ, the "string" may be any number.
+bool append_string(Buffer *buffer, Word address) {
+    for (Word end = address; address; end = (end | (SMALLEST_PAGE - 1)) + 1) {
+        if (!is_readable(end)) return false;
+        if (memchr((const void *)end, 0, SMALLEST_PAGE - end % SMALLEST_PAGE)) break;
+    }
+    append_sized(buffer, (const char *)address, address ? strlen((const char *)address) : 0);
+    return true;
+}
+
+static bool append_handle(Buffer *buffer, char code, Word handle) {
+    append_word(buffer, handle != 0);
+    if (!handle) return true;
+    const Description *description = table_get(&descriptions, handle);
+    if (!description || description->code != code) return false;
+    if (!member_code(code)) return append(buffer, description->bytes.bytes, description->bytes.size), true;
+    size_t count = description->bytes.size / sizeof(Word);
+    append_word(buffer, count);
+    for (size_t i = 0; i < count; i++)
+        if (!append_handle(buffer, member_code(code), ((const Word *)description->bytes.bytes)[i])) return false;
+    return true;
+}
+
+typedef struct { const Frame *frame; size_t integers, floats, stack; } Cursor;
+
+static Word next_argument(Cursor *at, bool is_float) {
+    if (is_float && at->floats < FLOAT_REGISTERS) return at->frame->floats[at->floats++].bits;
+    if (!is_float && at->integers < INTEGER_REGISTERS) return at->frame->integers[at->integers++];
+    return at->frame->stack[at->stack++];
+}
+
+// Returns false if the arguments do not fit the codes.
+bool append_arguments(Buffer *buffer, const char *codes, const Frame *frame, Word *executor_address) {
+    Cursor at = {.frame = frame};
+    bool fits = true;
+    for (const char *code = codes; *code && fits; code++) {
+        Word value = next_argument(&at, *code == 'f' || *code == 'd');
+        switch (*code) {  // a register's bytes above a narrow value are undefined
+        case '1': append(buffer, &value, 1); break;
+        case '4': case 'f': append(buffer, &value, 4); break;
+        case '8': case 'd': append(buffer, &value, 8); break;
+        case 'z': fits = append_string(buffer, value); break;
+        default:
+            lock();
+            fits = append_handle(buffer, *code, value);
+            unlock();
+        }
+    }
+    Word size_address = next_argument(&at, false);
+    *executor_address = next_argument(&at, false);
+    return fits && size_address >= SMALLEST_PAGE && is_readable(*executor_address);
+}
