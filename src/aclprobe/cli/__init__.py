@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from aclprobe import __version__
-from aclprobe.cli import audit, cases, check, contracts, doctor, explain, options, saved, sdk
+from aclprobe.cli import audit, cases, check, contracts, doctor, explain, options, saved, sdk, trace
 from aclprobe.cli.parsing import Command, CommandGroup, language_of
 from aclprobe.cli.pipes import survive_closed_pipes
 from aclprobe.cli.printing import warn
@@ -36,6 +36,8 @@ for _command in (
     sdk.sdk,
 ):
     app.command(cls=Command)(_command)
+# Options after the traced command's name are its own, even where the user leaves out the "--".
+app.command(cls=Command, context_settings={"allow_interspersed_args": False})(trace.trace)
 
 
 @app.callback(invoke_without_command=True)

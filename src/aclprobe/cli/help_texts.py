@@ -70,8 +70,8 @@ COMMANDS = {
         "jobs": {"en": "Worker processes in all.", "zh": "工作进程总数。"},
         "phase1_only": {"en": "Launch no kernel.", "zh": "只调用第一段接口，不执行 kernel。"},
         "calls": {
-            "en": "Run these calls: JSON lines or TTK's CSV.",
-            "zh": "运行该文件中的调用：JSON 行或 TTK 的 CSV。",
+            "en": "Run these calls: a trace's calls.jsonl, other JSON lines, or TTK's CSV.",
+            "zh": "运行该文件中的调用：trace 生成的 calls.jsonl、其他 JSON 行，或 TTK 的 CSV。",
         },
         "minutes": {"en": "A time budget, shared by the APIs.", "zh": "所有接口合计的时间预算（分钟）。"},
         "ray": {"en": "Run on the NPUs of this Ray cluster.", "zh": "在该 Ray 集群的 NPU 上运行。"},
@@ -97,7 +97,7 @@ COMMANDS = {
             "en": "Write the reports again from OUT alone. Needs no toolkit.",
             "zh": "仅凭输出目录重新生成报告。无需 toolkit。",
         },
-        "out": {"en": "The folder of a check or an audit.", "zh": "check 或 audit 的输出目录。"},
+        "out": {"en": "The folder of a check, an audit or a trace.", "zh": "check、audit 或 trace 的输出目录。"},
         "source": {"en": "Add root causes from this source.", "zh": "从该源码仓库定位根因。"},
     },
     "compare": {
@@ -146,6 +146,21 @@ COMMANDS = {
             "zh": "源码仓库、单个算子的目录或自定义算子工程。",
         },
         "since": {"en": "Only the operators changed since this revision.", "zh": "只审查自该版本以来有变更的算子。"},
+    },
+    "trace": {
+        "about": {
+            "en": "Run a program, and list the calls that a chip will refuse.",
+            "zh": "运行一个程序，列出芯片会拒绝其中的哪些调用。",
+        },
+        "command": {"en": "Such as python train.py.", "zh": "要运行的命令，如 python train.py。"},
+        "soc": {
+            "en": "A2, A3, A5, 910, 310P or 310B. Repeat it for several chips; the reference plays the first.",
+            "zh": "A2、A3、A5、910、310P 或 310B。可重复指定多种芯片；CPU 参考实现模拟其中的第一种。",
+        },
+        "refuse": {
+            "en": "Let the reference refuse as a device would. By default it computes such a call and goes on.",
+            "zh": "让 CPU 参考实现像真实设备一样拒绝调用。默认会照常计算，让程序继续运行。",
+        },
     },
     "sdk": {
         "about": {

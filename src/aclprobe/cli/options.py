@@ -47,6 +47,7 @@ def _known_socs() -> list[str]:
 
 Apis = Annotated[list[str] | None, Argument(metavar="[API]...", autocompletion=_known_apis)]
 Soc = Annotated[str | None, Option("--soc", metavar="SOC", autocompletion=_known_socs)]
+Socs = Annotated[list[str] | None, Option("--soc", metavar="SOC", autocompletion=_known_socs)]
 Docs = Annotated[list[Path] | None, Option("--docs", metavar="PATH")]
 Contracts = Annotated[list[Path] | None, Option("--contracts", metavar="PATH")]
 DefinitionFiles = Annotated[list[Path] | None, Option("--definitions", metavar="PATH")]

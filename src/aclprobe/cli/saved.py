@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option
 
 from aclprobe.cli import options
 from aclprobe.cli.printing import end_with
+from aclprobe.cli.trace import end_with_trace
 
 Saved = Annotated[Path, Argument(metavar="OUT")]
 
@@ -39,11 +40,15 @@ def report(
     lang: options.Language = "en",
     source: Annotated[Path | None, Option(metavar="CLONE")] = None,
 ) -> None:
-    from aclprobe.commands.reporting import report
+    from aclprobe.commands.reporting import report, report_trace
     from aclprobe.reports.terminal.summary import print_summary
+    from aclprobe.trace.result import is_trace
 
+    folder = out if out.is_dir() else out.parent
+    if is_trace(out):
+        end_with_trace(report_trace(out, lang, source), folder, lang)
     result = report(out, lang, source)
-    print_summary(result, out if out.is_dir() else out.parent, lang)
+    print_summary(result, folder, lang)
     end_with(result, lang)
 
 

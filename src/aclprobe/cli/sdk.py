@@ -29,10 +29,7 @@ def sdk(
     from aclprobe.sdk.toolkit import write_toolkit
 
     sources = options.sources(docs, contracts, definitions, source)
-    paths = [tuple(map(str, group)) for group in (sources.docs, sources.contracts, sources.definitions)]
-    settings = Settings(
-        soc_named(soc or DEFAULT_SOC), faults, paths[0], paths[1], paths[2], strict, tuple(map(str, sources.source))
-    )
+    settings = Settings.of(soc_named(soc or DEFAULT_SOC), sources, strict=strict, faults=faults)
     written = write_toolkit(directory, settings)
     for problem in written.skipped[:_PROBLEMS_SHOWN]:
         warn(Message("sdk_command.skipped", problem=problem), lang)

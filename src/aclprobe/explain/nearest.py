@@ -52,7 +52,19 @@ def _recast(call: Call) -> Iterator[Call]:
             changes += [(_loss(old, new), position, old, new) for new in DTYPES if new != old]
     for _, position, old, new in sorted(changes, key=lambda change: (change[0], -change[1])):
         yield call.with_argument(position, _with_dtype(call.args[position], old, new))
-        yield replace(call, args=tuple(_with_dtype(argument, old, new) for argument in call.args))
+        yield _with_dtype_throughout(call, old, new)
+
+
+def with_other_dtype(call: Call) -> Iterator[tuple[str, str, Call]]:
+    """Each old and new dtype of one kind, with the call in which all tensors are so changed, the least lossy first."""
+    used = dict.fromkeys(tensor.dtype for tensor in call.tensors())
+    pairs = [(old, new) for old in used for new in DTYPES if new != old and DTYPES[new].kind == DTYPES[old].kind]
+    for old, new in sorted(pairs, key=lambda pair: _loss(*pair)):
+        yield old, new, _with_dtype_throughout(call, old, new)
+
+
+def _with_dtype_throughout(call: Call, old: str, new: str) -> Call:
+    return replace(call, args=tuple(_with_dtype(argument, old, new) for argument in call.args))
 
 
 def _with_dtype(argument: Argument, old: str, new: str) -> Argument:

@@ -19,10 +19,14 @@ def junit_xml(context: ReportContext) -> str:
     if reasons := overview.why_incomplete(context):
         cases.append(_incomplete_case(context, reasons))
     suite.add_testcases(cases)
+    return junit_document(suite, context.result.seconds)
+
+
+def junit_document(suite: TestSuite, seconds: float) -> str:
     document = JUnitXml("aclprobe")
     document.add_testsuite(suite)
     document.update_statistics()
-    suite.time = document.time = round(context.result.seconds, 3)
+    suite.time = document.time = round(seconds, 3)
     return printable(document.tostring().decode()) + "\n"
 
 

@@ -18,6 +18,15 @@ class Settings(Struct, frozen=True):
     source: tuple[str, ...] = ()
     goes_on: bool = False  # a call that would be refused is computed all the same, if it can be
 
+    @classmethod
+    def of(
+        cls, soc: str, sources: Sources, *, strict: bool, faults: str | None = None, goes_on: bool = False
+    ) -> "Settings":
+        docs, contracts, definitions, source = (
+            tuple(map(str, paths)) for paths in (sources.docs, sources.contracts, sources.definitions, sources.source)
+        )
+        return cls(soc, faults, docs, contracts, definitions, strict, source, goes_on)
+
     def catalog(self) -> Catalog:
         docs, contracts, definitions = (tuple(map(Path, p)) for p in (self.docs, self.contracts, self.definitions))
         return Catalog(

@@ -38,7 +38,7 @@ class Display:
 
     def text(self, answer: Answer) -> str:
         lines = [self._headline(answer)]
-        for label, text in self._rows(answer):
+        for label, text in self.rows(answer):
             word = label and self._words(f"answer_label.{label}")
             lines.append(f"  {word}{' ' * (15 - self._label_cells * len(word))}{text}")
         return _CONTROL_CHARACTERS.sub(" ", "\n".join(lines))
@@ -69,7 +69,8 @@ class Display:
         verdict += words("answer_verdict.times", n=answer.times) if answer.times > 1 else ""
         return words("join.pair", name=place, value=words("join.pair", name=subject, value=verdict))
 
-    def _rows(self, answer: Answer) -> Iterator[tuple[str, str]]:
+    def rows(self, answer: Answer) -> Iterator[tuple[str, str]]:
+        """Each with the key of its label, which is empty where a row goes on from the one before."""
         words = self._words
         if answer.where:
             yield "where", answer.where

@@ -23,8 +23,8 @@ MAX_NOTES = 3
 MAX_LINES = 5  # of notices, and of findings that are gone
 MAX_GAPS = 16
 MAX_RULES = 8  # that were not analysed
-_STYLES = {"fault": "bold red", "known": "yellow", "note": "cyan", "skipped": "dim", "passed": "green"}
-_STYLES |= {"unchecked": "bold red", "partial": "yellow"}
+STYLES = {"fault": "bold red", "known": "yellow", "note": "cyan", "skipped": "dim", "passed": "green"}
+STYLES |= {"unchecked": "bold red", "partial": "yellow"}
 
 
 def print_summary(result: Result, out: Path | None, lang: str | None = None, *, console: Console | None = None) -> None:
@@ -37,7 +37,7 @@ def print_summary(result: Result, out: Path | None, lang: str | None = None, *, 
     summary.closing(out)
 
 
-def _text(text: str, style: str = "") -> Text:
+def plain_text(text: str, style: str = "") -> Text:
     """Text from a page or a log must not be read as Rich markup."""
     return Text(printable(text), style)
 
@@ -47,9 +47,9 @@ class _Summary:
         self.context, self.result, self.say, self.console = context, context.result, context.say, console
 
     def headline(self) -> None:
-        self.console.print(_text(f"aclprobe {self.result.command} · {target_name(self.context)}", "bold"))
+        self.console.print(plain_text(f"aclprobe {self.result.command} · {target_name(self.context)}", "bold"))
         if self.context.caveat:
-            self.console.print(_text(self.context.caveat, "yellow"))
+            self.console.print(plain_text(self.context.caveat, "yellow"))
 
     def apis(self) -> None:
         """Every API if they are few; otherwise those with new faults, the worst first."""
@@ -66,8 +66,8 @@ class _Summary:
             table.add_column(say(f"column.{column}"), justify="right", no_wrap=True)
         table.add_column(say("column.result"), overflow="fold")
         for api in shown[:limit]:
-            result = _text(overview.api_result(context, api), _STYLES[overview.api_state(context, api)])
-            table.add_row(_text(api), *self._cells(api), result)
+            result = plain_text(overview.api_result(context, api), STYLES[overview.api_state(context, api)])
+            table.add_row(plain_text(api), *self._cells(api), result)
         if not shown:
             return
         self.console.print()
@@ -75,7 +75,7 @@ class _Summary:
         self._more(len(shown) - limit)
         clean = sum(overview.is_checked(context.summary(api)) for api in set(apis) - set(shown))
         if clean:
-            self.console.print(_text(say("summary.clean", n=clean)))
+            self.console.print(plain_text(say("summary.clean", n=clean)))
 
     def _cells(self, api: str) -> list[str]:
         summary = self.context.summary(api)
@@ -94,9 +94,11 @@ class _Summary:
         self._section("findings", [self._finding(subject) for subject in shown], len(subjects))
         if len(faults) > MAX_FINDINGS:
             kinds = Counter(subject.finding.kind for subject in faults)
-            counts = [(_text(f"{n:5,}"), _text(self.say.named("kind", kind))) for kind, n in kinds.most_common()]
+            counts = [
+                (plain_text(f"{n:5,}"), plain_text(self.say.named("kind", kind))) for kind, n in kinds.most_common()
+            ]
             self._section("kinds", counts, len(counts))
-        gone = [(Text("-"), _text(" ".join(filter(None, [known.id, known.link])))) for known in self.result.gone]
+        gone = [(Text("-"), plain_text(" ".join(filter(None, [known.id, known.link])))) for known in self.result.gone]
         self._section("gone", gone[:MAX_LINES], len(gone))
 
     def _finding(self, subject: Subject) -> tuple[Text, Text]:
@@ -109,8 +111,8 @@ class _Summary:
             f"{place.file}:{place.line}" if place else None,
             finding.known.link if finding.known else None,
         ]
-        lines = [_text(title(subject)), *(_text(detail, "dim") for detail in details if detail)]
-        return _text(label, _STYLES[subject.level]), Text("\n").join(lines)
+        lines = [plain_text(title(subject)), *(plain_text(detail, "dim") for detail in details if detail)]
+        return plain_text(label, STYLES[subject.level]), Text("\n").join(lines)
 
     def gaps(self) -> None:
         say, gaps = self.say, overview.gaps(self.context)
@@ -120,10 +122,12 @@ class _Summary:
         for gap in gaps[:MAX_GAPS]:
             head = say("join.pair", name=say("join.aside", text=gap.label, aside=gap.amount), value=gap.why)
             details = self._rules(gap) or [say.some(gap.apis, 3)]
-            rows.append((Text("-"), Text("\n").join([_text(head), *(_text(line, "dim") for line in details)])))
+            rows.append(
+                (Text("-"), Text("\n").join([plain_text(head), *(plain_text(line, "dim") for line in details)]))
+            )
         self._section("gaps", rows, len(gaps))
         notices = self.result.notices
-        rows = [(Text("-"), _text(say.text(notice))) for notice in notices[:MAX_LINES]]
+        rows = [(Text("-"), plain_text(say.text(notice))) for notice in notices[:MAX_LINES]]
         self._section("notices", rows, len(notices))
 
     def _rules(self, gap: overview.Gap) -> list[str]:
@@ -136,27 +140,29 @@ class _Summary:
         return [*lines, self.say("summary.more", n=more)] if more else lines
 
     def incomplete(self) -> None:
-        rows = [(Text("-"), _text(self.say.text(reason))) for reason in self.result.incomplete]
+        rows = [(Text("-"), plain_text(self.say.text(reason))) for reason in self.result.incomplete]
         self._section("incomplete", rows, len(rows))
 
     def closing(self, out: Path | None) -> None:
         context, say = self.context, self.say
         state = "fault" if overview.has_failed(context) else "passed"
         self.console.print()
-        self.console.print(_text(overview.conclusion(context), _STYLES[state]), Text(f"· {overview.totals(context)}"))
+        self.console.print(
+            plain_text(overview.conclusion(context), STYLES[state]), Text(f"· {overview.totals(context)}")
+        )
         if out is None:
             return
         places = {"reports": out / "report.html"}
         if any(subject.is_fault for subject in context.subjects.values()):
             places["issues"] = out / "findings" / "<id>" / "issue.md"
         for name, path in places.items():  # unwrapped, so that a path can be copied
-            self.console.print(_text(say("join.pair", name=say(f"summary.{name}"), value=path)), soft_wrap=True)
+            self.console.print(plain_text(say("join.pair", name=say(f"summary.{name}"), value=path)), soft_wrap=True)
 
     def _section(self, name: str, rows: Sequence[tuple[Text, Text]], total: int) -> None:
         if not rows:
             return
         self.console.print()
-        self.console.print(_text(self.say(f"summary.{name}"), "bold"))
+        self.console.print(plain_text(self.say(f"summary.{name}"), "bold"))
         indent = max(label.cell_len for label, _ in rows) + 1
         for label, text in rows:
             label.truncate(indent, pad=True)
@@ -172,4 +178,4 @@ class _Summary:
 
     def _more(self, count: int) -> None:
         if count > 0:
-            self.console.print(_text(self.say("summary.more", n=count), "dim"))
+            self.console.print(plain_text(self.say("summary.more", n=count), "dim"))
