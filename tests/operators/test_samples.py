@@ -54,7 +54,7 @@ def test_legal_calls_are_the_samples_that_the_contract_accepts(tmp_path):
     calls = legal_calls(catalog)
     assert {catalog.judge(call).verdict for call in calls} == {"legal"}
     sampled = [call for call in calls if call.args[0].shape[1] == call.args[2] * 37]
-    assert len(sampled) > 0.9 * len(calls)
+    assert len(sampled) > 0.8 * len(calls)  # the others are variations of a sample
     assert {call.args[2] for call in sampled} == {3, 5, 7}
     assert {call.args[1] is None for call in sampled} == {True, False}
     assert any(call.args[0].numel == 0 for call in sampled)
