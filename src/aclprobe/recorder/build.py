@@ -7,6 +7,7 @@ from pathlib import Path
 
 from aclprobe.acl.dtypes import DTYPE_BY_CODE
 from aclprobe.acl.kinds import C_TYPES, LIST_KINDS
+from aclprobe.acl.statuses import STREAM_SYNC_TIMEOUT
 from aclprobe.acl.storage import byte_size
 from aclprobe.cache import cached_bytes
 from aclprobe.recorder.prototypes import CODES, FORWARDED_WORDS
@@ -21,7 +22,7 @@ COMPLETE_FILE = "complete"  # the shim removes it when it loses a record
 RECORDS_PREFIX = "records-"
 
 _SOURCES = Path(__file__).parent / "shim"
-_FLAGS = ["-std=gnu11", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-fexceptions", "-pthread"]
+_FLAGS = ["-std=gnu11", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-pthread"]
 _LIBRARIES = (*RUNTIME_LIBRARIES, META_LIBRARY, "libacl_op_compiler.so", "libopapi*.so", "libaclnn*.so")
 
 # Besides the two phases: each function that the shim watches, its handler there, and the code of what it makes.
@@ -75,6 +76,7 @@ def _header(exports: list[str]) -> str:
         "HANDLED_FUNCTIONS(X)": " ".join(handled),
         "SCALAR_BYTES": f"{{{', '.join(scalar_bytes)}}}",
         "FORWARDED_WORDS": FORWARDED_WORDS,
+        "STREAM_SYNC_TIMEOUT": STREAM_SYNC_TIMEOUT,
         "PHASE_1": f'"{PHASE1_SUFFIX}"',
         "SHIM_NAME": f'"{SHIM_NAME}"',
         "FOLDER_VARIABLE": f'"{FOLDER_VARIABLE}"',

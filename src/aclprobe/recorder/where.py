@@ -27,9 +27,9 @@ def _user_line(frames: list[tuple[str, int]]) -> str | None:
     for file, line in frames:
         if not file.startswith("<") and not _is_installed(file):
             return _shown(file, line)
-    # Libraries generate code under these names too, so they count only if the program itself has such a name.
-    script = frames[-1][0]
-    return next((f"{file}:{line}" for file, line in frames if file == script and file in _SCRIPTS_WITHOUT_FILE), None)
+    # Libraries generate code under these names too, so only the outermost frame is sure to be the user's.
+    file, line = frames[-1]
+    return f"{file}:{line}" if file in _SCRIPTS_WITHOUT_FILE else None
 
 
 @cache

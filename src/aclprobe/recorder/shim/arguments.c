@@ -2,13 +2,9 @@
 // arguments.py reads what is appended here.
 #include "shim.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-#define SMALLEST_PAGE 4096
 #define MOST_MEMBERS (1 << 24)
 
 typedef struct { char code; Buffer bytes; } Description;  // a list's bytes are its members' handles
@@ -99,12 +95,6 @@ bool destroy_handle(const Function *function, void *target, Frame *frame) {
     unlock();
     release(description);
     return false;
-}
-
-// The kernel copies the signal set before it rejects the first argument, so this changes nothing.
-bool is_readable(Word address) {
-    if (address < SMALLEST_PAGE) return false;
-    return syscall(SYS_rt_sigprocmask, -1, address & ~(Word)7, NULL, sizeof(Word)) == -1 && errno == EINVAL;
 }
 
 // Where the prototypes differ, the "string" may be any number.

@@ -25,14 +25,11 @@ static Record *counted(uint32_t type, Buffer *payload, const Frame *frame) {
     return call;
 }
 
-static void leave(Record **call) { __atomic_sub_fetch(&(*call)->running, 1, __ATOMIC_RELAXED); }
-
-// If the process dies in the library, `running` stays above 0.
 static int run(Record *call, void *target, Frame *frame) {
-    __atomic_add_fetch(&call->running, 1, __ATOMIC_RELAXED);
-    __attribute__((cleanup(leave))) Record *entered = call;
+    enter_call(call, target);
     int status = forward(target, frame);
-    if (status) record_failure(entered, status, target);
+    leave_call();
+    if (status) record_failure(call, status, target);
     return status;
 }
 

@@ -2,6 +2,10 @@
 #include "shim.h"
 
 #include <errno.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <unwind.h>
 
 #define TEXT_OF(value) #value
 #define TEXT(value) TEXT_OF(value)
@@ -43,7 +47,7 @@ _Static_assert(offsetof(Frame, stack) == 128 && offsetof(Frame, result) == 144 &
     ".globl " #name "; .type " #name ", %function; .set " #name ", stubs + " TEXT(STUB_BYTES) " * " #number "\n"
 
 __asm__(".pushsection .text; .balign " TEXT(STUB_BYTES) "\n"
-        "enter: .cfi_startproc\n" ENTER ".cfi_endproc\n"
+        "enter: .cfi_startproc; .cfi_personality 0x1b, on_unwind\n" ENTER ".cfi_endproc\n"
         ".balign " TEXT(STUB_BYTES) "; .globl stubs; .hidden stubs; stubs: .set number, 0\n"
         ".rept " TEXT(STUB_COUNT) "\n" STUB "; .balign " TEXT(STUB_BYTES) "; .set number, number + 1\n.endr\n"
         EXPORT(0, dlsym) EXPORTS(EXPORT) ".popsection");
@@ -54,12 +58,23 @@ Word integer_argument(const Frame *frame, size_t position) {
     return position < INTEGER_REGISTERS ? frame->integers[position] : frame->stack[position - INTEGER_REGISTERS];
 }
 
-static void restore(const bool *was_in_library) { is_in_library = *was_in_library; }
+// The unwinder calls this when a C++ exception passes `enter`. A cleanup attribute would do the same, but would load
+// the system's libgcc_s in place of the program's own.
+__attribute__((used)) _Unwind_Reason_Code on_unwind(int version, _Unwind_Action actions) {
+    if (actions & _UA_CLEANUP_PHASE) is_in_library = false, leave_call();
+    return _URC_CONTINUE_UNWIND;
+}
+
+// The kernel copies the signal set before it rejects the first argument, so this changes nothing.
+bool is_readable(Word address) {
+    if (address < SMALLEST_PAGE) return false;
+    return syscall(SYS_rt_sigprocmask, -1, address & ~(Word)7, NULL, sizeof(Word)) == -1 && errno == EINVAL;
+}
 
 #define EIGHT(at, n) at(n), at(n + 1), at(n + 2), at(n + 3), at(n + 4), at(n + 5), at(n + 6), at(n + 7)
 #define WORD_TYPE(n) Word
 #define FLOAT_TYPE(n) double
-#define WORD_AT(n) integer_argument(frame, n)
+#define WORD_AT(n) words[n]
 #define FLOAT_AT(n) frame->floats[n].value
 #define ALL(word, real)                                                                               \
     EIGHT(real, 0), EIGHT(word, 0), EIGHT(word, 8), EIGHT(word, 16), EIGHT(word, 24), EIGHT(word, 32), \
@@ -68,10 +83,17 @@ _Static_assert(FORWARDED_WORDS == 72, "ALL lists this many");
 
 // Passes every argument register and more stack words than any API has. The target ignores those it does not take.
 Word forward(void *target, Frame *frame) {
-    __attribute__((cleanup(restore))) bool was_in_library = is_in_library;  // also after a C++ exception
+    Word words[FORWARDED_WORDS] = {0};
+    size_t wanted = (FORWARDED_WORDS - INTEGER_REGISTERS) * sizeof(Word);
+    size_t in_page = SMALLEST_PAGE - ((Word)frame->stack - 1) % SMALLEST_PAGE - 1;
+    // A coroutine's stack may end just above the caller's frame.
+    if (in_page < wanted && !is_readable((Word)frame->stack + in_page)) wanted = in_page;
+    memcpy(words, frame->integers, INTEGER_REGISTERS * sizeof(Word));
+    memcpy(words + INTEGER_REGISTERS, frame->stack, wanted);
     is_in_library = true;
     errno = frame->error_number;
     frame->result = ((Word (*)(ALL(WORD_TYPE, FLOAT_TYPE)))target)(ALL(WORD_AT, FLOAT_AT));
     frame->error_number = errno;
+    is_in_library = false;
     return frame->result;
 }

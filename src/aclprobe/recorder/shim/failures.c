@@ -5,10 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define MOST_HELD_BYTES (1 << 20)
+
 // Reading a message clears it in the library. So the shim holds it until the thread asks for it.
 typedef struct { Buffer unread; char *last_read; } Messages;
 
 static pthread_key_t messages_key;
+static __thread bool library_has_message;  // of a call that failed again, which is not worth the time to read
+static __thread Record *running_call;
 
 static void release(void *held) {
     Messages *messages = held;
@@ -26,13 +30,14 @@ static Messages *messages_of_thread(void) {
 }
 
 static void hold(Messages *messages, const char *text) {
-    if (!text || !*text) return;
+    if (!text || !*text || messages->unread.size > MOST_HELD_BYTES) return;
     if (messages->unread.size) append(&messages->unread, "\n", 1);
     append(&messages->unread, text, strlen(text));
 }
 
 bool read_message(const Function *function, void *target, Frame *frame) {
     const char *newer = (const char *)forward(target, frame);
+    library_has_message = false;
     Messages *messages = messages_of_thread();
     if (!messages || !messages->unread.size) return true;
     hold(messages, newer);
@@ -44,50 +49,36 @@ bool read_message(const Function *function, void *target, Frame *frame) {
     return true;
 }
 
-void record_failure(Record *call, int status, const void *library) {
-    int32_t none = 0;
-    if (!__atomic_compare_exchange_n(&call->status, &none, status, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) return;
-    const char *(*take_message)(void) = find_anywhere(library, "aclGetRecentErrMsg");
+static const char *take_message(const void *library) {
+    const char *(*get_message)(void) = find_anywhere(library, "aclGetRecentErrMsg");
     Messages *messages = messages_of_thread();
     is_in_library = true;
-    const char *text = take_message && messages ? take_message() : NULL;
-    is_in_library = false;
+    const char *text = get_message && messages ? get_message() : NULL;
+    is_in_library = library_has_message = false;
     hold(messages, text);
+    return text;
+}
+
+// If the process dies in the library, `running` stays above 0.
+void enter_call(Record *call, const void *library) {
+    // The library adds messages up, and an older one must not be taken for this call's.
+    if (library_has_message && !__atomic_load_n(&call->status, __ATOMIC_RELAXED)) take_message(library);
+    __atomic_add_fetch(&(running_call = call)->running, 1, __ATOMIC_RELAXED);
+}
+
+void leave_call(void) {
+    if (running_call) __atomic_sub_fetch(&running_call->running, 1, __ATOMIC_RELAXED);
+    running_call = NULL;
+}
+
+void record_failure(Record *call, int status, const void *library) {
+    int32_t none = 0;
+    library_has_message = true;
+    if (!__atomic_compare_exchange_n(&call->status, &none, status, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) return;
+    const char *text = take_message(library);
     Buffer payload = {0};
     append_word(&payload, call->key);
     append_sized(&payload, text, text ? strlen(text) : 0);
     add_record((Record){.type = FAILURE, .key = ~call->key, .status = status}, &payload);
     free(payload.bytes);
 }
-
-// A kernel's fault shows only when its stream is synchronized. It is given to a call if no other can have caused it.
-static Table unfinished;  // by stream: the one call that was launched since the last synchronize, or `several`
-static Record several;
-static bool has_faulted;  // a device repeats its first fault from then on
-
-void note_launch(Word stream, Record *call) {
-    lock();
-    Record *earlier = table_get(&unfinished, stream);
-    table_put(&unfinished, stream, call && (!earlier || earlier == call) ? call : &several);
-    unlock();
-}
-
-// With work on several streams, a fault of one may show on another, and a device may have only some of them.
-static bool synchronize(const Word *stream, void *target, Frame *frame) {
-    lock();
-    bool is_alone = unfinished.count == 1;
-    Word key = stream ? *stream : is_alone ? table_any_key(&unfinished) : 0;
-    Record *call = stream || is_alone ? table_take(&unfinished, key) : NULL;
-    unlock();
-    int status = forward(target, frame);
-    if (!status) return true;
-    bool is_first = !__atomic_exchange_n(&has_faulted, true, __ATOMIC_RELAXED);
-    if (is_first && is_alone && call && call != &several) record_failure(call, status, target);
-    return true;
-}
-
-bool synchronize_stream(const Function *function, void *target, Frame *frame) {
-    return synchronize(&frame->integers[0], target, frame);
-}
-
-bool synchronize_device(const Function *function, void *target, Frame *frame) { return synchronize(NULL, target, frame); }

@@ -18,6 +18,7 @@ typedef uint64_t Word;
 #error "The recorder supports x86-64 and aarch64."
 #endif
 #define FLOAT_REGISTERS 8
+#define SMALLEST_PAGE 4096
 #define STUB_BYTES 16
 #define STUB_COUNT (1 + EXPORT_COUNT + 8192)  // dlsym, the exported names, and what dlsym hands out
 
@@ -33,6 +34,7 @@ typedef struct {  // the assembly in entry.c relies on this layout
 extern char stubs[] __attribute__((visibility("hidden")));
 extern __thread bool is_in_library;
 Word integer_argument(const Frame *frame, size_t position);
+bool is_readable(Word address);
 Word forward(void *target, Frame *frame);
 
 // routing.c: which function a stub stands for.
@@ -89,16 +91,20 @@ const char *codes_of(const char *api, size_t length);
 
 // arguments.c: what each handle was made from, and a call's arguments as bytes.
 Handler create_tensor, init_tensor, create_scalar, create_array, create_list, destroy_handle;
-bool is_readable(Word address);
 bool append_string(Buffer *buffer, Word address);
 bool append_arguments(Buffer *buffer, const char *codes, const Frame *frame, Word *executor_address);
 
 // calls.c: the two phases, and the executors between them.
 Handler phase_1, phase_2, run_aclop, find_cached_by_hash, find_cached_by_bytes, keep_executor, destroy_executor;
 
-// failures.c: statuses and the library's messages.
-Handler read_message, synchronize_stream, synchronize_device;
+// failures.c: what becomes of a call: its status, the library's message, or a crash.
+Handler read_message;
+void enter_call(Record *call, const void *library);
+void leave_call(void);
 void record_failure(Record *call, int status, const void *library);
+
+// streams.c: a kernel's fault, which shows only at a synchronize.
+Handler synchronize_stream, synchronize_device;
 void note_launch(Word stream, Record *call);
 
 // where.c

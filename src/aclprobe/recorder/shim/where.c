@@ -17,19 +17,29 @@
 #define MOST_TIMEOUTS 4  // in a row; after that the program is not held up again
 
 // Python's C API, from 3.9 on. The shim is not linked to it.
-#define PYTHON_FUNCTIONS(X)                                                                                          \
-    X(int, Py_IsInitialized, void) X(int, PyGILState_Check, void) X(int, PyGILState_Ensure, void)                    \
-    X(void, PyGILState_Release, int) X(void *, PyGILState_GetThisThreadState, void)                                  \
-    X(void *, PyInterpreterState_Main, void) X(void *, PyInterpreterState_ThreadHead, void *)                        \
-    X(void *, PyThreadState_Next, void *) X(void *, PyThreadState_GetFrame, void *) X(void *, PyFrame_GetBack, void *) \
-    X(void *, PyFrame_GetCode, void *) X(int, PyFrame_GetLineNumber, void *)                                         \
-    X(void *, PyObject_GetAttrString, void *, const char *) X(void *, PyUnicode_EncodeFSDefault, void *)             \
-    X(char *, PyBytes_AsString, void *) X(void, Py_DecRef, void *) X(void, PyErr_Fetch, void **, void **, void **)   \
+#define PYTHON_FUNCTIONS(X)                                 \
+    X(int, Py_IsInitialized, void)                          \
+    X(int, PyGILState_Ensure, void)                         \
+    X(void, PyGILState_Release, int)                        \
+    X(void *, PyGILState_GetThisThreadState, void)          \
+    X(void *, PyInterpreterState_Main, void)                \
+    X(void *, PyInterpreterState_ThreadHead, void *)        \
+    X(void *, PyThreadState_Next, void *)                   \
+    X(void *, PyThreadState_GetFrame, void *)               \
+    X(void *, PyFrame_GetBack, void *)                      \
+    X(void *, PyFrame_GetCode, void *)                      \
+    X(int, PyFrame_GetLineNumber, void *)                   \
+    X(void *, PyObject_GetAttrString, void *, const char *) \
+    X(void *, PyUnicode_EncodeFSDefault, void *)            \
+    X(char *, PyBytes_AsString, void *)                     \
+    X(void, Py_DecRef, void *)                              \
+    X(void, PyErr_Fetch, void **, void **, void **)         \
     X(void, PyErr_Restore, void *, void *, void *)
 #define DECLARE(result, name, ...) static result (*name)(__VA_ARGS__);
 #define FIND(result, name, ...) has_python = has_python && (name = real_dlsym(RTLD_DEFAULT, #name));
 PYTHON_FUNCTIONS(DECLARE)
 static int (*PyGC_Disable)(void), (*PyGC_Enable)(void);  // from 3.10 on
+static void *(*thread_with_gil)(void);  // PyGILState_Check always says yes once there are subinterpreters
 static bool has_python;
 
 static void find_python(void) {
@@ -37,6 +47,9 @@ static void find_python(void) {
     PYTHON_FUNCTIONS(FIND)
     PyGC_Disable = real_dlsym(RTLD_DEFAULT, "PyGC_Disable");
     PyGC_Enable = real_dlsym(RTLD_DEFAULT, "PyGC_Enable");
+    thread_with_gil = real_dlsym(RTLD_DEFAULT, "PyThreadState_GetUnchecked");  // its name from 3.13 on
+    if (!thread_with_gil) thread_with_gil = real_dlsym(RTLD_DEFAULT, "_PyThreadState_UncheckedGet");
+    has_python = has_python && thread_with_gil;
     dlerror();
 }
 
@@ -131,7 +144,7 @@ static Buffer python_stack(void) {
     prctl(PR_GET_NAME, name);
     Request request = {PyGILState_GetThisThreadState(), .adds_main_thread = strstr(name, "pt_autograd")};
     if (!request.thread && !request.adds_main_thread) return (Buffer){0};
-    if (!request.thread || !PyGILState_Check()) return stack_from_another_thread(request);
+    if (!request.thread || thread_with_gil() != request.thread) return stack_from_another_thread(request);
     read_stack(&request);
     return request.stack;
 }
