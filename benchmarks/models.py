@@ -29,7 +29,7 @@ def training(model, optimizer_of, loss_of):
         optimizer_of(model.parameters()).step()
         return {
             "loss": [loss],
-            "gradients": [weight.grad for weight in model.parameters()],
+            "gradients": [weight.grad for weight in model.parameters() if weight.grad is not None],
             "weights": list(model.parameters()),
         }
 
@@ -69,12 +69,15 @@ def resnet18_training():
 
 
 def distilgpt2_generating():
-    return generating(transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2"), SENTENCE, 8)
+    model = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2", use_kernels=False)
+    return generating(model, SENTENCE, 8)
 
 
 def distilbert_inference():
     # aclnnGelu is the tanh form, which torch_npu uses for both.
-    model = transformers.AutoModel.from_pretrained("distilbert/distilbert-base-uncased", activation="gelu_pytorch_tanh")
+    model = transformers.AutoModel.from_pretrained(
+        "distilbert/distilbert-base-uncased", activation="gelu_pytorch_tanh", use_kernels=False
+    )
     tokens, mask = SENTENCE.repeat(2, 1), torch.tensor([[1] * 8, [1] * 5 + [0] * 3])
 
     @torch.no_grad()

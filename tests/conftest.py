@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,17 @@ def shared():
     if not SHARED.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs the pages and the specimen in ../shared")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def torch_npu():
+    """The folder that holds the wheel, for the PYTHONPATH of a program that runs on a toolkit."""
+    folder = Path(os.environ.get("TORCH_NPU_FOLDER") or Path(sys.prefix, "torch-npu"))
+    if not (folder / "torch_npu").is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            f"needs torch-npu in {folder}; `make test` puts it there"
+        )
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -73,7 +73,7 @@ def test_the_gamma_function_may_take_a_negative_number_or_its_size(catalog):
 
 @pytest.mark.parametrize(
     ("api", "options", "slope"),
-    [("GeluBackward", [], -0.085232), ("GeluBackwardV2", ["none"], -0.085232), ("GeluBackwardV2", ["tanh"], -0.086099)],
+    [("GeluBackward", [], -0.086099), ("GeluBackwardV2", ["none"], -0.085232), ("GeluBackwardV2", ["tanh"], -0.086099)],
 )
 def test_a_gelu_slope_may_cancel_to_zero_in_float32(catalog, api, options, slope):
     run = Run(catalog, api, holding([1e6, 1e6]), holding([-6, -2]), *options, tensor(2))

@@ -33,10 +33,27 @@ def test_a_call_that_only_the_page_forbids_is_computed_with_one_warning():
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_adamw_divides_by_python_floats():
+@pytest.mark.parametrize("soc", ["A2", "A5"])
+@pytest.mark.parametrize(("name", "expected"), [("Add", X + 2), ("Sub", X - 2), ("Mul", X * 2), ("Div", X / 2)])
+def test_optimizers_pass_lists_of_python_floats(soc, name, expected):
     out = np.empty_like(X)
-    Library().plan("aclnnForeachDivScalarList", [X], [2.0], [out]).run()
-    assert out.tolist() == [-0.5, 1, -1.5, 2]
+    Library(soc).plan(f"aclnnForeach{name}ScalarList", [X], [2.0], [out]).run()
+    assert out.tolist() == expected.tolist()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_norm_of_a_convolutions_gradient_may_have_another_format():
+    out = np.empty((), np.float32)
+    Library().plan("aclnnForeachNorm", [Formatted(X.reshape(1, 1, 2, 2), "NCHW")], 1.0, [out]).run()
+    assert out == 10
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_an_argument_that_the_library_and_the_definition_do_without_may_be_null():
+    weight, m, v = X.copy(), np.zeros_like(X), np.zeros_like(X)
+    step = np.zeros(1, np.float32)
+    Library().plan("aclnnApplyAdamWV2", weight, m, v, None, X, step, 0.5, 0.9, 0.9, 0.0, 0.0, False, False).run()
+    assert weight.tolist() == pytest.approx([-0.5, 1.5, -2.5, 3.5])
 
 
 def test_a_refusal_does_not_name_a_rule_that_the_library_ignores():

@@ -109,3 +109,37 @@ def test_a_list_destroys_its_members(acl):
     assert "aclDestroyTensor: the tensor was already destroyed" in acl.message()
     assert acl.aclDestroyTensorList(acl.aclCreateTensorList([lost, lost], 2)) == 161002
     assert "member 1" in acl.message()
+
+
+def test_asking_for_the_device_leaves_no_message(acl):
+    assert acl.aclrtResetDeviceForce(0) == 0
+    assert acl.aclrtGetDevice(acl.ffi.new("int32_t*")) == 107002
+    assert acl.message() is None
+
+
+def test_the_default_device_serves_a_thread_that_set_none(acl, tmp_path):
+    config = tmp_path / "acl.json"
+    config.write_text('{"defaultDevice": {"default_device": "3"}}')
+    acl.aclrtResetDeviceForce(0)
+    acl.aclFinalize()
+    assert acl.aclInit(bytes(config)) == 0
+    try:
+        assert acl.made(acl.aclrtGetDevice, c_type="int32_t") == 3
+        assert acl.aclrtFree(acl.allocate(8)) == 0
+    finally:
+        acl.aclFinalize()
+        acl.aclrtResetDeviceForce(3)
+    assert acl.aclrtGetDevice(acl.ffi.new("int32_t*")) == 107002
+
+
+def test_a_package_tells_its_version_in_parts(acl):
+    version = acl.ffi.new("aclCANNPackageVersion*")
+    assert acl.aclsysGetCANNVersion(acl.ACL_PKG_NAME_CANN, version) == 0
+    parts = [acl.ffi.string(part) for part in (version.majorVersion, version.minorVersion, version.releaseVersion)]
+    assert b".".join(parts) == acl.ffi.string(version.version)
+    assert all(part.isdigit() for part in parts)
+
+
+def test_what_is_not_supported_says_so(acl):
+    assert acl.aclrtReserveMemAddress(acl.ffi.new("void**"), 1 << 21, 0, acl.null, 0) == 207000
+    assert "aclrtReserveMemAddress: the CPU reference does not support virtual memory" in acl.message()

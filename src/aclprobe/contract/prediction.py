@@ -46,6 +46,11 @@ class Predictor:
         self._sure = CheckBranch(sure, judge.contract.params)
         self._terms = SharedTerms(enforcement.terms if enforcement else (), judge.contract.params)
         self._by_term = [(at, check.fails_if) for at, check in enumerate(self.checks) if check.fails_if is not None]
+        # A generated entry point converts a DOUBLE scalar, so tiling does not see the caller's dtype.
+        in_def = {name for check in self.checks if check.stage == "def" for name in check.params}
+        self._converted_scalars = in_def & {
+            p.name for p in judge.contract.params if p.kind in ("scalar", "scalar_list")
+        }
         self._suspects_of = cache(self._suspects)
 
     def __call__(self, call: Call, judgement: Judgement) -> Prediction:
@@ -92,6 +97,12 @@ class Predictor:
         reads = reads_of(names, aspect)
         checks = ((at, check) for at, check in enumerate(self.checks) if not reads.isdisjoint(check.reads))
         related = [(at, check) for at, check in checks if demanded.issubset(check.params)]
+        if aspect == "format":
+            # Tiling that was not understood is taken to read all of an argument, but it seldom looks at a format.
+            formats = {f"{name}.format" for name in names}
+            related = [(at, check) for at, check in related if check.stage != "tiling" or formats & set(check.reads)]
+        if aspect == "dtype" and demanded <= self._converted_scalars:
+            related = [(at, check) for at, check in related if check.stage != "tiling"]
         # An understood check with this very subject is the library's own version of the rule. A wider one is not.
         has_own_version = any(_is_version_of(rule, check) for _, check in related)
         # The failure of a kernel is no check of an argument, and a null status is the check of a null.

@@ -53,6 +53,7 @@ class Definition:
         self.takes_views = spec.strided
         self._spec = spec
         self._contract = contract
+        self.optional = frozenset(name for name, own in zip(self.names, spec.params, strict=True) if own.optional)
         self._required = [not param.optional for param in spec.params]
         self._single_step = (
             spec.promotes and not spec.foreign and (isinstance(spec.function, np.ufunc) or spec.tolerance == MOVED)

@@ -30,6 +30,7 @@ EVENT_FLAGS = {
 class Stream:
     context: "DeviceContext"
     stops_on_failure: bool = False
+    overflow_switch: int = 0  # it is only kept, since no SoC saturates
     error: Refusal | None = None  # for the next synchronize
 
     def fail(self, error: Refusal) -> None:
@@ -177,6 +178,16 @@ class Devices:
         if mode > 1 or (stream.stops_on_failure and not mode):
             raise Refusal(RT_PARAM_INVALID, f"mode is {mode}: use 0 or 1, and do not go back from 1")
         stream.stops_on_failure = bool(mode)
+
+    @export("aclError aclrtSetStreamOverflowSwitch(aclrtStream stream, uint32_t flag)")
+    def set_overflow_switch(self, handle: int, flag: int) -> None:
+        if flag > 1:
+            raise Refusal(INVALID_PARAM, f"flag is {flag}: use 0 or 1")
+        self._any_stream(handle).overflow_switch = flag
+
+    @export("aclError aclrtGetStreamOverflowSwitch(aclrtStream stream, uint32_t* flag)")
+    def get_overflow_switch(self, handle: int, flag: int) -> None:
+        write("uint32_t", flag, self._any_stream(handle).overflow_switch)
 
     @export("aclError aclrtSynchronizeStream(aclrtStream stream)")
     @export("aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout)")

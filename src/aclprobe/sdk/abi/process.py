@@ -67,6 +67,7 @@ class Process:
         if self._finalized:
             raise Refusal(REPEAT_FINALIZE, "it was already called")
         self._initialized, self._finalized = False, True
+        self._devices.use_by_default(None)
 
     @export("const char* aclprobeReferenceInfo()")
     def info(self) -> int:

@@ -19,8 +19,9 @@ _LEAST_ALIGNMENT = 16  # a smaller one may be how many values are packed into an
 def rule_that_leaves_result_open(
     call: Call, judgement: Judgement, contract: Contract, definition: "Definition | None"
 ) -> str | None:
-    if judgement.meaningless_doubts:
-        return judgement.meaningless_doubts[0].holds
+    for rule in judgement.meaningless_doubts:
+        if definition is None or not _asks_for_optional(rule, definition):
+            return rule.holds
     if not judgement.broken or definition is None:
         return None
     # A contract holds no copy of a definition's rule that the page states too, so these are asked for themselves.
@@ -33,12 +34,17 @@ def _formula_holds_without(rule: Rule, definition: "Definition") -> bool:
     """It holds for other dtypes, formats, ranks and ranges, but not for sizes that do not fit, or an unknown mode."""
     demand = rule.expression.demand
     if rule.origin == "definition" or rule.topic == "null":
-        return False
+        return _asks_for_optional(rule, definition)
     if _is_only_a_limit(demand):
         return True
     if rule.topic == "shape":
         return rule.expression.forbids_empty or _has_own_rule_for(demand.names, definition)
     return "len" not in demand.functions and not (rule.topic == "value" and demand.choices is not None)
+
+
+def _asks_for_optional(rule: Rule, definition: "Definition") -> bool:
+    """Whether the page always wants an argument that the definition can do without. A mode may still need it."""
+    return rule.origin != "definition" and rule.expression.required_name in definition.optional
 
 
 def _has_own_rule_for(names: frozenset[str], definition: "Definition") -> bool:

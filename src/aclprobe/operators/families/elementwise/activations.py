@@ -135,8 +135,9 @@ _activation(
     floating=True,
 )
 # The pages of these two equate the exact curve with its approximation, so either will do.
+# Upstream's golden values use the approximation in both.
 _activation("Gelu", "self >out", lambda x: Loose(gelu(x, True), lambda: gelu(x, True) - gelu(x, False)))
-_activation("GeluBackward", _GRADIENT, lambda grad, x: _gelu_backward(grad, x, False, either_curve=True))
+_activation("GeluBackward", _GRADIENT, lambda grad, x: _gelu_backward(grad, x, True, either_curve=True))
 _activation("GeluV2", "self approximate:int >out", gelu, rules="approximate in (0, 1)")
 _activation(
     "GeluBackwardV2",
