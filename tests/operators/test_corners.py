@@ -224,3 +224,10 @@ def test_a_running_product_is_asked_for_in_the_outputs_dtype(catalog):
 def test_distances_cost_the_product_of_three_sizes(catalog, width, affordable):
     call = Call("aclnnCdist", "A2", (tensor(500, width), tensor(500, width), 2.0, 2, tensor(500, 500)), 0)
     assert catalog.definition(call.api).is_affordable(call) == affordable
+
+
+def test_a_power_of_an_optimizer_may_overflow(catalog):
+    state, options = [tensor(4)] * 3, (0.1, 1e30, 0.9, 0.0, 0.1, False, False)
+    call = Call("aclnnApplyAdamWV2", "A2", (*state, None, tensor(4), holding([40], "INT64"), *options))
+    definition = catalog.definition(call.api)
+    assert definition.compute(call, definition.make_inputs(call))[0].shape == (4,)

@@ -30,6 +30,11 @@ def _numbers(*tensors: Any) -> list[Any]:
     return [tensor.reshape(()) for tensor in tensors]
 
 
+def _powers(beta1: float, beta2: float, step: float) -> tuple[float, float]:
+    """Python's own power raises an error where a kernel's gives inf."""
+    return float(np.power(beta1, step)), float(np.power(beta2, step))
+
+
 def _adam(weight: Any, old_m: Any, old_v: Any, *arguments: Any) -> tuple[Any, Loose, Loose]:
     *settings, grad, _, nesterov = arguments
     power1, power2, rate, beta1, beta2, eps = _numbers(*settings)
@@ -58,7 +63,7 @@ def _adamw_by_step(weight: Any, m: Any, v: Any, peak: Any, grad: Any, step: Any,
     m, v = _moments(m, v, -grad if maximize else grad, beta1, beta2)
     peak = np.fmax(peak, v) if amsgrad else peak  # torch's fused step passes over NaN here
     number = step.item() + 1
-    return _decayed(weight, m, peak if amsgrad else v, beta1**number, beta2**number, rate, decay, eps), m, v, peak
+    return _decayed(weight, m, peak if amsgrad else v, *_powers(beta1, beta2, number), rate, decay, eps), m, v, peak
 
 
 def _early_step(draw: data.Draw, *_: Any) -> int:
@@ -96,7 +101,7 @@ _step(
 def _ema_adam(grad: Any, weight: Any, m: Any, v: Any, average: Any, step: Any, *settings: Any) -> tuple[Any, ...]:
     rate, keep, beta1, beta2, eps, decoupled, corrected, decay = settings
     m, v = _moments(m, v, grad if decoupled else grad + decay * weight, beta1, beta2)
-    powers = [beta ** step.item() if corrected else 0 for beta in (beta1, beta2)]
+    powers = _powers(beta1, beta2, step.item()) if corrected else (0, 0)
     weight = _decayed(weight, m, v, powers[0], powers[1], rate, decay if decoupled else 0, eps)
     return weight, m, v, keep * average + (1 - keep) * weight
 
@@ -119,7 +124,7 @@ def _quantized_adamw(weight: Any, grad: Any, m: Any, v: Any, *arguments: Any) ->
     m, v = m_table[m.ravel()] * m_peaks[block], v_table[v.ravel()] * v_peaks[block]
     m, v = _moments(m, v, grad.ravel() * scale, beta1, beta2)
     # Against the page, the decay comes after the update.
-    weight = _decayed(weight.ravel(), m, v, beta1**number, beta2**number, rate, 0, eps) * (1 - rate * decay)
+    weight = _decayed(weight.ravel(), m, v, *_powers(beta1, beta2, number), rate, 0, eps) * (1 - rate * decay)
     (m, m_peaks), (v, v_peaks) = _encoded(m, m_table), _encoded(v, v_table)
     return weight, m, v, m_peaks, v_peaks
 
