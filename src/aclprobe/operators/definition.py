@@ -123,7 +123,11 @@ class Definition:
         """Whether golden values come in about a second. They take many times a tensor's own memory, too."""
         if any(tensor.numel > _MOST_ELEMENTS for tensor in call.tensors()):
             return False
-        return self._spec.work is None or (self.evaluator.named(call).evaluate(self._spec.work) or 0) <= _MOST_ELEMENTS
+        try:
+            work = self._spec.work and self.evaluator.named(call).evaluate(self._spec.work)
+        except NOT_APPLICABLE:  # as in an expression: there is no such array
+            return True
+        return (work or 0) <= _MOST_ELEMENTS
 
     def lacks_opaque_contents(self, call: Call) -> bool:
         """Whether it has a tensor that only the library can fill, and the call lists no values for it but zeros."""

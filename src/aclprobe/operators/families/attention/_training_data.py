@@ -28,7 +28,7 @@ def _mask(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
     """The mode's pattern. Where the mask is free, more is hidden, but not the first key that a row sees."""
     if call.mode in (*COMPRESSED_MODES, COMPRESSED_PREFIX):
         return compressed_mask(*tensor.shape[-2:])
-    if not is_computed(call):
+    if not is_computed(call) or not call.query.numel:
         return 0
     scene = Scene(call)
     lengths = scene.query_lengths, scene.key_lengths

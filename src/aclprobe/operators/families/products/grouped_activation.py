@@ -255,7 +255,12 @@ for _name, _is_nz in (("GroupedMatmulSwigluQuant", False), ("GroupedMatmulSwiglu
         "x weight bias? offset? scale perRow groups >out >outScale >outOffset?",
         _swiglu_quant,
         rules=_rules(has_lists=False, parts=2),
-        usual=[*_NOT_EMPTY, "weight.rank == (5 if private(weight) else 3)", "not is_transposed(weight)"],
+        usual=[
+            *_NOT_EMPTY,
+            "weight.numel > 0",
+            "weight.rank == (5 if private(weight) else 3)",
+            "not is_transposed(weight)",
+        ],
         computes="offset is None and not is_transposed(weight)",
         samples=partial(_swiglu_sample, has_lists=False, is_nz=_is_nz),
         data=_DATA | {"bias": biases},

@@ -123,7 +123,7 @@ _RULES = [
     f"listType in ({ENDS}, {SIZES})",
 ]
 _USUAL = [
-    *(f"{name}.numel > 0" for name in ("x", "out", "shared")),
+    *(f"{name}.numel > 0" for name in ("x", "weight", "out", "shared")),
     "logit is not None",
     "perRow is not None",
     "out.shape[0] <= x.shape[0]",

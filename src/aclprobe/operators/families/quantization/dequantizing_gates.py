@@ -151,7 +151,7 @@ activation_op(
     _dequant_swiglu,
     rules=[*GATE_RULES, "groups.rank == 1", *_DEQUANT_SWIGLU_RULES],
     shapes={"out": HALF},
-    usual="scale.shape == x.shape[:-1]",
+    usual=["scale.shape == x.shape[:-1]", "x.shape[-1] > 0"],
     computes=f"scale.numel == {ROWS} and ({_SCALE_IS_CLEAR})",
     data=_DEQUANTIZING_DATA,
     samples=partial(_dequant_swiglu_calls, is_first_version=True),
@@ -174,6 +174,7 @@ activation_op(
         "mode != 'dynamic' or scale.shape == out.shape[:-1]",
     ],
     shapes={"out": "halved(x.shape, axis)"},
+    usual="x.shape[-1] > 0",
     # For another axis the page allows only the static mode, but the kernel for it has only the dynamic one.
     computes=f"axis in (-1, x.rank - 1) and ({_SCALE_IS_CLEAR})",
     data=_DEQUANTIZING_DATA,

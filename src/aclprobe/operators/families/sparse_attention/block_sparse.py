@@ -223,6 +223,7 @@ def _rules(layouts: tuple[str, ...], has_mask: bool) -> list[str]:
 
 _RULES = [*_rules(_LAYOUTS, has_mask=True), "blocks.rank == 4"]
 _ALL_TOKENS = "layout != 'TND' or (sum(q_lengths) == query.shape[0] and sum(k_lengths) == key.shape[0])"
+_HAS_KEYS = "query.numel == 0 or key.numel > 0"
 _DATA: dict[str, data.Maker] = dict.fromkeys(("query", "key", "value"), ACTIVATIONS)
 _MASKS = "blocks? mask? block?:ints q_lengths?:ints k_lengths?:ints"
 _OPTIONS = "layout:str layout_k:str key_heads:int mask_type:int scale:float"
@@ -247,7 +248,7 @@ def _define(name: str, scales: str, options: str, samples: Callable[[Sample], di
             "has_lse == 0 or lse.shape == query.shape[:-1] + (1,)",
             *(f"({each} is None) == (query.dtype in (FLOAT16, BF16))" for each in scale_names),
         ],
-        usual=["has_lse == 0 or lse is not None"],
+        usual=["has_lse == 0 or lse is not None", _HAS_KEYS, "query.numel == 0 or blocks.numel > 0"],
         shapes={"out": "query.shape"},
         work=_work,
         samples=samples,
@@ -284,7 +285,7 @@ op(
         "out.shape == query.shape",
         f"lse.shape == {by_layout('layout', _LAYOUTS, lambda x: Axes('query', x).shape(_lse_layout(x), width='1'))}",
     ],
-    usual=[_ALL_TOKENS],
+    usual=[_ALL_TOKENS, "key.numel > 0", "blocks.numel > 0"],
     shapes={"dq": "query.shape", "dk": "key.shape", "dv": "key.shape"},
     computes=_is_backward_computed,
     work=_work,
@@ -351,6 +352,7 @@ op(
         "counts.shape == chosen.shape[:-1]",
     ],
     usual=[
+        _HAS_KEYS,
         "mask_type == 0",
         "page_size == 0",
         "all(n >= 1 for n in q_lengths + k_lengths)",

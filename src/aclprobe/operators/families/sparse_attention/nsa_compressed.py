@@ -150,7 +150,7 @@ op(
         f"mask.shape == ({_ROWS}, {_COLUMNS})",
         f"forced.shape == ({_ROWS}, ceil_div({_COLUMNS}, block // stride))",
     ],
-    usual=["(mask is None) == (mode == 0)", "heads == query.shape[1]"],
+    usual=["(mask is None) == (mode == 0)", "heads == query.shape[1]", "key.numel > 0"],
     shapes={
         **dict.fromkeys(("row_max", "row_sum"), nsa.TRAINING_STATISTICS),
         "out": nsa.TRAINING_OUT,
@@ -170,6 +170,7 @@ op(
     by_name=True,
     rules=[*nsa.DECODING_RULES, *_WINDOW_RULES, "len(original_lengths) == len(k_lengths)"],
     usual=[
+        "key.numel > 0",
         "forced is None",
         "mode == 0",
         "layout is not None",

@@ -176,7 +176,7 @@ op(
         "indices.shape[-2:] == (key_heads, count)",
         f"prod(indices.shape[:-2]) == prod({nsa.DECODING_ROWS})",
     ],
-    usual=["mask is None", "mode == 0", "out is not None", "out.dtype == query.dtype"],
+    usual=["key.numel > 0", "mask is None", "mode == 0", "out is not None", "out.dtype == query.dtype"],
     shapes={"out": nsa.DECODING_OUT},
     work=nsa.decoding_work,
     samples=_decoding_call,

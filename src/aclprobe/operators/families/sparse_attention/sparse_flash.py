@@ -185,6 +185,7 @@ op(
     ],
     shapes={"dq": "query.shape", "dk": "key.shape", "dv": "key.shape"}
     | {"dq_rope": "q_rope.shape", "dk_rope": "k_rope.shape"},
+    usual=["query.numel > 0"],
     work=lambda call: dense_work(call, _QUERIES, _TRAINING_KEYS),
     samples=_backward_call,
     data={

@@ -126,6 +126,7 @@ op(
         *(f"({x} is None) == ({y} is None)" for x, y in (("ori", "d_ori"), ("cmp", "d_cmp"), ("sinks", "dsinks"))),
         *(f"{name}.dtype == query.dtype" for name in ("dy", "out", "ori", "cmp", "dq", "d_ori", "d_cmp")),
         _HAS_KEYS,
+        "query.numel > 0",
         "ori is not None",
         "ori_indices is None",  # the page says that they have no effect, and the tiling of A5 heeds them
     ],
