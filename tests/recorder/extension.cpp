@@ -1,12 +1,19 @@
-// Stands for a Python extension that is linked to the toolkit.
+// Stands for torch_npu: a Python extension, here one that is linked to the toolkit.
 #include <pthread.h>
 
 #include <cstdint>
+#include <cstdio>
+#include <cstdlib>
 #include <thread>
 
 extern "C" {
 void* aclCreateTensor(const int64_t*, uint64_t, int, const int64_t*, int64_t, int, const int64_t*, uint64_t, void*);
 int aclnnToyCopyGetWorkspaceSize(void*, void*, uint64_t*, void**);
+
+void print_preloads() {
+    const char* preloads = std::getenv("LD_PRELOAD");
+    std::puts(preloads ? preloads : "none");
+}
 
 // With a name, it makes the call on a thread of that name and waits for it.
 void copy(int length, const char* thread_name) {

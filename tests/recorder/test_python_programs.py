@@ -19,7 +19,7 @@ def copy(library, length, thread=None):
 
 @pytest.fixture(scope="module")
 def extension(toy, tmp_path_factory):
-    library = tmp_path_factory.mktemp("extension") / "extension.so"
+    library = tmp_path_factory.mktemp("extension") / "libtorch_npu.so"
     link = [f"-L{toy.root}/lib64", "-lopapi_math", "-lascendcl", "-pthread"]
     subprocess.run(["g++", "-shared", "-fPIC", HERE / "extension.cpp", *link, "-o", library], check=True)
     return library
@@ -32,10 +32,11 @@ def script(record, extension, tmp_path):
     (tmp_path / "target/package-1.dist-info/RECORD").write_text("package.py,,\n")
     (tmp_path / "target/package.py").write_text(PACKAGE.format(library=str(extension)))
 
-    def run(*lines, path="target", inline=False):
+    def run(*lines, path="target", inline=False, **variables):
         text = "\n".join(["from package import *", *lines])
         (tmp_path / "train.py").write_text(text)
-        return record(sys.executable, *(["-c", text] if inline else ["train.py"]), PYTHONPATH=str(tmp_path / path))
+        arguments = ["-c", text] if inline else ["train.py"]
+        return record(sys.executable, *arguments, PYTHONPATH=str(tmp_path / path), **variables)
 
     return run
 
@@ -79,6 +80,12 @@ def test_no_deadlock_when_the_main_thread_waits_with_the_gil(script, recorder):
 
 def test_a_local_library_does_not_become_global(script):
     assert script("print(hasattr(ctypes.CDLL(None), 'aclnnToyCopy'), hasattr(held, 'aclnnToyCopy'))") == ["False True"]
+
+
+@pytest.mark.parametrize(("preloads", "seen"), [("", "none"), ("libm.so.6", "libm.so.6")])
+def test_torch_npu_sees_only_the_users_preloads(script, preloads, seen):
+    variables = {"LD_PRELOAD": preloads} if preloads else {}
+    assert script("held.print_preloads()", **variables) == [seen]
 
 
 def test_child_processes_are_recorded(script, recorder):

@@ -29,6 +29,7 @@ _LIBRARIES = (*RUNTIME_LIBRARIES, META_LIBRARY, "libacl_op_compiler.so", "libopa
 _HANDLED = {
     "aclCreateTensor": ("create_tensor", ""),
     "aclInitTensor": ("init_tensor", ""),
+    "aclGetViewShape": ("read_shape", ""),
     "aclCreateScalar": ("create_scalar", ""),
     **{
         f"aclCreate{c_type.handle}": ("create_array" if c_type.dtype else "create_list", CODES[kind])

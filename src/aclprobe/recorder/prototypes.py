@@ -12,10 +12,21 @@ from aclprobe.catalog import Catalog
 from aclprobe.catalog.bundle import GENERATED
 from aclprobe.catalog.families import CORRECTIONS
 from aclprobe.errors import InputError
+from aclprobe.operators.registry import FAMILIES
 from aclprobe.targets.native.exports import exported_apis
 from aclprobe.targets.native.toolkit import Toolkit
 
-Prototypes = dict[str, tuple[Kind, ...]]
+
+class Parameters(msgspec.Struct, frozen=True, array_like=True):
+    kinds: tuple[Kind, ...]
+    rearranged: tuple[int, ...]  # the positions of the tensors that the API may put into a blocked format
+
+    @property
+    def codes(self) -> str:
+        return "".join(_REARRANGED if at in self.rearranged else CODES[kind] for at, kind in enumerate(self.kinds))
+
+
+Prototypes = dict[str, Parameters]
 
 # An integer's code is its size in bytes.
 CODES: dict[Kind, str] = {
@@ -37,6 +48,7 @@ CODES: dict[Kind, str] = {
     "float": "f",
     "double": "d",
 }
+_REARRANGED = "r"
 FORWARDED_WORDS = 72  # by the shim's `forward`
 _MOST_PARAMS = FORWARDED_WORDS - 8  # the library may have a few more than the contract
 
@@ -48,23 +60,30 @@ def prototypes_for(toolkit: Toolkit, catalog: Catalog) -> Prototypes:
     prototypes |= _stated(catalog, set(catalog.apis) - set(prototypes))
     suppliers = {api: path for path in reversed(toolkit.vendor_libraries) for api in exported_apis(path)}
     usable = {}
-    for api, kinds in prototypes.items():
+    for api, parameters in prototypes.items():
         declared = toolkit.declaration(api, str(suppliers.get(api, toolkit.lib)))
-        if len(kinds) <= _MOST_PARAMS and (declared is None or declared.kinds == kinds):
-            usable[api] = kinds
+        if len(parameters.kinds) <= _MOST_PARAMS and (declared is None or declared.kinds == parameters.kinds):
+            usable[api] = parameters
     return usable
 
 
 def encoded(prototypes: Prototypes) -> bytes:
-    return "".join(f"{api} {''.join(CODES[kind] for kind in kinds)}\0" for api, kinds in prototypes.items()).encode()
+    return "".join(f"{api} {parameters.codes}\0" for api, parameters in prototypes.items()).encode()
 
 
 def _stated(catalog: Catalog, apis: Iterable[str]) -> Prototypes:
     prototypes = {}
     for api in apis:
         with suppress(InputError):  # a page that cannot be read gives no contract
-            prototypes[api] = tuple(param.kind for param in catalog.stated(api).params)
+            prototypes[api] = _parameters(catalog, api)
     return prototypes
+
+
+def _parameters(catalog: Catalog, api: str) -> Parameters:
+    spec = catalog.definitions.spec(api)
+    params = enumerate(catalog.contract(api).params if spec and spec.layouts else ())
+    rearranged = tuple(at for at, param in params if param.kind == "tensor" and param.direction != "in")
+    return Parameters(tuple(param.kind for param in catalog.stated(api).params), rearranged)
 
 
 def _bundled() -> Prototypes:
@@ -75,4 +94,5 @@ def _bundled() -> Prototypes:
         return msgspec.json.encode(_stated(catalog, catalog.apis))
 
     files = [Path(__file__), *sorted(GENERATED.glob("*.txt")), *sorted(CORRECTIONS.glob("*.toml"))]
+    files += sorted(FAMILIES.glob("*/*.py"))
     return msgspec.json.decode(cached_bytes("prototypes", map(Path.read_bytes, files), read_all), type=Prototypes)

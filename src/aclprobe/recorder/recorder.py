@@ -8,7 +8,8 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aclprobe.acl.call import Call
+from aclprobe.acl.call import Call, Tensor
+from aclprobe.acl.storage import is_in_blocks
 from aclprobe.catalog import Catalog
 from aclprobe.errors import InputError
 from aclprobe.messages import Message
@@ -40,6 +41,7 @@ class Recorder:
     def __init__(self, toolkit: Path, catalog: Catalog, soc: str, folder: Path) -> None:
         """An earlier recording in the folder is removed."""
         self._toolkit = Toolkit(toolkit)
+        self._catalog = catalog
         self._soc = soc
         self._folder = folder = folder.absolute()
         if re.search("[:;$]", str(folder)):  # the dynamic linker gives these a meaning, and has no way to escape them
@@ -126,10 +128,22 @@ class Recorder:
             self._failures.setdefault(key, (record.status, payload.text() or None))
             self._unreported.append(key)
 
-    def _decoded(self, record: ShimRecord) -> RecordedCall:
+    def _call_in(self, record: ShimRecord) -> Call:
         payload = Payload(record.payload)
         api = _api_in(payload)
-        call = Call(api, self._soc, tuple(take_argument(payload, kind) for kind in self._prototypes[api]))
+        kinds = self._prototypes[api].kinds
+        return Call(api, self._soc, tuple(take_argument(payload, kind, self._rearranged) for kind in kinds))
+
+    def _rearranged(self, key: int, position: int) -> Tensor | None:
+        if key not in self._records:  # it was written while the files were being read
+            self._read_on()
+        call = self._call_in(self._records[key])
+        definition = self._catalog.definition(call.api)
+        new = definition.layouts(call).get(position) if definition else None
+        return new if new and is_in_blocks(new) and not is_in_blocks(call.args[position]) else None
+
+    def _decoded(self, record: ShimRecord) -> RecordedCall:
+        call = self._call_in(record)
         status, message = self._failures.get(record.key, (record.status, None))
         if record.where not in self._lines and record.where in self._records:
             self._lines[record.where] = line_of(self._records[record.where])

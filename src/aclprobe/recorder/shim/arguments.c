@@ -9,6 +9,12 @@
 
 typedef struct { char code; Buffer bytes; } Description;  // a list's bytes are its members' handles
 
+// A tensor's description starts with this. Its shape, strides and storage shape follow.
+typedef struct {
+    Word dtype, format, offset;
+    Word rearranged_by, position;  // the key of a call that may have changed its format, and its place there
+} TensorHeader;
+
 static Table descriptions;
 
 static char member_code(char code) { return code == 'T' ? 't' : code == 'S' ? 's' : 0; }
@@ -38,8 +44,8 @@ static void keep_tensor(Word handle, const Frame *frame, size_t first) {
     Word given[COUNT];
     for (size_t i = 0; i < COUNT; i++) given[i] = integer_argument(frame, first + i);
     Buffer bytes = {0};
-    Word numbers[] = {(int32_t)given[DTYPE], (int32_t)given[FORMAT], given[OFFSET]};
-    append(&bytes, numbers, sizeof numbers);
+    TensorHeader header = {.dtype = (int32_t)given[DTYPE], .format = (int32_t)given[FORMAT], .offset = given[OFFSET]};
+    append(&bytes, &header, sizeof header);
     append_members(&bytes, given[DIMS], given[RANK], sizeof(int64_t));
     append_members(&bytes, given[STRIDES], given[RANK], sizeof(int64_t));
     append_members(&bytes, given[STORAGE_DIMS], given[STORAGE_RANK], sizeof(int64_t));
@@ -53,6 +59,28 @@ bool create_tensor(const Function *function, void *target, Frame *frame) {
 
 bool init_tensor(const Function *function, void *target, Frame *frame) {
     if ((int)forward(target, frame) == 0) keep_tensor(frame->integers[0], frame, 1);
+    return true;
+}
+
+static TensorHeader *tensor_header(Word handle) {
+    Description *description = table_get(&descriptions, handle);
+    return description && description->code == 't' ? (TensorHeader *)description->bytes.bytes : NULL;
+}
+
+// An output whose shape depends on its data has a new shape after its call. The shim learns it when the program does.
+bool read_shape(const Function *function, void *target, Frame *frame) {
+    if ((int)forward(target, frame)) return true;
+    const int64_t *dims = *(const int64_t **)frame->integers[1];
+    Word size = *(const Word *)frame->integers[2] * sizeof *dims;
+    Buffer bytes = {0};
+    lock();
+    const TensorHeader *header = tensor_header(frame->integers[0]);
+    const Word *shape = header ? (const Word *)(header + 1) : NULL;  // its size in bytes comes first
+    if (shape && size && (*shape != size || memcmp(shape + 1, dims, size))) append(&bytes, header, sizeof *header);
+    unlock();
+    if (!bytes.size) return true;
+    append_sized(&bytes, dims, size), append_sized(&bytes, NULL, 0), append_sized(&bytes, NULL, 0);
+    keep(frame->integers[0], 't', bytes);
     return true;
 }
 
@@ -122,7 +150,8 @@ static bool append_handle(Buffer *buffer, char code, Word handle) {
 
 typedef struct { const Frame *frame; size_t integers, floats, stack; } Cursor;
 
-static Word next_argument(Cursor *at, bool is_float) {
+static Word next_argument(Cursor *at, char code) {
+    bool is_float = code == 'f' || code == 'd';
     if (is_float && at->floats < FLOAT_REGISTERS) return at->frame->floats[at->floats++].bits;
     if (!is_float && at->integers < INTEGER_REGISTERS) return at->frame->integers[at->integers++];
     return at->frame->stack[at->stack++];
@@ -133,7 +162,7 @@ bool append_arguments(Buffer *buffer, const char *codes, const Frame *frame, Wor
     Cursor at = {.frame = frame};
     bool fits = true;
     for (const char *code = codes; *code && fits; code++) {
-        Word value = next_argument(&at, *code == 'f' || *code == 'd');
+        Word value = next_argument(&at, *code);
         switch (*code) {  // a register's bytes above a narrow value are undefined
         case '1': append(buffer, &value, 1); break;
         case '4': case 'f': append(buffer, &value, 4); break;
@@ -141,11 +170,25 @@ bool append_arguments(Buffer *buffer, const char *codes, const Frame *frame, Wor
         case 'z': fits = append_string(buffer, value); break;
         default:
             lock();
-            fits = append_handle(buffer, *code, value);
+            fits = append_handle(buffer, *code == 'r' ? 't' : *code, value);
             unlock();
         }
     }
-    Word size_address = next_argument(&at, false);
-    *executor_address = next_argument(&at, false);
+    Word size_address = next_argument(&at, '8');
+    *executor_address = next_argument(&at, '8');
     return fits && size_address >= SMALLEST_PAGE && is_readable(*executor_address);
+}
+
+// No getter tells a tensor's new format, so Python works it out from the call. Only the first such call is noted, or
+// a loop over one tensor would make a new call each time.
+void mark_rearranged(const char *codes, const Frame *frame, Word call_key) {
+    if (!strchr(codes, 'r')) return;
+    Cursor at = {.frame = frame};
+    lock();
+    for (size_t position = 0; codes[position]; position++) {
+        Word value = next_argument(&at, codes[position]);
+        TensorHeader *header = codes[position] == 'r' ? tensor_header(value) : NULL;
+        if (header && !header->rearranged_by) header->rearranged_by = call_key, header->position = position;
+    }
+    unlock();
 }

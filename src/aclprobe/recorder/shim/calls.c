@@ -60,6 +60,7 @@ bool phase_1(const Function *function, void *target, Frame *frame) {
         Word executor;
         memcpy(&executor, (const void *)executor_address, sizeof executor);
         keep_call_of(executor, call);
+        mark_rearranged(function->codes, frame, call->key);
     }
     return true;
 }

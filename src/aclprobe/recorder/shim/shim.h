@@ -90,9 +90,10 @@ void report_loss(void);
 const char *codes_of(const char *api, size_t length);
 
 // arguments.c: what each handle was made from, and a call's arguments as bytes.
-Handler create_tensor, init_tensor, create_scalar, create_array, create_list, destroy_handle;
+Handler create_tensor, init_tensor, read_shape, create_scalar, create_array, create_list, destroy_handle;
 bool append_string(Buffer *buffer, Word address);
 bool append_arguments(Buffer *buffer, const char *codes, const Frame *frame, Word *executor_address);
+void mark_rearranged(const char *codes, const Frame *frame, Word call_key);
 
 // calls.c: the two phases, and the executors between them.
 Handler phase_1, phase_2, run_aclop, find_cached_by_hash, find_cached_by_bytes, keep_executor, destroy_executor;
