@@ -1,4 +1,4 @@
-"""Both phases through the C ABI, in a process that already runs Python."""
+"""Both phases through the C ABI."""
 
 import numpy as np
 import pytest

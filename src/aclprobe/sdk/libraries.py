@@ -33,13 +33,14 @@ def _core_constants() -> dict[str, int]:
     return constants | {name: getattr(handles, name) for name in ("RANGE_BITS", "HANDLE_STEP", "MADE_BY_CLIENT")}
 
 
-def _batched_calls() -> dict[str, Any]:
+def _batched_calls(contracts: Sequence[Contract]) -> dict[str, Any]:
     """The values of batched.c.j2. A list that owns its members is destroyed by the server, which knows them."""
     kinds = {C_TYPES[kind].handle: kind for kind in meta.HANDLE_KINDS}
     scalars = [name for name in REPRESENTABLE_DTYPES if name not in NOT_FOR_SCALARS]
     return {
         "creators": {f"aclCreate{name}": kind for name, kind in kinds.items()},
         "destroyers": {f"aclDestroy{name}": kind for name, kind in kinds.items() if kind not in meta.MEMBER_KINDS},
+        "apis": {contract.api for contract in contracts},
         "ranges": meta.RANGES,
         "scalar_bytes": {DTYPES[name].code: byte_size(name, 1) for name in scalars},
         "member_bytes": {kind: size_of(c_type) for kind, c_type in meta.MEMBER_TYPES.items()},
@@ -79,7 +80,7 @@ class Libraries:
             (["opapi", *(f"opapi_{repository}" for repository in REPOSITORIES)], operators, ["-lnnopbase"]),
             (list(_EMPTY_LIBRARIES), [], ["-lascendcl"]),
         ):
-            stubs = render("stubs.c", prototypes=prototypes, core=self._core, **_batched_calls())
+            stubs = render("stubs.c", prototypes=prototypes, core=self._core, **_batched_calls(contracts))
             self._build(stubs, names, lib64, scratch, [*link, "-Wl,--no-as-needed", *needed])
 
     def _build(self, source: str, names: list[str], lib64: Path, scratch: Path, link: list[str]) -> None:

@@ -11,7 +11,7 @@ import struct
 from enum import IntEnum
 from typing import NoReturn
 
-PROTOCOL = 1  # raise it with any change that the libraries of an earlier toolkit would not understand
+PROTOCOL = 2  # raise it with any change that the libraries of an earlier toolkit would not understand
 SOCKET_FD, SHARED_FD = 3, 4
 MESSAGE_BYTES = 1 << 16
 SHARED_BYTES = 1 << 20  # small enough to stay in the processor's cache between its two copies
@@ -26,6 +26,7 @@ class Request(IntEnum):
     CREATE = 2  # handle, a tensor's address or a scalar's dtype; its description
     DESTROY = 3  # handle
     END_THREAD = 4  # thread
+    LAUNCH = 5  # none; the phase 2 that was approved
 
 
 class Action(IntEnum):
@@ -41,6 +42,7 @@ class Action(IntEnum):
     MEASURE = 8  # address; the answer is the string's length
     ALLOCATE = 9  # alignment, size; the answer is the address, or 0
     COPY = 10  # target, count; the source's address
+    APPROVE = 11  # executor, stream; the bounds of a workspace and its least size, and the API's name with its null
 
 
 class Channel:
@@ -49,7 +51,6 @@ class Channel:
     def __init__(self) -> None:
         self.pid = 0
         self.forks = 0  # how many lie between the client and the process that loaded the libraries
-        self.owes_result = False
         self._actions = b""
 
     def open(self) -> None:
@@ -63,7 +64,6 @@ class Channel:
         message = _receive(WORD.size)
         if (missing := WORD.size + WORD.unpack_from(message)[0] - len(message)) > 0:
             message += _receive(missing)
-        self.owes_result = True
         return message
 
     def tell(self, action: Action, first: int, second: int = 0, data: bytes = b"") -> None:
@@ -78,9 +78,7 @@ class Channel:
         return self._exchange()
 
     def finish(self, result: int) -> None:
-        """The client goes on, and its memory is out of reach until its next call."""
         self._actions += RECORD.pack(Action.RETURN, 0, result, 0)
-        self.owes_result = False
         self._send()
 
     def _exchange(self) -> int:

@@ -51,8 +51,9 @@ def _watch_client() -> None:
 def _serve(functions: Functions) -> NoReturn:
     known: dict[bytes, tuple[Callable[..., Any], struct.Struct]] = {}
     # These are looked up once, since the loop runs for every record.
-    created, destroyed, next_record = functions.meta.created, functions.meta.destroyed, RECORD.unpack_from
-    call, create, destroy, header_size = Request.CALL.value, Request.CREATE.value, Request.DESTROY.value, RECORD.size
+    created, destroyed = functions.meta.created, functions.meta.destroyed
+    next_record, header_size = RECORD.unpack_from, RECORD.size
+    call, create, destroy, launch = map(int, (Request.CALL, Request.CREATE, Request.DESTROY, Request.LAUNCH))
     while True:
         message, end = client.receive(), WORD.size
         while True:
@@ -65,6 +66,8 @@ def _serve(functions: Functions) -> NoReturn:
                 destroyed(first)
             elif kind == call:
                 break
+            elif kind == launch:
+                functions.executors.launch_approved()
             else:
                 threads.forget(first)
         threads.switch_to(first)
@@ -73,8 +76,7 @@ def _serve(functions: Functions) -> NoReturn:
             known[text] = _bind(functions, *text.decode().split(" ", 1))
         function, arguments = known[text]
         result = function(*arguments.unpack_from(message, start + second))
-        if client.owes_result:
-            client.finish(result & _WORD_BITS)
+        client.finish(result & _WORD_BITS)
 
 
 def _bind(functions: Functions, name: str, signature: str) -> tuple[Callable[..., Any], struct.Struct]:

@@ -1,5 +1,6 @@
 """The two phases of every operator, and the executor that passes between them."""
 
+import struct
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +15,7 @@ from aclprobe.acl.dtypes import DTYPE_BY_CODE
 from aclprobe.acl.statuses import INNER_NULLPTR, PARAM_INVALID, PARAM_NULLPTR, RUNTIME_ERROR
 from aclprobe.acl.storage import encode, is_decoded_in_place
 from aclprobe.contract.model import Contract, Param
-from aclprobe.sdk.abi.channel import client
+from aclprobe.sdk.abi.channel import Action, client
 from aclprobe.sdk.abi.devices import Devices, Stream
 from aclprobe.sdk.abi.exports import export
 from aclprobe.sdk.abi.handles import Handles
@@ -27,6 +28,7 @@ from aclprobe.targets.reference.prepared_call import cause_of
 
 WORKSPACE_BYTES = 256  # never used, but asked for, so that the caller's handling of it is tested
 LARGE_BYTES = 1 << 18  # from here on, copying a result costs more than checking that it need not be
+_WORKSPACE_TERMS = struct.Struct("=QQQ")
 _ONE = "aclOpExecutor* executor, size_t index, aclTensor* tensor, void* addr"
 _MEMBER = "aclOpExecutor* executor, size_t irIndex, size_t relativeIndex, aclTensorList* tensors, void* addr"
 
@@ -47,6 +49,8 @@ class Executors:
         self._memory = memory
         self._meta = meta
         self._executors = Handles[AbiExecutor]("aclOpExecutor", PARAM_INVALID, "was already used or destroyed")
+        self._last_launch = (0, 0)  # its workspace and stream, which the next one is likely to have too
+        self._approved: tuple[int, Stream, list[Any]] | None = None  # the executor, its stream and its views
 
     def plan(self, contract: Contract, *given: Any) -> None:
         """Phase 1. It looks at no device memory, which a caller may supply later."""
@@ -73,7 +77,37 @@ class Executors:
                 self._compute(executor, self._views(executor))
                 executor.is_done = True
         write("uint64_t", size_out, 0 if plan.works_in_phase1 else WORKSPACE_BYTES)
-        write("uintptr_t", executor_out, self._executors.add(executor))
+        handle = self._executors.add(executor)
+        write("uintptr_t", executor_out, handle)
+        self._approved = None
+        if plan.has_run and not plan.works_in_phase1 and not plan.prepared.overlooked:
+            self._approve(handle, executor)
+
+    def _approve(self, handle: int, executor: AbiExecutor) -> None:
+        """Makes the checks of phase 2 ahead, so that the client need not wait for it.
+
+        The plan has run before, so only the data can make it fail, and that waits for the synchronize anyway.
+        """
+        workspace, stream_handle = self._last_launch
+        try:
+            block, at = self._memory.locate(workspace, 0, WORKSPACE_BYTES, "workspace", PARAM_INVALID)
+            self._approved = handle, self._open_stream(stream_handle), self._views(executor)
+        except (Refusal, MemoryError):
+            return
+        terms = _WORKSPACE_TERMS.pack(workspace - at, workspace - at + len(block) - WORKSPACE_BYTES, WORKSPACE_BYTES)
+        client.tell(Action.APPROVE, handle, stream_handle, terms + executor.plan.prepared.call.api.encode() + b"\0")
+
+    def launch_approved(self) -> None:
+        """The client has made no other call since phase 1, and has already returned success."""
+        assert self._approved is not None
+        (handle, stream, arrays), self._approved = self._approved, None
+        executor = self._executors.remove(handle, "executor")
+        try:
+            self._compute(executor, arrays)
+        except Refusal as fault:
+            stream.fail(Refusal(fault.status, fault.message))
+        except Exception as error:
+            stream.fail(NoKernel.of(executor.plan.prepared.call.api, cause_of(error)))
 
     def _argument(self, param: Param, value: Any) -> Any:
         if param.kind in self._meta.handles:
@@ -97,31 +131,26 @@ class Executors:
         if executor.is_done:
             return
         stream, arrays = self._open_stream(stream_handle), self._views(executor)
-        # Only the data can now make it fail, and that waits for the synchronize. So the client need not wait.
-        if plan.has_run and plan.prepared.legal:
-            client.finish(0)
+        self._last_launch = workspace, stream_handle
         try:
             self._compute(executor, arrays)
+        except NoKernel:
+            raise
         except Refusal as fault:
-            if isinstance(fault, NoKernel) and client.owes_result:
-                raise
             stream.fail(Refusal(fault.status, fault.message))
-        except Exception as error:
-            if client.owes_result:
-                raise
-            stream.fail(NoKernel.of(contract.api, cause_of(error)))
 
     def _views(self, executor: AbiExecutor) -> list[Any]:
         executor.plan.prepared.launch()
         return list(map(self._view, executor.tensors, executor.plan.operands))
 
-    def _view(self, held: Any, operand: Any) -> Array | list[Any] | None:
+    def _view(self, held: Any, operand: Any) -> Any:
         if held is None:
             return None
         if type(held) is tuple:
             return list(map(self._view, held, operand))
-        view: Array = operand.decode(None, 0) if operand.is_empty else operand.decode(*self._locate(held, operand))
-        return view
+        if operand.is_empty:  # it needs no memory
+            return operand.decode(None, 0)
+        return operand.decode(*self._locate(held, operand))
 
     def _locate(self, held: DeviceTensor, operand: Operand) -> tuple[Array, int]:
         return self._memory.locate(held.address, operand.first, operand.stop, operand.name, PARAM_INVALID)

@@ -44,8 +44,8 @@ class Functions:
         reference = reference_of(
             self._catalog, settings.faults, strict=settings.strict, goes_on=settings.goes_on, warn=_print_warning
         )
-        self._executors = Executors(reference, settings.soc, devices, memory, meta)
-        parts = (self._process, devices, memory, meta, self._executors, Aclop(memory), Unsupported(), Undeclared())
+        self.executors = Executors(reference, settings.soc, devices, memory, meta)
+        parts = (self._process, devices, memory, meta, self.executors, Aclop(memory), Unsupported(), Undeclared())
         self._fixed = {
             exported.prototype.name: (exported, getattr(part, method))
             for part in parts
@@ -72,8 +72,8 @@ class Functions:
         contract = self._catalog.contract(name.removesuffix(PHASE_1))
         first, second = phases(contract)
         if name == first.name:
-            return Export(first, contract.names, bound=(contract,)), self._executors.plan
-        return Export(second, ("workspace",), bound=(contract,)), self._executors.launch
+            return Export(first, contract.names, bound=(contract,)), self.executors.plan
+        return Export(second, ("workspace",), bound=(contract,)), self.executors.launch
 
     def _guarded(self, exported: Export, method: Callable[..., Any]) -> Callable[..., Any]:
         """No exception may reach C: each becomes a status, and a message for aclGetRecentErrMsg."""
