@@ -160,14 +160,18 @@ def _described(
     if (rank and not dims) or (storage_rank and not storage_dims):
         raise Refusal(PARAM_NULLPTR, f"{'storageDims' if dims or not rank else 'viewDims'} is null, but has a count")
     storage = read("int64_t", storage_dims, storage_rank) if storage_dims else None
-    return _tensor(read("int64_t", dims, rank), dtype, read("int64_t", stride, rank), offset, format_code, storage)
+    return tensor_from_codes(
+        read("int64_t", dims, rank), dtype, read("int64_t", stride, rank), offset, format_code, storage
+    )
 
 
 @lru_cache(1 << 14)
 def _unpacked_tensor(data: bytes) -> Tensor:
     dtype, offset, format_code, rank, stride_count, has_storage, *sizes = unpack("int64_t", data)
     shape, strides, storage = sizes[:rank], sizes[rank : rank + stride_count], sizes[rank + stride_count :]
-    return _tensor(tuple(shape), dtype, tuple(strides), offset, format_code, tuple(storage) if has_storage else None)
+    return tensor_from_codes(
+        tuple(shape), dtype, tuple(strides), offset, format_code, tuple(storage) if has_storage else None
+    )
 
 
 @lru_cache(1 << 10)
@@ -175,7 +179,9 @@ def _unpacked_scalar(data: bytes, dtype: int) -> Scalar:
     return decode_scalar(data, DTYPE_BY_CODE[dtype])
 
 
-def _tensor(shape: Shape, dtype: int, strides: Shape, offset: int, format_code: int, storage: Shape | None) -> Tensor:
+def tensor_from_codes(
+    shape: Shape, dtype: int, strides: Shape, offset: int, format_code: int, storage: Shape | None
+) -> Tensor:
     dense = not strides or strides == contiguous_strides(shape)
     return Tensor(
         shape,
