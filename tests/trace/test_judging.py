@@ -1,10 +1,12 @@
 import pytest
 
 from aclprobe.acl.call import Call, Tensor
+from aclprobe.explain import Answer, Breach
 from aclprobe.recorder import RecordedCall
 from aclprobe.trace.fallbacks import Fallbacks
 from aclprobe.trace.judging import TraceJudge
 from aclprobe.trace.program import workload_name
+from aclprobe.trace.way_out import deciding_rule, other_dtype
 
 
 def softmax(dtype, soc, rows=2, returned=0, where="a.py:1", message=None):
@@ -41,6 +43,17 @@ def test_calls_that_another_chip_refuses_alike_are_one_finding_with_a_way_out(ca
     assert (finding.soc, finding.calls, [site.where for site in finding.sites]) == ("310P", 7, ["b.py:2", "a.py:1"])
     assert (finding.rule.given, finding.way_out) == (("self.dtype = BF16",), "use FLOAT16 in place of BF16")
     assert "A2" in finding.accepted_on and "310P" not in finding.accepted_on
+
+
+def test_the_way_out_changes_a_dtype_argument_too(catalog):
+    call = Call(
+        "aclnnReduceSum", "310P", (Tensor((2, 3), "BF16", "ND"), (0,), True, "BF16", Tensor((1, 3), "BF16", "ND"))
+    )
+    assert other_dtype(call, catalog) == "use FLOAT16 in place of BF16"
+
+
+def test_a_check_that_refuses_every_call_is_not_shown_as_a_rule():
+    assert deciding_rule(Answer("unspecified", None, [], [], basis="source", check=Breach("False", ()))) is None
 
 
 def test_a_fallback_s_warning_is_found_wherever_the_output_is_cut():

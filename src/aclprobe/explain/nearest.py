@@ -56,11 +56,12 @@ def _recast(call: Call) -> Iterator[Call]:
 
 
 def with_other_dtype(call: Call) -> Iterator[tuple[str, str, Call]]:
-    """Each old and new dtype of one kind, with the call in which all tensors are so changed, the least lossy first."""
+    """Each old and new dtype of one kind, with the call in which all tensors and dtype arguments are so changed."""
     used = dict.fromkeys(tensor.dtype for tensor in call.tensors())
     pairs = [(old, new) for old in used for new in DTYPES if new != old and DTYPES[new].kind == DTYPES[old].kind]
     for old, new in sorted(pairs, key=lambda pair: _loss(*pair)):
-        yield old, new, _with_dtype_throughout(call, old, new)
+        recast = _with_dtype_throughout(call, old, new)
+        yield old, new, replace(recast, args=tuple(new if argument == old else argument for argument in recast.args))
 
 
 def _with_dtype_throughout(call: Call, old: str, new: str) -> Call:

@@ -146,6 +146,10 @@ class _Run:
         accepted = [each for each in ran if each.predicted != 0 and each.recorded.returned == 0]
         if apis := sorted({each.recorded.call.api for each in accepted if each.kind not in REFUSALS}):
             yield Message("trace_notice.accepted_after_all", apis=apis)
+        goes_on = self._target.environment.target == "reference" and not self._options.refuse
+        stopped = sorted({each.recorded.call.api for each in ran if each.recorded.returned and each.kind in REFUSALS})
+        if goes_on and stopped:
+            yield Message("trace_notice.not_gone_on", apis=stopped)
         if name := silencing_variable(self._options.variables):
             yield Message("trace_notice.silenced", name=name)
         yield from stale_notices(self._catalog, dict.fromkeys(each.recorded.call.api for each in ran))

@@ -17,6 +17,8 @@ def deciding_rule(answer: Answer) -> Breach | None:
     related = [breach for breach in answer.breaches if not set(breach.params).isdisjoint(check.params)]
     if answer.basis != "source" or not check.rule:
         return next(iter(related), None)
+    if not expression_of(check.rule).names:  # it refuses every call on this chip
+        return None
     # The page's rule is the easier to read, where it is about the very same thing.
     topic = expression_of(check.rule).topic
     same = (each for each in related if set(each.params) == set(check.params))

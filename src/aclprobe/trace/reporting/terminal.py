@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from textwrap import wrap
 
 from rich.cells import cell_len
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -71,7 +71,8 @@ def _print_table(view: TraceView, console: Console) -> None:
     if others := [f"{row.api}×{row.calls}" for row in rows[len(shown) :]]:
         console.print()
         console.print(plain_text(say("trace_summary.clean", n=len(others)), STYLES["passed"]))
-        console.print(Padding(plain_text(" ".join(others)), (0, 0, 0, 2), expand=False))
+        for line in wrap("  ".join(others), max(console.width - 2, 20), break_long_words=False):
+            console.print(plain_text(f"  {line}"), soft_wrap=True)
 
 
 def _print_section(view: TraceView, console: Console, heading: str, findings: Sequence[TraceFinding]) -> None:

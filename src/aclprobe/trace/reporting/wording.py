@@ -100,10 +100,12 @@ class TraceView(FindingWording):
     def conclusion(self) -> TraceCell:
         say, result = self.say, self.result
         if refusals := result.of_kinds(*REFUSALS):
-            by_soc = _calls_by(refusals, "soc")
-            return TraceCell(
-                say.clauses(say("trace_summary.refused", n=n, soc=soc) for soc, n in by_soc.items()), "fault"
+            measured = None if result.on_cpu else result.environment.soc
+            counts = (
+                say("trace_summary.refused" if soc == measured else "trace_summary.would_be_refused", n=n, soc=soc)
+                for soc, n in _calls_by(refusals, "soc").items()
             )
+            return TraceCell(say.clauses(counts), "fault")
         if result.incomplete:
             return TraceCell(say("trace_summary.incomplete"), "fault")
         if gap := gap_warning(result):
