@@ -152,7 +152,10 @@ COMMANDS = {
             "en": "Run a program, and list the calls that a chip will refuse.",
             "zh": "运行一个程序，列出芯片会拒绝其中的哪些调用。",
         },
-        "command": {"en": "Such as python train.py.", "zh": "要运行的命令，如 python train.py。"},
+        "command": {
+            "en": "After --, such as python train.py.",
+            "zh": "要运行的命令，写在 -- 之后，如 python train.py。",
+        },
         "soc": {
             "en": "A2, A3, A5, 910, 310P or 310B. Repeat it for several chips; the reference plays the first.",
             "zh": "A2、A3、A5、910、310P 或 310B。可重复指定多种芯片；CPU 参考实现模拟其中的第一种。",

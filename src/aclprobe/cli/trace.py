@@ -18,7 +18,7 @@ _USERS_VARIABLES = dict(os.environ)  # before `main` limits our own threads
 
 
 def trace(
-    command: Annotated[list[str], Argument(metavar="-- COMMAND...")],
+    command: Annotated[list[str], Argument(metavar="COMMAND...")],
     target: options.TargetOption = None,
     soc: options.Socs = None,
     refuse: Annotated[bool, Option("--refuse")] = False,

@@ -18,7 +18,7 @@ from aclprobe.trace.result import REFUSALS, CallSite, TraceFinding, TraceKind
 from aclprobe.trace.way_out import accepting_socs, deciding_rule, other_dtype
 
 
-class JudgedCall(NamedTuple):
+class TracedCall(NamedTuple):
     recorded: RecordedCall  # its call names the chip that it was judged for
     kind: TraceKind | None
     answer: Answer
@@ -44,7 +44,7 @@ class TraceJudge:
         self._explainer = CallExplainer(catalog)
         self._on_cpu = on_cpu
 
-    def as_it_ran(self, recorded: RecordedCall) -> JudgedCall:
+    def as_it_ran(self, recorded: RecordedCall) -> TracedCall:
         status, answer = recorded.returned, self._explainer.verdict(recorded.call)
         predicted, kind = answer.predicted, _predicted_kind(answer)
         if status is None:
@@ -57,7 +57,7 @@ class TraceJudge:
         elif not self._on_cpu and kind in REFUSALS:
             answer = replace(answer, predicted=0, basis=None, check=None, crashes=False, blame=None)
             kind = _predicted_kind(answer)
-        return JudgedCall(recorded, kind, answer, predicted)
+        return TracedCall(recorded, kind, answer, predicted)
 
     def _kind_of_failure(self, status: int, message: str, *, is_predicted: bool) -> TraceKind:
         if self._on_cpu:  # an SDK may be strict, or have faults planted
@@ -66,20 +66,20 @@ class TraceJudge:
         is_trouble = blame_of_status(status) or tells_of_missing_kernels(message)
         return "failed" if is_trouble and not is_predicted else "refused"
 
-    def on_other_chip(self, recorded: RecordedCall, soc: str) -> JudgedCall:
+    def on_other_chip(self, recorded: RecordedCall, soc: str) -> TracedCall:
         call = replace(recorded.call, soc=soc)
         answer = self._explainer.verdict(call)
         moved = replace(recorded, call=call, returned=0, message=None)
-        return JudgedCall(moved, _predicted_kind(answer), answer, answer.predicted)
+        return TracedCall(moved, _predicted_kind(answer), answer, answer.predicted)
 
-    def findings(self, judged: Iterable[JudgedCall]) -> list[TraceFinding]:
-        groups: dict[Hashable, list[JudgedCall]] = {}
+    def findings(self, judged: Iterable[TracedCall]) -> list[TraceFinding]:
+        groups: dict[Hashable, list[TracedCall]] = {}
         for each in judged:
             if each.kind:
                 groups.setdefault(each.cause, []).append(each)
         return [self._finding(group) for group in groups.values()]
 
-    def _finding(self, group: Sequence[JudgedCall]) -> TraceFinding:
+    def _finding(self, group: Sequence[TracedCall]) -> TraceFinding:
         recorded, kind, answer, _ = max(group, key=lambda each: each.recorded.count)
         assert kind is not None
         sites = Counter[str]()

@@ -23,7 +23,7 @@ from aclprobe.reports.privacy import Scrubber
 from aclprobe.results.folder import choose_folder, claimed, write_whole
 from aclprobe.targets.base import CPU_REFERENCE
 from aclprobe.trace.fallbacks import Fallbacks, silencing_variable
-from aclprobe.trace.judging import JudgedCall, TraceJudge, findings_without_calls, in_order, is_aclnn_name
+from aclprobe.trace.judging import TracedCall, TraceJudge, findings_without_calls, in_order, is_aclnn_name
 from aclprobe.trace.program import held_signals, require_command, run_command, workload_name
 from aclprobe.trace.reporting import CALLS_FILE, write_trace
 from aclprobe.trace.reporting.terminal import print_failure
@@ -123,14 +123,14 @@ class _Run:
                 for finding in self._judge.findings([judged]):
                     print_failure(finding, self._catalog, self._options.lang)
 
-    def _on_each_chip(self, ran: Sequence[JudgedCall]) -> Iterator[JudgedCall]:
+    def _on_each_chip(self, ran: Sequence[TracedCall]) -> Iterator[TracedCall]:
         """A call that really failed counts, even if its chip was not asked about."""
         yield from (each for each in ran if self._soc in self._socs or each.recorded.returned != 0)
         for soc in self._socs:
             if soc != self._soc:
                 yield from (self._judge.on_other_chip(each.recorded, soc) for each in ran)
 
-    def _call_lines(self, ran: Sequence[JudgedCall]) -> Iterator[bytes]:
+    def _call_lines(self, ran: Sequence[TracedCall]) -> Iterator[bytes]:
         scrub = Scrubber(self._target.environment.toolkit)
         workload = scrub.paths(self._workload)
         for recorded, _, _, predicted in ran:
@@ -140,7 +140,7 @@ class _Run:
             )
             yield traced_call_json(recorded.call, usage) + b"\n"
 
-    def _notices(self, ran: Sequence[JudgedCall]) -> Iterator[Message]:
+    def _notices(self, ran: Sequence[TracedCall]) -> Iterator[Message]:
         if ran and (others := [soc for soc in self._socs if soc != self._soc]):
             yield Message("trace_notice.other_chips", soc=self._soc, others=others)
         accepted = [each for each in ran if each.predicted != 0 and each.recorded.returned == 0]
