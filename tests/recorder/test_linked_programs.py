@@ -108,7 +108,9 @@ def test_a_crash_names_the_call(steps, recorder, fault, death):
 
 def test_a_killed_program_loses_nothing(steps, recorder):
     steps("many=3000", "kill", status=-signal.SIGKILL)  # more than one file holds
-    assert summary(recorder.calls()) == [(COPY, length, 1, 161002) for length in range(1000, 4000)]
+    calls = recorder.calls()
+    assert summary(calls) == [(COPY, length, 1, 161002) for length in range(1000, 4000)]
+    assert [each.call.args[0].shape[0] for each in calls] == list(range(3999, 999, -1))
 
 
 def test_recording_goes_on_after_an_exception(steps, recorder):

@@ -2,6 +2,9 @@
 
 import os
 import subprocess
+import sys
+
+import pytest
 
 from aclprobe.acl.call import Tensor
 from aclprobe.recorder import Recorder
@@ -9,9 +12,34 @@ from aclprobe.sdk.settings import Settings
 from aclprobe.sdk.toolkit import write_toolkit
 from tests.recorder.conftest import HERE, outcome
 
+TRAINING = """import torch, torch_npu
+weight = torch.ones(4, 2).npu().requires_grad_()
+for _ in range(3):
+    loss = (weight * weight).sum()
+    loss.backward()
+print(weight.grad.cpu().sum().item())
+"""
 
-def test_tensors_that_an_operator_describes_anew_on_the_sdk(catalog, tmp_path):
-    write_toolkit(toolkit := tmp_path / "sdk", Settings())
+
+@pytest.fixture(scope="module")
+def toolkit(tmp_path_factory):
+    write_toolkit(root := tmp_path_factory.mktemp("sdk"), Settings())
+    return root
+
+
+def test_torch_npu_with_its_task_queue_and_autograd(toolkit, torch_npu, catalog, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "train.py").write_text(TRAINING)
+    recorder = Recorder(toolkit, catalog, "A2", tmp_path / "recording")
+    environment = recorder.environment(os.environ) | {"PYTHONPATH": str(torch_npu), "TASK_QUEUE_ENABLE": "1"}
+    status, printed, errors = outcome([sys.executable, "train.py"], environment)
+    assert (status, printed) == (0, "48.0\n"), errors
+    assert "LD_PRELOAD" not in errors
+    calls = {(each.call.api, each.where, each.count, each.returned) for each in recorder.calls()}
+    assert calls >= {("aclnnMul", "train.py:4", 3, 0), ("aclnnMul", "train.py:5", 6, 0)}
+
+
+def test_tensors_that_an_operator_describes_anew_on_the_sdk(toolkit, catalog, tmp_path):
     link = [f"-I{toolkit}/include", f"-L{toolkit}/lib64", "-lascendcl", "-lnnopbase", "-lopapi"]
     subprocess.run(["g++", HERE / "new_descriptions.cpp", *link, "-o", tmp_path / "program"], check=True)
     recorder = Recorder(toolkit, catalog, "A2", tmp_path / "recording")

@@ -7,8 +7,7 @@ from aclprobe.acl.dtypes import DTYPE_BY_CODE
 from aclprobe.acl.kinds import C_TYPES, Kind
 from aclprobe.acl.storage import decode_scalar
 from aclprobe.recorder.records import Payload
-from aclprobe.sdk.abi.meta import MEMBER_KINDS
-from aclprobe.sdk.abi.meta import tensor_from_codes as tensor_from_codes
+from aclprobe.sdk.abi.meta import MEMBER_KINDS, tensor_from_codes
 
 # From the key of an earlier call and a position in it: the blocked tensor that it made of that argument, if any.
 Rearranged = Callable[[int, int], Tensor | None]

@@ -118,7 +118,8 @@ bool destroy_handle(const Function *function, void *target, Frame *frame) {
     Description *description = table_take(&descriptions, frame->integers[0]);
     if (description && member_code(description->code)) {  // a list destroys its members
         const Word *members = (const Word *)description->bytes.bytes;
-        for (size_t i = 0; i < description->bytes.size / sizeof(Word); i++) release(table_take(&descriptions, members[i]));
+        size_t count = description->bytes.size / sizeof(Word);
+        for (size_t i = 0; i < count; i++) release(table_take(&descriptions, members[i]));
     }
     unlock();
     release(description);

@@ -19,7 +19,10 @@ static void count(Record *call) { __atomic_add_fetch(&call->count, 1, __ATOMIC_R
 static Record *counted(uint32_t type, Buffer *payload, const Frame *frame) {
     Word key = hash(payload->bytes, payload->size) + type;
     Record *call = payload->is_broken ? NULL : find_record(key);
-    if (!call) call = add_record((Record){.type = type, .key = key, .where = type == CALL ? record_where(frame) : 0}, payload);
+    if (!call) {
+        Word where = type == CALL ? record_where(frame) : 0;
+        call = add_record((Record){.type = type, .key = key, .where = where}, payload);
+    }
     if (call) count(call);
     free(payload->bytes);
     return call;
@@ -65,6 +68,12 @@ bool phase_1(const Function *function, void *target, Frame *frame) {
     return true;
 }
 
+static bool is_call_of(const Record *call, const char *api) {
+    const Word *name_size = (const Word *)(call + 1);  // the name of phase 1 comes first in the payload
+    size_t length = strlen(api);
+    return call->type == CALL && *name_size == length + strlen(PHASE_1) && !memcmp(name_size + 1, api, length);
+}
+
 bool phase_2(const Function *function, void *target, Frame *frame) {
     Word handle = frame->integers[2], stream = frame->integers[3];
     lock();
@@ -75,10 +84,7 @@ bool phase_2(const Function *function, void *target, Frame *frame) {
     else free(table_take(&executors, handle));
     unlock();
     // An executor that was never run leaves its entry behind, and one of another API may get its address.
-    size_t length = strlen(function->name);
-    if (call && (call->type != CALL || *(Word *)call->payload != length + strlen(PHASE_1) ||
-                 memcmp(call->payload + sizeof(Word), function->name, length)))
-        call = NULL;
+    if (call && !is_call_of(call, function->name)) call = NULL;
     note_launch(stream, call);
     if (call) run(call, target, frame);
     return call;

@@ -60,7 +60,7 @@ Word integer_argument(const Frame *frame, size_t position) {
 
 // The unwinder calls this when a C++ exception passes `enter`. A cleanup attribute would do the same, but would load
 // the system's libgcc_s in place of the program's own.
-__attribute__((used)) _Unwind_Reason_Code on_unwind(int version, _Unwind_Action actions) {
+__attribute__((used)) static _Unwind_Reason_Code on_unwind(int version, _Unwind_Action actions) {
     if (actions & _UA_CLEANUP_PHASE) is_in_library = false, leave_call();
     return _URC_CONTINUE_UNWIND;
 }

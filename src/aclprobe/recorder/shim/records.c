@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #define FILE_BYTES (256 << 10)
@@ -60,11 +61,15 @@ const char *codes_of(const char *api, size_t length) {
 }
 
 static bool open_file(size_t size) {
-    char path[PATH_MAX];
-    int file = mkostemp(path_of(RECORDS_PREFIX "XXXXXX", path), O_CLOEXEC);
+    char name[60], path[PATH_MAX];
+    struct timespec now;  // sorted by name, the files give the calls in order
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    snprintf(name, sizeof name, RECORDS_PREFIX "%010ld%09ld-XXXXXX", now.tv_sec, now.tv_nsec);
+    int file = mkostemp(path_of(name, path), O_CLOEXEC);
     if (file < 0) return false;
     // The blocks are taken now, because writing to a hole on a full disk would raise SIGBUS.
-    void *mapped = posix_fallocate(file, 0, size) ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    bool has_room = posix_fallocate(file, 0, size) == 0;
+    void *mapped = has_room ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : MAP_FAILED;
     close(file);
     if (mapped == MAP_FAILED) return unlink(path), false;
     free_space = mapped, free_bytes = size;
@@ -87,7 +92,7 @@ Record *add_record(Record header, const Buffer *payload) {
         record = (Record *)free_space;
         free_space += size, free_bytes -= size;
         *record = header;
-        memcpy(record->payload, payload->bytes, payload->size);
+        memcpy(record + 1, payload->bytes, payload->size);
         __atomic_store_n(&record->size, payload->size, __ATOMIC_RELEASE);
         table_put(&records, header.key, record);
     }

@@ -77,7 +77,8 @@ static void *bind_export(Function *function, const char *caller) {
     void *global = find_global(function->name);
     target = global ? global : find_anywhere(caller, function->name);
     if (!target) {  // as the dynamic linker would
-        dprintf(STDERR_FILENO, "%s: symbol lookup error: undefined symbol: %s\n", program_invocation_name, function->name);
+        const char *program = program_invocation_name;
+        dprintf(STDERR_FILENO, "%s: symbol lookup error: undefined symbol: %s\n", program, function->name);
         _exit(127);
     }
     lock();

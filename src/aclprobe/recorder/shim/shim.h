@@ -82,8 +82,7 @@ typedef struct {
     Word count;
     uint32_t running;  // how many threads are inside the call
     int32_t status;
-    char payload[];
-} Record;
+} Record;  // the payload follows
 Record *find_record(Word key);
 Record *add_record(Record header, const Buffer *payload);
 void report_loss(void);
