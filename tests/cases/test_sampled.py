@@ -69,3 +69,16 @@ def test_legal_calls_have_the_kinds_that_samples_leave_out_but_no_new_argument()
     kinds = ("x.dtype == BF16", "x.rank == 4", "x.numel % 16 == 1", "x.shape[-1] == 1", "bias is None", "exact")
     assert [kind for kind in kinds if not any(map(solver.scope.term(kind).truth, calls))] == []
     assert not any(solver.judge.failed(args) or args[2] for args in calls)
+
+
+def test_an_output_gets_past_a_short_counter_although_each_element_needs_a_row():
+    rows = contract(
+        "aclnnRows", "x:tensor out:tensor>", "x.rank == 2", "16 <= x.shape[1] <= 32", "out.shape == x.shape[:1]"
+    )
+
+    def few_rows(sample):
+        count = sample.size()
+        return sample.tensor((count, 16), "FLOAT"), sample.tensor((count,), "FLOAT")
+
+    legal = LegalCalls(Solver(Judge(rows, "A2"), True, few_rows))
+    assert max(legal.call(Random(number), number).args[1].numel for number in (101, 221, 401)) > 1 << 16

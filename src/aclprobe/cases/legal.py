@@ -21,6 +21,7 @@ _BUDGETS = (6, 12, 20, 20, 36, 36, 36, 70, 70, 70, 70, 140, 140, 140, 140, 270, 
 _LARGE_BITS = (13, 17, 14, 17, 15, 13, 17, 14, 18, 16, 13, 19, 14, 15, 20)  # successive large budgets, as powers of two
 _SHORT_COUNT = 1 << 16  # the most elements that a 16-bit counter can tell apart
 _LONG_OUTPUT_BUDGET, _LONG_OUTPUT_DRAWS, _DRAWS_EACH = 4 * _SHORT_COUNT, 6, 2
+_WIDE_SIZES = range(1 << 22)  # an input may have a whole row for each element of a long output
 
 # Special calls come at fixed places: the call whose number leaves the remainder `_AT` when divided by `_EVERY`.
 _MEDIUM_EVERY, _MEDIUM_AT = 6, 5  # often enough to meet each dtype, rank and layout
@@ -91,7 +92,7 @@ class LegalCalls:
             self.solver.legal(Draft(chance, _LONG_OUTPUT_BUDGET), _DRAWS_EACH) for _ in range(_LONG_OUTPUT_DRAWS)
         )
         found = next((one for one in chain([args], redrawn) if one and corner.truth(one)), None)
-        return found or reach(self.solver, chance, corner) or args
+        return found or reach(self.solver, chance, corner) or reach(self.solver, chance, corner, _WIDE_SIZES) or args
 
     def _with_views(self, chance: Chance, args: Args) -> Args:
         views = list(args)
