@@ -35,6 +35,8 @@ class Scene:
         self.call = call
         self.layout, self.heads = call.layout, call.heads
         self.is_packed = self.layout == "TND"
+        # The reference's generator is not a device's, but both passes draw the same mask from one seed.
+        self.draws_dropout = call.keep_prob < 1 and call.drop_mask is None
         self.pse_type = vars(call).get("pse_type", BEFORE_SCALE)
         query, key = (dict(zip(self.layout, x.shape, strict=True)) for x in (call.query, call.key))
         self.key_heads = key["N"] if "N" in key else self.heads * key["H"] // query["H"]
@@ -131,5 +133,9 @@ class Scene:
         dropout = None
         if call.drop_mask is not None:
             kept = unpacked(np.unpackbits(inputs["drop_mask"], bitorder="little"), self._pairs, self.heads)
+            dropout = kept.astype(query.dtype) / call.keep_prob
+        elif self.draws_dropout:
+            rng = np.random.default_rng([call.seed % 2**64, call.offset % 2**64])
+            kept = rng.random((len(self.query_lengths), self.heads, *self.shape)) < call.keep_prob
             dropout = kept.astype(query.dtype) / call.keep_prob
         return Attention(query, key, self.from_keys(inputs["value"]), call.scale, hidden, bias, dropout, given("sink"))

@@ -27,7 +27,7 @@ def is_computed(call: NamedCall) -> bool:
         return all(vars(call)[name].numel == 0 for name in outputs)
     if any(not tensor.shape or tensor.numel == 0 for tensor in map(given, _OPTIONAL_INPUTS) if tensor):
         return False
-    return bool(call.keep_prob == 1 or call.drop_mask)  # else the kernel draws the mask
+    return bool(call.keep_prob == 1 or call.drop_mask or "seed" in vars(call))
 
 
 def saved_statistics(softmax: Softmax) -> tuple[Any, Any]:
@@ -48,6 +48,7 @@ def forward(*, call: NamedCall, **inputs: Any) -> tuple[Loose, Loose, None, Loos
     # Elsewhere a kernel may treat a row that sees no key as one whose scores are all equal.
     zeroes_empty_rows = call.inner_precise == _ZEROES_EMPTY_ROWS or (call.mode == RIGHT_DOWN and not scene.is_packed)
     is_free = is_empty & (not zeroes_empty_rows) | (scene.key_lengths == 0).reshape(-1, 1, 1, 1)
+    is_free |= scene.draws_dropout
 
     def max_slack() -> Any:
         return np.where(is_empty, np.inf, attention.log_sum_exp_slack())
@@ -76,4 +77,6 @@ def backward(*, call: NamedCall, **inputs: Any) -> list[Loose | None]:
         results[name] = _laid_out(rearranged(joined, lambda x: x[..., :width]), lay_out)
         results[f"{name}_rope"] = _laid_out(rearranged(joined, lambda x: x[..., width:]), lay_out) if has_rope else None
     results["dsink"] = None if inputs.get("sink") is None else gradients.sink()
+    if scene.draws_dropout:
+        results = {name: result and Loose(result.values, np.inf) for name, result in results.items()}
     return [results[name] for name in vars(call) if name in results]

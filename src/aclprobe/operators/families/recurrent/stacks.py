@@ -60,12 +60,16 @@ def _forward(cell: RecurrentCell, call: NamedCall, **arguments: Any) -> list[Any
 
 
 def _backward(cell: RecurrentCell, call: NamedCall, **arguments: Any) -> list[Any]:
-    if not call.x.numel or not call.grad.numel:
+    if not call.x.numel or (call.grad and not call.grad.numel):
         return [None] * (2 + len(cell.states))
     stack, x = _stack(cell, arguments, call)
-    of_last = [arguments[name] for name in ("gradH", "gradC")[: len(cell.states)]]
+    # A gradient that is null is zero.
+    state, grad = np.zeros(call.gradH0.shape, x.dtype), arguments["grad"]
+    of_last = [state if arguments[name] is None else arguments[name] for name in ("gradH", "gradC")[: len(cell.states)]]
+    width = (1 + call.bidirectional) * state.shape[-1]
+    of_output = np.zeros((*x.shape[:2], width), x.dtype) if grad is None else _by_time(grad, call)
     saved = [arguments[name] for name in _SAVED[cell].split()]
-    of_input, of_initial, of_params = stack.backward(x, _by_time(arguments["grad"], call), of_last, saved)
+    of_input, of_initial, of_params = stack.backward(x, of_output, of_last, saved)
     return [_as_given(of_input, stack, call), *of_initial, of_params]
 
 
@@ -157,7 +161,7 @@ recurrent_op(
 )
 recurrent_op(
     "LstmBackward",
-    f"x initial:tensors params:tensors grad gradH gradC {_lists(_SAVED[LSTM], '{}:tensors')} sizes? {_SETTINGS}"
+    f"x initial:tensors params:tensors grad? gradH? gradC? {_lists(_SAVED[LSTM], '{}:tensors')} sizes? {_SETTINGS}"
     " outputMask:bools >gradInput >gradH0 >gradC0 >gradParams:tensors",
     partial(_backward, LSTM),
     rules=[*_LSTM_RULES, *_GRADIENT_RULES, *shaped(_STATE, "gradH gradC"), *saved_rules(_SAVED[LSTM], _SEQUENCE)],
