@@ -96,3 +96,25 @@ def test_a_part_without_keys_has_no_share_in_an_update(catalog):
     run.inputs[0][0][:] = np.inf
     *_, out, lse = run.definition.compute(run.call, run.inputs)
     assert (out == run.inputs[1][1]).all() and (lse == run.inputs[0][1]).all()
+
+
+def test_both_passes_draw_one_dropout_mask_from_a_seed(catalog):
+    square, statistics = tensor(1, 1, 16, 16), tensor(1, 1, 16, 8)
+    given = dict.fromkeys(("query", "key", "value", "out", "dy", "dq", "dk", "dv"), square)
+    given |= {"row_max": statistics, "row_sum": statistics, "query_ends": None, "key_ends": None}
+    given |= {"layout": "BNSD", "heads": 1, "keep_prob": 0.5, "offset": 0, "out_dtype": 0}
+    zeros, identity = np.zeros(square.shape, np.float32), np.eye(16, dtype=np.float32)[None, None]
+
+    def results(api, seed, **inputs):
+        names = [param.name for param in catalog.definitions.spec(f"aclnn{api}").params]
+        call = Call(f"aclnn{api}", "A5", arguments(catalog, api, given | {"seed": seed}))
+        inputs |= {"query": zeros, "key": zeros, "value": identity}
+        computed = catalog.definition(call.api).compute(call, list(map(inputs.get, names)))
+        return {name: values for name, values in zip(names, computed, strict=True) if values is not None}
+
+    # With these inputs, the output and the value's gradient both show the probabilities after dropout.
+    forward = results("FlashAttentionScoreV4", 1)
+    assert set(forward["out"].flat) == {0, 2 / 16}
+    backward = results("FlashAttentionScoreGradV4", 1, dy=identity, **forward)
+    np.testing.assert_allclose(backward["dv"][0, 0].T, forward["out"][0, 0], rtol=1e-6)
+    assert (results("FlashAttentionScoreV4", 2)["out"] != forward["out"]).any()

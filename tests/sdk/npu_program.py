@@ -30,6 +30,11 @@ def trained(model, images, labels):
     return [loss, *model.parameters(), *(weight.grad for weight in model.parameters())]
 
 
+def lstm_gradients(lstm, steps):
+    """The last states are not used, so their gradients are null."""
+    return torch.autograd.grad(lstm(steps)[0].sum(), list(lstm.parameters()))
+
+
 def selections(x):
     return [x.nonzero(), x[x > 1], x.masked_select(x > 9), *x.unique(return_counts=True), x.unique_consecutive()]
 
@@ -39,6 +44,10 @@ net, images, labels = Net(), torch.randn(2, 3, 8, 8), torch.tensor([1, 4])
 on_npu = trained(copy.deepcopy(net).npu(), images.npu(), labels.npu())
 torch.testing.assert_close(on_npu, trained(net, images, labels), check_device=False, atol=1e-4, rtol=1e-4)
 print("trained on", torch.npu.get_device_name())
+
+lstm, steps = nn.LSTM(5, 4), torch.randn(3, 2, 5)
+on_npu = lstm_gradients(copy.deepcopy(lstm).npu(), steps.npu())
+torch.testing.assert_close(on_npu, lstm_gradients(lstm, steps), check_device=False)
 
 x = torch.randint(3, (4, 5))
 torch.testing.assert_close(selections(x.npu()), selections(x), check_device=False)

@@ -29,6 +29,13 @@ def test_a_dtype_that_the_chip_lacks_is_computed(catalog):
     assert out.tolist() == [1, 2]
 
 
+def test_a_choice_that_only_another_chip_has_is_computed(catalog):
+    call = Call("aclnnReduceSum", "310P", (Tensor((2,), "BF16", "ND"), (0,), True, "BF16", Tensor((1,), "BF16", "ND")))
+    out = np.zeros(1, ml_dtypes.bfloat16)
+    reference(catalog, True).plan(call).run([np.array([1, 2], out.dtype), None, None, None, out])
+    assert out.tolist() == [3]
+
+
 @pytest.mark.parametrize(("out", "status"), [(None, 161001), (Tensor((3,), "FLOAT", "ND"), 161002)])
 def test_a_call_with_no_result_is_still_refused(catalog, out, status):
     call = Call("aclnnAbs", "A2", (Tensor((2,), "FLOAT", "ND"), out))

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from aclprobe.acl.call import Call
 from aclprobe.acl.statuses import PARAM_INVALID, PARAM_NULLPTR
 from aclprobe.catalog import Catalog
@@ -76,13 +78,20 @@ class LenientReference(PredictedReference):
         try:
             return super().plan(call)
         except Refusal as refusal:
-            judgement = self.catalog.judge(call)
-            plan = self.accepted_plan(call, judgement)
-            if rule_that_leaves_result_open(call, judgement, plan.contract, plan.definition) or plan.why_no_kernel():
+            plan = self.accepted_plan(call, self.catalog.judge(call))
+            if plan.why_no_kernel() or not self._has_result(plan):
                 raise
             plan.legal, plan.must_fill_outputs = False, True
             plan.overlooked = Refusal(refusal.status, refusal.message)
             return plan
+
+    def _has_result(self, plan: PreparedCall) -> bool:
+        """What only this SoC forbids has the result that it has on the others."""
+        calls = (replace(plan.call, soc=soc) for soc in dict.fromkeys((plan.call.soc, *plan.contract.socs)))
+        return any(
+            rule_that_leaves_result_open(call, self.catalog.judge(call), plan.contract, plan.definition) is None
+            for call in calls
+        )
 
     def _warn_once(self, call: Call, rule: Rule) -> None:
         """Whoever asked to go on judges the calls afterwards."""

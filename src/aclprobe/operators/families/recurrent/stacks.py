@@ -162,7 +162,7 @@ recurrent_op(
 recurrent_op(
     "LstmBackward",
     f"x initial:tensors params:tensors grad? gradH? gradC? {_lists(_SAVED[LSTM], '{}:tensors')} sizes? {_SETTINGS}"
-    " outputMask:bools >gradInput >gradH0 >gradC0 >gradParams:tensors",
+    " outputMask?:bools >gradInput >gradH0 >gradC0 >gradParams:tensors",
     partial(_backward, LSTM),
     rules=[*_LSTM_RULES, *_GRADIENT_RULES, *shaped(_STATE, "gradH gradC"), *saved_rules(_SAVED[LSTM], _SEQUENCE)],
     usual=[*_LSTM_USUAL, "all(outputMask)"],
