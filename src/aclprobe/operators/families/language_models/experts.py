@@ -159,7 +159,7 @@ def _routing_call(sample: Sample, is_second_version: bool = False) -> dict[str, 
 
 
 _ACTIVE = "(active[1] - active[0] if active else experts)"
-_ACTIVE_ROWS = "min(activeRows or chosen.numel, chosen.numel)"
+_ACTIVE_ROWS = "(activeRows if 0 < activeRows < chosen.numel else chosen.numel)"
 _MX_DTYPES = ("FLOAT8_E4M3FN", "FLOAT8_E5M2", "FLOAT4_E2M1")
 _FROM_HALVES = tuple(mode for mode in MODE_DTYPES if mode not in (STATIC, DYNAMIC, DYNAMIC_INT4))
 _IS_MX = f"x.dtype in ({', '.join(_MX_DTYPES)})"
@@ -236,8 +236,8 @@ _routing(
     "MoeInitRoutingV3",
     f"x chosen scale? offset? activeRows:int {_OPTIONS}",
     _route,
-    rules=[*_ROUTING_RULES, f"dropPad != 0 or activeRows < 0 or out.shape[0] in ({_ACTIVE_ROWS}, chosen.numel)"],
-    usual=[*_USUAL_ROUTING, "activeRows >= 0", f"dropPad != 0 or out.shape == ({_ACTIVE_ROWS}, x.shape[1])"],
+    rules=[*_ROUTING_RULES, f"dropPad != 0 or out.shape[0] in ({_ACTIVE_ROWS}, chosen.numel)"],
+    usual=[*_USUAL_ROUTING, "activeRows >= -1", f"dropPad != 0 or out.shape == ({_ACTIVE_ROWS}, x.shape[1])"],
     data=_DATA,
 )
 _routing(

@@ -230,7 +230,7 @@ def _rules(has_lists: bool, parts: int) -> list[str]:
         rules += [
             for_each("bias", f"t.shape == {stack} + ({width},)"),
             f"(bias is not None) == {is_a8w4}",
-            for_each("scale", "(w.dtype in (INT4, INT32)) == (t.dtype == UINT64)"),
+            for_each("scale", "(w.dtype in (INT4, INT32)) == (t.dtype in (UINT64, INT64))"),
         ]
     return rules
 

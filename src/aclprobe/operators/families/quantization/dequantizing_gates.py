@@ -152,7 +152,8 @@ activation_op(
     rules=[*GATE_RULES, "groups.rank == 1", *_DEQUANT_SWIGLU_RULES],
     shapes={"out": HALF},
     usual=["scale.shape == x.shape[:-1]", "x.shape[-1] > 0"],
-    computes=f"scale.numel == {ROWS} and ({_SCALE_IS_CLEAR})",
+    # Without groups, the kernels multiply by a single number, and leave out a static scale that is null.
+    computes=f"scale.numel == {ROWS} and (({_SCALE_IS_CLEAR}) or groups is None and zero is None)",
     data=_DEQUANTIZING_DATA,
     samples=partial(_dequant_swiglu_calls, is_first_version=True),
 )
