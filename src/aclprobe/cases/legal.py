@@ -9,7 +9,7 @@ from aclprobe.acl.kinds import TENSOR_KINDS
 from aclprobe.cases.bases import MEDIUM_BUDGET
 from aclprobe.cases.corners import Corners, reach
 from aclprobe.cases.opacity import Opacity
-from aclprobe.cases.variations import Variations
+from aclprobe.cases.variations import VariedSamples
 from aclprobe.rules.expression import LAYOUT_ATTRIBUTES, LAYOUT_FUNCTIONS
 from aclprobe.rules.functions.registry import Chance
 from aclprobe.solver.draw.tensors import viewed
@@ -42,7 +42,7 @@ class LegalCalls:
         self._strided = [at for at, param in enumerate(params) if param.strided and param.kind in TENSOR_KINDS]
         self._empty_every = _EMPTY_EVERY_IF_ALLOWED if any(param.empty for param in params) else _EMPTY_EVERY
         self._corners = Corners(solver)
-        self._variations = Variations(solver)
+        self._variations = VariedSamples(solver)
         stated = [rule.expression for rule in solver.judge.contract.rules]
         self._layout_matters = any(
             one.attributes & LAYOUT_ATTRIBUTES or one.functions & LAYOUT_FUNCTIONS for one in stated

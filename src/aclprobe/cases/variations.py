@@ -17,7 +17,7 @@ _RARE = 0.1  # a share of the samples
 _TRIALS = 3  # searches, before a variation is given up
 
 
-class Variations:
+class VariedSamples:
     """The solver's own draws have all of these kinds, so only an API with samples needs them."""
 
     def __init__(self, solver: Solver) -> None:
