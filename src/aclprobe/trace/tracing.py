@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from aclprobe import __version__
 from aclprobe.acl.socs import soc_named
 from aclprobe.campaign.options import target_spec
 from aclprobe.catalog import Catalog, Sources
+from aclprobe.catalog.bad_pages import page_notices
 from aclprobe.catalog.stale_notices import stale_notices
 from aclprobe.contract.call_usage import Usage, traced_call_json
 from aclprobe.messages import Message
@@ -113,7 +115,12 @@ class _Run:
         return result
 
     def _explain_failures(self) -> None:
-        """While the command runs. Each cause is told once, since a loop may repeat it with other shapes."""
+        """While the command runs. An error here must not end it, and comes again when all calls are judged."""
+        with suppress(Exception):
+            self._explain_new_causes()
+
+    def _explain_new_causes(self) -> None:
+        """A loop may repeat one cause with other shapes."""
         for recorded in self._recorder.new_failures():
             if len(self._explained) == MOST_EXPLAINED_AT_ONCE:
                 return
@@ -152,7 +159,9 @@ class _Run:
             yield Message("trace_notice.not_gone_on", apis=stopped)
         if name := silencing_variable(self._options.variables):
             yield Message("trace_notice.silenced", name=name)
-        yield from stale_notices(self._catalog, dict.fromkeys(each.recorded.call.api for each in ran))
+        called = list(dict.fromkeys(each.recorded.call.api for each in ran))
+        yield from page_notices(self._catalog, called)
+        yield from stale_notices(self._catalog, called)
 
     def _why_incomplete(self, status: int, *, was_stopped: bool, made_calls: bool) -> Iterator[Message]:
         if was_stopped:
