@@ -7,7 +7,7 @@ import time
 from ctypes import byref, c_int64, c_uint64, c_void_p
 
 runtime, operators = ctypes.CDLL("libascendcl.so", ctypes.RTLD_GLOBAL), ctypes.CDLL("libopapi_math.so")
-runtime.aclCreateTensor.restype = c_void_p
+operators.aclCreateTensor.restype = c_void_p
 runtime.aclInit(None)
 runtime.aclrtSetDevice(0)
 
@@ -15,7 +15,9 @@ runtime.aclrtSetDevice(0)
 def tensor(length):
     shape, strides, memory = (c_int64 * 1)(length), (c_int64 * 1)(1), c_void_p()
     runtime.aclrtMalloc(byref(memory), c_uint64(4 * length), 0)
-    return c_void_p(runtime.aclCreateTensor(shape, c_uint64(1), 0, strides, c_int64(0), 2, shape, c_uint64(1), memory))
+    return c_void_p(
+        operators.aclCreateTensor(shape, c_uint64(1), 0, strides, c_int64(0), 2, shape, c_uint64(1), memory)
+    )
 
 
 for step in sys.argv[1:]:
