@@ -70,8 +70,9 @@ class Memory:
             raise Refusal(status, f"{name} {'is not in memory from aclrtMalloc' if address else 'has no memory'}")
         if position := bisect_right(self._starts, address):
             start = self._starts[position - 1]
-            if address < start + len(self._blocks[start]) + _SPACING:
-                return start, self._blocks[start]
+            block = self._blocks[start]
+            if address < start + len(block) + _SPACING:
+                return start, block
         raise Refusal(status, f"{name} is in memory that was freed")
 
     def _bytes(self, address: int, count: int, name: str) -> Array | None:

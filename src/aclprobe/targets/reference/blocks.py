@@ -17,9 +17,10 @@ LEAST_BLOCKS = 32  # below this, a whole result is as quick
 
 def can_be_cut(arrays: "Values") -> bool:
     """Whether the tensors are large, dense and alike in shape, and any two that overlap are the same."""
+    for array in arrays:
+        if array is not None and (type(array) is not np.ndarray or array.size < BLOCK * LEAST_BLOCKS):
+            return False
     views = [array for array in arrays if array is not None]
-    if not all(type(view) is np.ndarray and view.size >= BLOCK * LEAST_BLOCKS for view in views):
-        return False
     return all(view.flags.c_contiguous and view.shape == views[0].shape for view in views) and all(
         (one.ctypes.data, one.nbytes) == (other.ctypes.data, other.nbytes) or not np.may_share_memory(one, other)
         for one in views

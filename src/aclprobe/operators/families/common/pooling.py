@@ -53,16 +53,34 @@ def _window(size: int, sources: Any, inside: Any) -> Taps:
 
 def maxima(x: Any, axes: Sequence[int], windows: Sequence[Taps], last: bool = False) -> tuple[Any, Any]:
     """Each window's maximum, and the flat spatial position of its first occurrence, or of its last."""
-    plane = [size if axis in axes else 1 for axis, size in enumerate(x.shape)]
-    positions = np.broadcast_to(np.arange(prod(plane)).reshape(plane), x.shape)
+    positions = np.arange(x.size).reshape(x.shape)  # of each maximum so far, in the flat tensor
+    values, flat = x, x.reshape(-1)
     for axis, window in reversed(list(zip(axes, windows, strict=True))):
         sources = np.sort(window.sources)[:, ::-1] if last else window.sources
-        lanes = np.moveaxis(x, axis, -1)
-        blocks = [sources[block] for block in in_blocks(window, x.swapaxes(0, axis))]
-        best = [block[np.arange(len(block)), lanes[..., block].argmax(-1)] for block in blocks]
-        chosen = np.moveaxis(np.concatenate(best, -1), -1, axis)
-        x, positions = np.take_along_axis(x, chosen, axis), np.take_along_axis(positions, chosen, axis)
-    return x, positions
+        blocks = in_blocks(window, values.swapaxes(0, axis))
+        chosen = np.concatenate([_best_sources(values, sources[block], axis) for block in blocks], axis)
+        positions = _taken(positions, chosen, axis)
+        values = flat.take(positions)
+    plane = [size if axis in axes else 1 for axis, size in enumerate(x.shape)]
+    return values, np.broadcast_to(np.arange(prod(plane)).reshape(plane), x.shape).ravel().take(positions)
+
+
+def _best_sources(x: Any, sources: Any, axis: int) -> Any:
+    """As argmax would choose, which is slow over many short windows: the first maximum, or the first NaN."""
+    count, width = sources.shape
+    after = (1,) * (x.ndim - axis - 1)
+    taps = x.take(sources.T, axis)
+    is_best = (taps == taps.max(axis, keepdims=True)) | (taps != taps)
+    countdown = np.arange(width, 0, -1, dtype=np.min_scalar_type(width)).reshape(width, 1, *after)
+    ends = np.arange(width, (count + 1) * width, width).reshape(count, *after)
+    return sources.ravel().take(ends - (is_best * countdown).max(axis))
+
+
+def _taken(x: Any, chosen: Any, axis: int) -> Any:
+    """`np.take_along_axis`, through flat indices, which are several times quicker."""
+    starts = np.arange(prod(x.shape[:axis])).reshape(x.shape[:axis] + (1,) * (x.ndim - axis)) * x.shape[axis]
+    step = prod(x.shape[axis + 1 :])
+    return x.take((starts + chosen) * step + np.arange(step).reshape(x.shape[axis + 1 :]))
 
 
 def window_rules(axes: int, dilation: str = "dilation") -> list[str]:

@@ -89,9 +89,19 @@ def modest_divisor(draw: data.Draw, tensor: Tensor, call: NamedCall) -> Any:
     return (data.small_integers if draw.style == "extreme" else DIVISOR["other"])(draw, tensor, call)
 
 
+def _inexact_power(x: Array, y: Array) -> Any:
+    """NumPy is many times slower on a negative base, so one whole exponent gets the sign afterwards."""
+    if x.dtype not in (np.float32, np.float64) or np.ndim(y) or not float(y).is_integer():
+        return np.power(x, y)
+    size = np.power(np.abs(x), y)
+    return np.copysign(size, x) if y % 2 else size
+
+
 def power(x: Array, y: Array) -> Any:
     if x.dtype in INEXACT:
-        return Loose(np.power(x, y), lambda: ~(np.isfinite(x) & np.isfinite(y)) | ((x == 0) & (x.dtype.kind == "c")))
+        return Loose(
+            _inexact_power(x, y), lambda: ~(np.isfinite(x) & np.isfinite(y)) | ((x == 0) & (x.dtype.kind == "c"))
+        )
     result = np.where(y >= 0, np.power(x, np.maximum(y, 0)), np.where(np.abs(x) == 1, np.power(x, y & 1), 0))
     return Loose(result, lambda: ~(np.abs(np.power(x * 1.0, y * 1.0)) < 2.0**24))
 

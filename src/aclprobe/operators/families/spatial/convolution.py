@@ -41,6 +41,15 @@ def _work(wide: str, narrow: str) -> str:
     return f"max({padded}, x.shape[0] * prod({narrow}.shape[2:]) * prod(weight.shape[1:]) // 4)"
 
 
+def _last_first(pads: Sequence[tuple[int, int]]) -> list[int]:
+    return [pad for pair in reversed(pads) for pad in pair]
+
+
+def _steps(given: Any, axes: int) -> list[int]:
+    """A longer step is never taken, and torch holds it in 32 bits."""
+    return [min(step, _LONGEST_STEP) for step in per_axis(given, axes)]
+
+
 def _convolve(
     x: Any, weight: Any, stride: Any, padding: Any, dilation: Any, transposed: bool, extra: Any, groups: int
 ) -> Any:
@@ -49,10 +58,8 @@ def _convolve(
     pads, none = padding_pairs(padding, axes), (0,) * axes
     if transposed:
         pads = [(-before, more - after) for (before, after), more in zip(pads, per_axis(extra, axes), strict=True)]
-    last_first = [pad for pair in reversed(pads) for pad in pair]
-    # A step this long is never taken, and torch holds it in 32 bits.
-    stride, dilation = ([min(step, _LONGEST_STEP) for step in per_axis(each, axes)] for each in (stride, dilation))
-    steps = (None, stride, none, dilation, transposed, none, groups)
+    last_first = _last_first(pads)
+    steps = (None, _steps(stride, axes), none, _steps(dilation, axes), transposed, none, groups)
     if not transposed:
         return torch.convolution(F.pad(x, last_first), weight, *steps)
     grown = F.pad(torch.convolution(x, weight, *steps), [max(pad, 0) for pad in last_first])
@@ -70,9 +77,13 @@ def _biased(linear: Callable[[Any, Any], Any], x: Any, weight: Any, bias: Any, a
     return Loose(result + bias, lambda: bias.abs().expand(result.shape) * noise_of(ROUNDED, call.out.dtype))
 
 
+def _of_bias(grad: Any, axis: int) -> Any:
+    return grad.sum([other for other in range(grad.ndim) if other != axis])
+
+
 def _gradients(linear: Callable[[Any, Any], Any], grad: Any, x: Any, weight: Any, axis: int) -> Sequence[Any]:
     """Of the input, the weight and the bias, which lies along `axis`."""
-    of_bias = grad.sum([other for other in range(grad.ndim) if other != axis])
+    of_bias = _of_bias(grad, axis)
     if not (grad.numel() and x.numel() and weight.numel()):
         return torch.zeros_like(x), torch.zeros_like(weight), of_bias
     leaves = [x.requires_grad_(), weight.requires_grad_()]
@@ -85,7 +96,17 @@ def _forward(x: Any, weight: Any, bias: Any, *options: Any, call: NamedCall) -> 
 
 def _backward(grad: Any, x: Any, weight: Any, _: Any, *options: Any) -> Any:
     *window, mask, _ = options
-    return masked(mask, _gradients(lambda *both: _convolve(*both, *window), grad, x, weight, 1))
+    stride, padding, dilation, transposed, _, groups = window
+    if transposed or not (grad.numel() and x.numel() and weight.numel()):
+        return masked(mask, _gradients(lambda *both: _convolve(*both, *window), grad, x, weight, 1))
+    # Autograd would compute the convolution itself first, which takes half as long again.
+    axes = x.ndim - 2
+    pads, none = _last_first(padding_pairs(padding, axes)), (0,) * axes
+    steps = (_steps(stride, axes), none, _steps(dilation, axes), False, none, groups)
+    wanted = [mask[0], mask[1], False]
+    of_padded, of_weight, _ = torch.ops.aten.convolution_backward(grad, F.pad(x, pads), weight, None, *steps, wanted)
+    of_x = F.pad(of_padded, [-pad for pad in pads]) if mask[0] else None
+    return masked(mask, [of_x, of_weight, _of_bias(grad, 1) if mask[2] else None])
 
 
 _OPTIONS = "stride:ints padding:ints dilation:ints transposed:bool outputPadding?:ints groups:int"

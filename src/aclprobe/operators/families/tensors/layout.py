@@ -41,7 +41,7 @@ def triangle(x: Array, diagonal: int, lower: bool) -> Array:
     rows, columns = x.shape[-2:]
     diagonal = min(max(diagonal, -rows), columns)
     kept = np.tri(rows, columns, diagonal, bool) if lower else ~np.tri(rows, columns, diagonal - 1, bool)
-    return np.where(kept, x, np.zeros((), x.dtype))
+    return kept & x if x.dtype == bool else np.where(kept, x, np.zeros((), x.dtype))
 
 
 def filled_diagonal(x: Array, value: Any, wrap: bool, *, call: NamedCall) -> Loose:
