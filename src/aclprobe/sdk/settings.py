@@ -14,7 +14,7 @@ class Settings(Struct, frozen=True):
     docs: tuple[str, ...] = ()
     contracts: tuple[str, ...] = ()
     definitions: tuple[str, ...] = ()
-    strict: bool = True  # a toolkit that 0.2.0 wrote has no such key, and keeps following the page
+    strict: bool = True
     source: tuple[str, ...] = ()
     goes_on: bool = False  # a call that would be refused is computed all the same, if it can be
 
