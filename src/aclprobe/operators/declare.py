@@ -44,6 +44,7 @@ class DefinitionOptions(TypedDict, total=False):
     works_in_phase1: bool
     resizes: str | Sequence[str]  # the outputs that take their result's shape, which depends on the data
     strided: bool  # the function is as quick on a view as on a dense copy
+    complete_rules: bool  # the function relies on `rules` and `shapes` alone, and on no rule of the page
     opaque: Sequence[str]
     data: Mapping[str, Maker]
     styles: str | Sequence[str]
@@ -79,6 +80,7 @@ class Spec:
     works_in_phase1: bool = False
     resizes: Sequence[str] = ()
     strided: bool = False
+    complete_rules: bool = False
     opaque: Sequence[str] = ()
     data: Mapping[str, Maker] = field(default_factory=dict)
     styles: Sequence[str] = ()

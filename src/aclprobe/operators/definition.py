@@ -51,6 +51,7 @@ class Definition:
         self.has_layouts = spec.layouts is not None
         self.works_in_phase1 = spec.works_in_phase1
         self.takes_views = spec.strided
+        self.has_complete_rules = spec.complete_rules
         self._spec = spec
         self._contract = contract
         self.optional = frozenset(name for name, own in zip(self.names, spec.params, strict=True) if own.optional)

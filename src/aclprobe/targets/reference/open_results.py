@@ -35,7 +35,7 @@ def _formula_holds_without(rule: Rule, definition: "Definition") -> bool:
     demand = rule.expression.demand
     if rule.origin == "definition" or rule.topic == "null":
         return _asks_for_optional(rule, definition)
-    if _is_only_a_limit(demand):
+    if definition.has_complete_rules or _is_only_a_limit(demand):
         return True
     if rule.topic == "shape":
         return rule.expression.forbids_empty or _has_own_rule_for(demand.names, definition)

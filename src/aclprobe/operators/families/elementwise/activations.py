@@ -201,6 +201,7 @@ op(
     lambda grad, x, _: grad * sigmoid(-x),
     rules=shaped("self.shape", "grad"),
     shapes="self.shape",
+    complete_rules=True,  # the library does not read the buffer, and torch_npu passes an empty one
 )
 
 

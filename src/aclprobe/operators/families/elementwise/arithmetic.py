@@ -123,15 +123,15 @@ def angle_of(y: Array, x: Array) -> Loose:
 
 
 def clamp(x: Array, low: Array | None, high: Array | None) -> Any:
-    """With crossed bounds, the pages' formula gives the lower one and torch the upper one."""
+    """With crossed bounds, upstream's kernel and torch give the upper one, and the pages' formula the lower one."""
     if low is None or high is None:
         return np.maximum(x, low) if low is not None else x if high is None else np.minimum(x, high)
 
     def either_bound() -> Array:
-        gap = np.where(np.abs(high * 1.0) < 6e4, np.abs(low * 1.0 - high) + np.abs(high * 2.0**-7), np.inf)
+        gap = np.where(np.abs(low * 1.0) < 6e4, np.abs(low * 1.0 - high) + np.abs(low * 2.0**-7), np.inf)
         return np.where((low <= high) | (x != x), 0, gap)
 
-    return Loose(np.maximum(np.minimum(x, high), low), either_bound)
+    return Loose(np.minimum(np.maximum(x, low), high), either_bound)
 
 
 def scale_axes(x: Array, factor: Array, bias: Array | None, axis: int, *_: Any) -> Array:

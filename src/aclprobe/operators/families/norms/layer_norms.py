@@ -62,8 +62,8 @@ _SIGNATURE = "x normalized:ints weight? bias? eps:float >out >mean? >rstd?"
 _plain = partial(
     op,
     nonfinite="contained",
-    rules=[*_NORMALIZED, *_SIZED_STATISTICS, "eps >= 0"],
-    usual=_ROW_STATISTICS,
+    rules=[*_NORMALIZED, *_SIZED_STATISTICS],
+    usual=[*_ROW_STATISTICS, "eps >= 0"],
     shapes={"out": "x.shape"},
 )
 _plain("FastLayerNorm", _SIGNATURE, _forward)

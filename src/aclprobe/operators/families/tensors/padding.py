@@ -78,6 +78,7 @@ for _forward, _backward, _axes, _mode in (
         rules=_rules,
         usual=_usual,
         shapes=_SHAPE,
+        complete_rules=True,
         tolerance=MOVED,
     )
     op(
@@ -87,6 +88,7 @@ for _forward, _backward, _axes, _mode in (
         rules=[*_rules, f"grad.shape == {_SHAPE}"],
         usual=_usual,
         shapes="self.shape",
+        complete_rules=True,
         tolerance=SCATTERED,
         styles=data.SMALL,
     )
