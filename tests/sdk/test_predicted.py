@@ -131,3 +131,22 @@ def test_the_reported_faults_count_as_fixed(strict):
     assert status_of(library, "aclnnVar", one, None, True, True, one.copy()) == 0
     gating = (scores, chosen, chosen.astype(np.int32), 0, 1, 1.0, 1e-20, scores.copy())
     assert status_of(library, "aclnnMoeGatingTopKBackward", *gating) == 161002
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_scalar_result_may_go_to_an_output_of_one_element():
+    out = np.empty(1, np.float32)
+    Library().plan("aclnnReduceSum", X, [0], False, "FLOAT", out).run()
+    assert out.tolist() == [2]
+    assert status_of(Library(), "aclnnReduceSum", X.reshape(2, 2), [0], False, "FLOAT", out) != 0
+
+
+@pytest.mark.parametrize("transpose", [False, True])
+def test_a_badly_conditioned_lower_triangle_is_solved_row_by_row(transpose):
+    lower = np.tril(np.random.default_rng(0).uniform(0.1, 1, (128, 128))).astype(np.float32)
+    right, expected = np.ones((128, 1), np.float32), np.zeros((128, 1))
+    for row in range(128):
+        expected[row] = (1 - lower[row] @ expected) / lower[row, row]
+    given, out = lower.T.copy() if transpose else lower, np.empty_like(right)
+    Library().plan("aclnnTriangularSolve", right, given, transpose, transpose, False, out, np.empty_like(lower)).run()
+    np.testing.assert_allclose(out, expected, rtol=1e-4)

@@ -75,3 +75,24 @@ def test_an_operator_that_knows_no_blocks_gives_no_result_for_them():
     x = np.ones((2, 3), np.float32)
     with pytest.raises(NoKernel):
         Library().plan("aclnnNeg", Formatted(x, "FRACTAL_NZ"), x.copy()).run()
+
+
+def test_a_product_reads_a_transposed_view_beyond_its_storage_shape(toolkit, acl):
+    """As ggml describes one expert's weight: the storage shape leaves out the offset."""
+    client = Client(toolkit, ("mm", "abs"))
+    weight = client.view(client.upload(np.arange(8, dtype=np.float32)), [2, 2], [1, 2], 4, [4])
+    out, memory = client.tensor(np.zeros((2, 2)))
+    assert client.run("aclnnMm", client.tensor(np.eye(2))[0], weight, out, 0) == 0
+    assert client.download(memory, 4) == [4, 6, 5, 7]
+    assert client.run("aclnnAbs", weight, out) == 561103
+    assert "leaves its storage shape" in client.message()
+
+
+@pytest.mark.parametrize(("strides", "status"), [([1, 32], 0), ([1, 1], 161002)])
+def test_one_column_of_int4_weights_is_packed_along_its_rows_if_it_is_transposed(toolkit, acl, strides, status):
+    client = Client(toolkit, ("weight_quant_batch_matmul_v2",))
+    weight = client.view(client.upload(np.full(16, 0x21, np.uint8)), [32, 1], strides, 0, [32], "INT4")
+    x, scale = client.tensor(np.ones((1, 32)), np.float16)[0], client.tensor([[2]], np.float16)[0]
+    out, memory = client.tensor([[0]], np.float16)
+    assert client.run("aclnnWeightQuantBatchMatmulV2", x, weight, scale, *[client.null] * 4, 0, out) == status
+    assert client.download(memory, 1, np.float16) == [0 if status else 96]

@@ -45,6 +45,7 @@ class DefinitionOptions(TypedDict, total=False):
     resizes: str | Sequence[str]  # the outputs that take their result's shape, which depends on the data
     strided: bool  # the function is as quick on a view as on a dense copy
     complete_rules: bool  # the function relies on `rules` and `shapes` alone, and on no rule of the page
+    reads_transposed: bool  # the library reads a transposed input in place, whatever its storage shape
     opaque: Sequence[str]
     data: Mapping[str, Maker]
     styles: str | Sequence[str]
@@ -81,6 +82,7 @@ class Spec:
     resizes: Sequence[str] = ()
     strided: bool = False
     complete_rules: bool = False
+    reads_transposed: bool = False
     opaque: Sequence[str] = ()
     data: Mapping[str, Maker] = field(default_factory=dict)
     styles: Sequence[str] = ()

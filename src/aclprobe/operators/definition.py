@@ -52,6 +52,7 @@ class Definition:
         self.works_in_phase1 = spec.works_in_phase1
         self.takes_views = spec.strided
         self.has_complete_rules = spec.complete_rules
+        self.reads_transposed = spec.reads_transposed
         self._spec = spec
         self._contract = contract
         self.optional = frozenset(name for name, own in zip(self.names, spec.params, strict=True) if own.optional)

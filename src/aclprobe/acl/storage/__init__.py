@@ -4,7 +4,7 @@ Judging and solving a call use this package and must start quickly, so only the 
 """
 
 from aclprobe.acl.storage.blocks import block_steps, from_blocks, from_nz_blocks, to_blocks, to_nz_blocks
-from aclprobe.acl.storage.edits import dense, with_dtype, with_format, with_view
+from aclprobe.acl.storage.edits import dense, transposed_strides, with_dtype, with_format, with_view
 from aclprobe.acl.storage.elements import (
     COMPLEX_PARTS,
     REPRESENTABLE_DTYPES,
@@ -79,6 +79,7 @@ __all__ = [
     "storage_shape",
     "to_blocks",
     "to_nz_blocks",
+    "transposed_strides",
     "unpack_int4",
     "usual_c0",
     "values_of_codes",

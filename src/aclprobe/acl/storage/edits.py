@@ -53,12 +53,12 @@ def _lasting_data(tensor: Tensor) -> Any:
 def _in_blocks(tensor: Tensor, shape: Shape, dtype: str) -> Tensor:
     """A transposed NZ matrix stays transposed. Its blocks are those of the matrix before it was transposed."""
     changed = _rebuilt(tensor, shape, dtype, tensor.format)
-    is_transposed = tensor.format in NZ_FORMATS and tensor.strides == _transposed_strides(tensor.shape)
+    is_transposed = tensor.format in NZ_FORMATS and tensor.strides == transposed_strides(tensor.shape)
     if not is_transposed or tensor.contiguous or len(shape) < 2:
         return changed
     blocks = storage_shape(last_two_swapped(shape), dtype, tensor.format)
-    return Tensor(shape, dtype, tensor.format, _transposed_strides(shape), 0, blocks, changed.data)
+    return Tensor(shape, dtype, tensor.format, transposed_strides(shape), 0, blocks, changed.data)
 
 
-def _transposed_strides(shape: Shape) -> Shape:
+def transposed_strides(shape: Shape) -> Shape:
     return last_two_swapped(contiguous_strides(last_two_swapped(shape)))

@@ -9,7 +9,8 @@ from aclprobe.acl.call import Argument, Call, Tensor
 from aclprobe.acl.kinds import TENSOR_KINDS
 from aclprobe.acl.shapes import view_span
 from aclprobe.acl.statuses import INNER_NULLPTR
-from aclprobe.acl.storage import byte_span, decoder_of, is_decoded_in_place, is_in_blocks, view_fits
+from aclprobe.acl.storage import byte_span, decoder_of, is_decoded_in_place, is_in_blocks, transposed_strides, view_fits
+from aclprobe.contract.model import Param
 from aclprobe.targets.reference import PreparedCall, Reference, Refusal
 
 _MOST_PLANS = 1 << 13
@@ -75,8 +76,9 @@ class Plans:
         plan = self._kept.get(key)
         if plan is None:
             prepared = self._reference.plan(Call(api, self._soc, tuple(arguments)))
-            for name, argument in zip(prepared.contract.names, arguments, strict=True):
-                _check_storage(argument, name)
+            for param, argument in zip(prepared.contract.params, arguments, strict=True):
+                if not _is_read_in_place(argument, param, prepared):
+                    _check_storage(argument, param.name)
             plan = self._kept[key] = Plan(prepared)
             if len(self._kept) > _MOST_PLANS:
                 del self._kept[next(iter(self._kept))]
@@ -87,6 +89,15 @@ def _operand(argument: Argument, name: str) -> Any:
     if type(argument) is tuple:
         return [_operand(member, f"{name}[{place}]") for place, member in enumerate(argument)]
     return argument and Operand(argument, name)
+
+
+def _is_read_in_place(argument: Argument, param: Param, prepared: PreparedCall) -> bool:
+    """A matrix product reads a transposed input as it lies. Only a copy would check the storage shape."""
+    if prepared.definition is None or not prepared.definition.reads_transposed or param.direction != "in":
+        return False
+    if type(argument) is not Tensor or len(argument.shape) < 2:
+        return False
+    return argument.strides == transposed_strides(argument.shape)
 
 
 def _check_storage(argument: Argument, name: str) -> None:

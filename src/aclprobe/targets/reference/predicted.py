@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from aclprobe.acl.call import Call
+from aclprobe.acl.call import Call, Tensor
 from aclprobe.acl.statuses import PARAM_INVALID, PARAM_NULLPTR
 from aclprobe.catalog import Catalog
 from aclprobe.contract.judge import Judgement
@@ -47,9 +47,18 @@ class PredictedReference(Reference):
         plan.must_fill_outputs = bool(judgement.broken)
         for rule in judgement.broken:
             self._warn_once(call, rule)
-        if open_by := rule_that_leaves_result_open(call, judgement, plan.contract, plan.definition):
+        open_by = rule_that_leaves_result_open(call, judgement, plan.contract, plan.definition)
+        if open_by and not self._is_defined_with_scalar_outputs(plan):
             plan.launch_error = NoKernel.of(call.api, f"it breaks `{open_by}`, so its result is not defined")
         return plan
+
+    def _is_defined_with_scalar_outputs(self, plan: PreparedCall) -> bool:
+        """An output of one element holds a scalar result, whatever its rank."""
+        call = plan.call
+        for position, (param, argument) in enumerate(zip(plan.contract.params, call.args, strict=True)):
+            if param.direction == "out" and type(argument) is Tensor and argument.numel == 1:
+                call = call.with_argument(position, Tensor((), argument.dtype, argument.format))
+        return not rule_that_leaves_result_open(call, self.catalog.judge(call), plan.contract, plan.definition)
 
     def _refusal(self, call: Call, judgement: Judgement, prediction: Prediction) -> Refusal:
         """Where the library would crash, the caller gets the status that it should have got."""

@@ -55,11 +55,17 @@ def log_determinant(x: Array) -> Any:
     return Loose(result, 2 * np.pi * (np.abs(sign + 1) < 2**-10)) if x.dtype.kind == "c" else result
 
 
+def _solve_lower(triangle: Array, right: Array) -> Array:
+    """NumPy would swap the rows of a lower triangle, and lose accuracy. In reverse order it is an upper one."""
+    return np.linalg.solve(triangle[..., ::-1, ::-1], right[..., ::-1, :])[..., ::-1, :]
+
+
 def solve_triangular(right: Array, x: Array, upper: bool, transpose: bool, unit: bool) -> tuple[Any, Loose]:
     triangle = np.triu(x, unit) if upper else np.tril(x, -unit)
     if unit:
         triangle = triangle + np.eye(x.shape[-1], dtype=x.dtype)
-    solution = unless_singular(np.linalg.solve, triangle.swapaxes(-1, -2) if transpose else triangle, right)
+    solve = np.linalg.solve if upper != transpose else _solve_lower
+    solution = unless_singular(solve, triangle.swapaxes(-1, -2) if transpose else triangle, right)
     # The page calls the copy a triangle, and torch copies the whole.
     return solution, Loose(x, x != triangle)
 

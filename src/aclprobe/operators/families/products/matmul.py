@@ -67,12 +67,14 @@ _product(
     ],
     usual=f"out.shape == {_SHAPE}",
     blocked=True,  # TransMatmulWeight prepares a weight for it and for Mm
+    reads_transposed=True,
 )
 for _name, _rules in (("Mm", _MATRICES), ("Mv", _MATRIX_AND_VECTOR), ("BatchMatMul", _BATCHES)):
     _product(
         _name,
         "a b >out cubeMathType:int",
         _matmul,
+        reads_transposed=_rules is not _MATRIX_AND_VECTOR,
         rules=_rules,
         shapes=_SHAPE,
         siblings=_AS_MATMUL,

@@ -181,6 +181,7 @@ for _name, _signature in (
         ],
         usual=[_WHOLE_MATRIX, "(outScale is not None) == (out.dtype == INT8)"],
         computes=_WHOLE_MATRIX,
+        reads_transposed=True,
         samples=partial(_weight_quantized_call, only_blocked=_name.endswith("Nz")),
         data={
             "b": any_packed,
