@@ -61,13 +61,14 @@ def test_a_fallback_s_warning_is_found_wherever_the_output_is_cut():
         b"CAUTION: The operator 'aten::a.out' will fall back to run on the CPU.\n"
         b"CAUTION: The operator aten::b_ has no kernel. It will fallback to run on the CPU\n"
         b"kernel [c.out] is not supported by NPU\n"
+        b"Warning: e.out is not supported by NPU yet, so it is running on CPU.\n"
         b"CAUTION: The operator aten::d is slow.\nSomething else may fall back to run on the CPU.\n"
     )
     for cut in range(len(output)):
         fallbacks = Fallbacks()
         fallbacks.read(output[:cut])
         fallbacks.read(output[cut:])
-        assert fallbacks.operators == {"aten::a.out", "aten::b_", "c.out"}
+        assert fallbacks.operators == {"aten::a.out", "aten::b_", "c.out", "e.out"}
 
 
 def test_a_workload_s_name_has_no_secret():

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 _WARNINGS = re.compile(
     rb"CAUTION: The operator '?([\w:.]{1,200})[^\n]{0,600}?fall ?back to run on the CPU"
     rb"|kernel \[([\w:.]{1,200})\] is not supported by NPU"
+    rb"|\s([\w:.]{1,200}) is not supported by NPU[^\n]{0,60}?running on CPU"
     rb"|operator '([\w:.]{1,200})', the operator will fall back to CPU"
 )
 _LONGEST_WARNING = 1000  # bytes
