@@ -22,6 +22,7 @@ def softmax(dtype, soc, rows=2, returned=0, where="a.py:1", message=None):
         ("BF16", 161002, None, "refused", "refused"),
         ("BF16", 561003, None, "refused", "refused"),
         ("FLOAT", 561003, None, "not-computed", "failed"),
+        ("FLOAT", 561000, None, "not-computed", "refused"),
         ("FLOAT", 207001, None, "not-computed", "failed"),
         ("FLOAT", 507035, None, "not-computed", "refused"),
         ("FLOAT", 561103, None, "refused", "refused"),

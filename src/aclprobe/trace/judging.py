@@ -8,7 +8,14 @@ from typing import NamedTuple, get_args
 from msgspec.structs import replace
 
 from aclprobe.acl.installation import tells_of_missing_kernels
-from aclprobe.acl.statuses import INNER_FIND_KERNEL_ERROR, PARAM_INVALID, PARAM_NULLPTR, describe_status, is_internal
+from aclprobe.acl.statuses import (
+    INNER,
+    INNER_FIND_KERNEL_ERROR,
+    PARAM_INVALID,
+    PARAM_NULLPTR,
+    describe_status,
+    is_internal,
+)
 from aclprobe.catalog import Catalog
 from aclprobe.explain.answer import Answer, blame_of_status
 from aclprobe.explain.calls import CallExplainer
@@ -62,7 +69,8 @@ class TraceJudge:
     def _kind_of_failure(self, status: int, message: str, *, is_predicted: bool) -> TraceKind:
         if self._on_cpu:  # an SDK may be strict, or have faults planted
             is_refusal = status in (PARAM_NULLPTR, PARAM_INVALID) or is_internal(status)
-            return "refused" if is_refusal and status != INNER_FIND_KERNEL_ERROR else "not-computed"
+            is_own_trouble = status in (INNER, INNER_FIND_KERNEL_ERROR)  # INNER: its server failed or died
+            return "refused" if is_refusal and not is_own_trouble else "not-computed"
         is_trouble = blame_of_status(status) or tells_of_missing_kernels(message)
         return "failed" if is_trouble and not is_predicted else "refused"
 
