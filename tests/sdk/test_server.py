@@ -17,16 +17,37 @@ from tests.sdk.client import Client
 
 HERE = Path(__file__).parent
 # Its kernel tells the server's process id, and then sleeps for as many seconds as the weight says.
+# It keeps the GIL meanwhile, as a loop in C would. A negative weight is a signal that it dies of.
 SLEEPER = """
-import os, time
+import ctypes, os
 from aclprobe.operators import op
 
 def blend(x, weight):
     print(os.getpid())
-    time.sleep(float(weight))
+    if weight < 0:
+        os.kill(os.getpid(), -int(weight))
+    ctypes.PyDLL(None).sleep(int(weight))
     return x
 
 op("Blend", "x weight:scalar >out", blend, shapes="x.shape")
+"""
+# One call, as a worker of `check` makes it.
+WORKER = """
+import resource, sys
+from pathlib import Path
+from aclprobe.acl.call import Call, Scalar, Tensor
+from aclprobe.catalog import Catalog, Sources
+from aclprobe.targets.native.load_guard import LoadGuard
+from aclprobe.targets.native.target import NativeTarget
+from aclprobe.targets.native.toolkit import Toolkit
+
+toolkit, contracts, marker, weight = sys.argv[1:]
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+contract = Catalog(Sources(contracts=(Path(contracts),))).contract("aclnnBlend")
+target, x = NativeTarget(Toolkit(Path(toolkit)), LoadGuard(Path(marker), {})), Tensor((1,), "FLOAT", "ND")
+target.open(0, 10)
+target.phase1(contract, Call("aclnnBlend", "A5", (x, Scalar(value=float(weight), dtype="FLOAT"), x)), None)
+sys.exit(target.phase2(bytearray(4)) != 0)
 """
 
 
@@ -106,6 +127,12 @@ def test_calls_fail_once_it_is_dead(begin, mode, status):
     printed, complaint = child.communicate("\n", timeout=60)
     assert f"status {status}\nEZ9999: {complaint}" in printed
     assert complaint == "aclprobe sdk: the server of the CPU reference has ended, or did not start\n"
+
+
+@pytest.mark.parametrize("how", [signal.SIGSEGV, signal.SIGKILL])
+def test_a_worker_dies_as_its_server_did(sleeping_toolkit, tmp_path, how):
+    command = [sys.executable, "-c", WORKER, sleeping_toolkit, HERE / "invented", tmp_path / "marker", str(-how)]
+    assert subprocess.run(command, timeout=120).returncode == -how
 
 
 def test_the_program_has_no_new_child_and_its_pipes_close(begin):

@@ -29,7 +29,8 @@ _EMPTY_LIBRARIES = ("hccl", "acl_op_compiler", "acl_tdt_channel", "ge_runner", "
 def _core_constants() -> dict[str, int]:
     """What the two ends of the channel must agree on."""
     constants = {kind.name: kind.value for kind in (*channel.Request, *channel.Action)}
-    constants |= {name: getattr(channel, name) for name in ("SOCKET_FD", "SHARED_FD", "MESSAGE_BYTES", "SHARED_BYTES")}
+    names = ("SOCKET_FD", "SHARED_FD", "LIFELINE_FD", "MESSAGE_BYTES", "SHARED_BYTES")
+    constants |= {name: getattr(channel, name) for name in names}
     return constants | {name: getattr(handles, name) for name in ("RANGE_BITS", "HANDLE_STEP", "MADE_BY_CLIENT")}
 
 

@@ -12,7 +12,7 @@ from enum import IntEnum
 from typing import NoReturn
 
 PROTOCOL = 2  # raise it with any change that the libraries of an earlier toolkit would not understand
-SOCKET_FD, SHARED_FD = 3, 4
+SOCKET_FD, SHARED_FD, LIFELINE_FD = 3, 4, 5
 MESSAGE_BYTES = 1 << 16
 SHARED_BYTES = 1 << 20  # small enough to stay in the processor's cache between its two copies
 RECORD = struct.Struct("=IIQQ")  # its kind, the size of the data that follows it, and two numbers

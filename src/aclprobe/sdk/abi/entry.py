@@ -13,7 +13,7 @@ import msgspec
 from aclprobe.errors import TargetError
 from aclprobe.messages import Message
 from aclprobe.sdk.abi import threads
-from aclprobe.sdk.abi.channel import PROTOCOL, RECORD, SHARED_FD, SOCKET_FD, WORD, Request, client, end_with_client
+from aclprobe.sdk.abi.channel import LIFELINE_FD, PROTOCOL, RECORD, SOCKET_FD, WORD, Request, client, end_with_client
 from aclprobe.sdk.abi.functions import Functions
 from aclprobe.sdk.settings import Settings
 
@@ -37,11 +37,11 @@ def _drop_inherited_files() -> None:
     """A pipe that the program closes must not stay open here."""
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
-    os.closerange(SHARED_FD + 1, os.sysconf("SC_OPEN_MAX"))
+    os.closerange(LIFELINE_FD + 1, os.sysconf("SC_OPEN_MAX"))
 
 
 def _watch_client() -> None:
-    """The main thread may be in a long kernel when the client ends."""
+    """The main thread may be in a long kernel when the client ends, and a sandbox may not let the lifeline kill."""
     hang_up = select.poll()
     hang_up.register(SOCKET_FD, select.POLLRDHUP)
     hang_up.poll()

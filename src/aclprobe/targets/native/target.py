@@ -20,6 +20,7 @@ from aclprobe.targets.base import CPU_REFERENCE, Inventory, StepFailed
 from aclprobe.targets.native.arguments import Arguments
 from aclprobe.targets.native.load_guard import LoadGuard
 from aclprobe.targets.native.loader import CFunction, Loader, ffi, text_at
+from aclprobe.targets.native.sdk_server import adopt_server, end_as_server_did
 from aclprobe.targets.native.toolkit import Toolkit
 
 _HOST_TO_DEVICE, _DEVICE_TO_HOST = 1, 2
@@ -70,6 +71,8 @@ class NativeTarget:
         self._workspace_size, self._executor = ffi.new("uint64_t*"), ffi.new("handle*")
         self._device: int | None = None
         self._stream = self._base = self._image_size = 0
+        if self.computes_on_cpu:
+            adopt_server()
         if (status := loader.required("aclInit")(ffi.NULL)) != REPEAT_INITIALIZE:
             self._require("aclInit", status)
         loader.load_operators()  # now, so that it does not count against the first call's timeout
@@ -81,6 +84,12 @@ class NativeTarget:
         if text:
             raise TargetError(Message("target.step_failed_saying", step=step, status=shown, text=text))
         raise TargetError(Message("target.step_failed", step=step, status=shown))
+
+    def _unless_crashed(self, status: int) -> int:
+        """An SDK whose server has died fails every call, and no longer says what it is."""
+        if status and self._reference_info and not self._reference_info():
+            end_as_server_did()
+        return status
 
     def inventory(self, apis: Sequence[str]) -> Inventory:
         libraries = {api: library for api in apis if (library := self._loader.library_of(api))}
@@ -160,7 +169,7 @@ class NativeTarget:
         if image:
             self._upload(image)
         status = plan(*self._arguments.make(kinds, call.args, addresses), self._workspace_size, self._executor)
-        return status, self._workspace_size[0]
+        return self._unless_crashed(status), self._workspace_size[0]
 
     def discard(self) -> None:
         if self._destroy_executor and self._executor[0] and self._destroy_executor(self._executor[0]):
@@ -178,8 +187,7 @@ class NativeTarget:
             self.discard()
             raise
         # Phase 2 frees the executor, on failure too.
-        status: int = self._launch(workspace, size, self._executor[0], self._stream)
-        return status
+        return self._unless_crashed(self._launch(workspace, size, self._executor[0], self._stream))
 
     def _upload(self, image: bytearray) -> None:
         self._image_size, self._is_uploaded = len(image), True
@@ -187,8 +195,8 @@ class NativeTarget:
 
     def synchronize(self, seconds: float) -> int:
         within = self._synchronize_within
-        status: int = within(self._stream, ceil(seconds * 1000)) if within else self._synchronize(self._stream)
-        return status
+        status = within(self._stream, ceil(seconds * 1000)) if within else self._synchronize(self._stream)
+        return self._unless_crashed(status)
 
     def download(self) -> bytearray:
         image = bytearray(self._image_size)
