@@ -15,7 +15,8 @@ from aclprobe.forking import forked_map
 BUNDLED = Path(__file__).with_name("bundled.jsonl")
 BATCH = 8  # APIs
 
-_SAMPLE = range(23, 1000, 11)  # spread over a default campaign, whose first cases try every rare dtype
+# Spread over a default campaign, whose first cases try every rare dtype. Eight neighbours are drawn at once anyway.
+_SAMPLE = [first + at for first in range(24, 1000, 88) for at in range(8)]
 _COMPUTED_SHARE = 0.95
 
 

@@ -19,6 +19,7 @@ from aclprobe.commands.listing.entries import (
     is_runnable,
 )
 from aclprobe.forking import forked_map
+from aclprobe.garbage import rare_collections
 
 _DIGITS = 12
 
@@ -60,7 +61,8 @@ def main() -> None:
         "--all", action="store_true", help="solve for unchanged contracts too, as after a change to the solver"
     )
     catalog, old = Catalog(), {} if parser.parse_args().all else bundled_entries()
-    lines = forked_map(lambda api: entry_of(catalog, api, old.get(api)), catalog.apis, BATCH)
+    with rare_collections():
+        lines = forked_map(lambda api: entry_of(catalog, api, old.get(api)), catalog.apis, BATCH)
     BUNDLED.write_bytes(msgspec.json.Encoder().encode_lines(lines))
     print(f"{len(lines)} contracts in {BUNDLED}")
 
