@@ -8,6 +8,7 @@ from aclprobe.cases import CaseSource
 from aclprobe.catalog import Catalog, Sources
 from aclprobe.contract.call_json import call_to_json
 from aclprobe.engine import open_runner
+from aclprobe.engine.processes.host import Host
 from aclprobe.engine.processes.supervisor import WorkerSupervisor
 from aclprobe.engine.protocol import Batch, Setup
 from aclprobe.engine.scheduling.pool import Pool
@@ -198,3 +199,10 @@ def test_one_slow_case_does_not_make_triage_wait_long_for_every_hang():
         for for_triage in (False, True)
     ]
     assert waits == [8, 2, 10, 10]
+
+
+def test_a_host_closes_even_if_its_server_misses_the_signal(toy, monkeypatch):
+    host = Host(Setup(TargetSpec(toy.root), toy.catalog.sources, 10))
+    monkeypatch.setattr("subprocess.Popen.terminate", lambda _: None)
+    host.close()
+    assert not host.scratch.root.exists()

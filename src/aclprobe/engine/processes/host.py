@@ -70,9 +70,10 @@ class Host:
 
     def close(self) -> None:
         self._server.terminate()
-        self._server.wait()
+        # Python can lose the exit that the signal raises, as during a fork. The closed connection ends the server too.
         with self._lock:
             self._connection.close()
+        self._server.wait()
         if self._server.returncode:  # it was still starting, and could not clean up after itself
             shutil.rmtree(self.scratch.root, ignore_errors=True)
 
