@@ -82,6 +82,18 @@ def test_half_precision_and_sizes(acl):
     assert [acl.aclDataTypeSize(code) for code in (0, 12, 17, 27, -1)] == [4, 1, 16, 2, 0]
 
 
+def test_halves_are_converted_as_numpy_converts_them(acl):
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    widened = [acl.aclFloat16ToFloat(bits) for bits in range(1 << 16)]
+    np.testing.assert_array_equal(np.float32(widened), halves.astype(np.float32))
+    finite = np.append(halves[:0x7C00].astype(np.float32), np.float32(65536))
+    ties = (finite[:-1] + finite[1:]) / 2
+    values = np.concatenate([finite, ties, -np.nextafter(ties, 0), np.nextafter(ties, np.inf), np.float32([np.nan])])
+    with np.errstate(over="ignore"):
+        expected = values.astype(np.float16).view(np.uint16).tolist()
+    assert [acl.aclFloatToFloat16(value) for value in values.tolist()] == expected
+
+
 def test_what_cannot_be_created(acl):
     assert not acl.aclCreateTensor(acl.null, 1, 0, acl.null, 0, 2, acl.null, 0, acl.null)
     assert not acl.aclCreateTensor([1], 1, 0, acl.null, 0, 2, acl.null, 1, acl.null)

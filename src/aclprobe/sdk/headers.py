@@ -23,6 +23,10 @@ from aclprobe.sdk.prototypes import CPrototype, phases
 from aclprobe.sdk.rendering import render
 
 REPOSITORIES = ("math", "nn", "cv", "transformer")
+_WRITTEN_IN_C = [  # in half.c.j2
+    CPrototype.parse("float aclFloat16ToFloat(aclFloat16 value)"),
+    CPrototype.parse("aclFloat16 aclFloatToFloat16(float value)"),
+]
 
 
 def _numbered(pattern: str, names: Sequence[str]) -> dict[str, int]:
@@ -78,7 +82,7 @@ def _fixed_headers() -> dict[str, str]:
             version_part_bytes=VERSION_PART_BYTES,
             event_flags=EVENT_FLAGS,
         ),
-        "acl/acl_rt.h": _header("acl_base.h", prototypes=prototypes_of(RUNTIME_PARTS)),
+        "acl/acl_rt.h": _header("acl_base.h", prototypes=[*prototypes_of(RUNTIME_PARTS), *_WRITTEN_IN_C]),
         "acl/acl.h": _header("acl_rt.h"),
         "aclnn/acl_meta.h": _header(
             "acl/acl_base.h", template="acl_meta.h", handles=handles, prototypes=prototypes_of(META_PARTS)

@@ -82,6 +82,7 @@ class Libraries:
             (list(_EMPTY_LIBRARIES), [], ["-lascendcl"]),
         ):
             stubs = render("stubs.c", prototypes=prototypes, core=self._core, **_batched_calls(contracts))
+            stubs += render("half.c") if "ascendcl" in names else ""
             self._build(stubs, names, lib64, scratch, [*link, "-Wl,--no-as-needed", *needed])
 
     def _build(self, source: str, names: list[str], lib64: Path, scratch: Path, link: list[str]) -> None:

@@ -2,7 +2,6 @@
 
 import struct
 from collections import deque
-from math import copysign, inf
 from pathlib import Path
 
 import msgspec
@@ -115,17 +114,6 @@ class Process:
     def dtype_size(self, code: int) -> int:
         dtype = DTYPE_BY_CODE.get(code, "DT_UNDEFINED")
         return 0 if dtype in ("STRING", "DT_UNDEFINED") else byte_size(dtype, 1)
-
-    @export("float aclFloat16ToFloat(aclFloat16 value)")
-    def from_half(self, bits: int) -> float:
-        return float(struct.unpack("<e", bits.to_bytes(2, "little"))[0])
-
-    @export("aclFloat16 aclFloatToFloat16(float value)")
-    def to_half(self, value: float) -> int:
-        try:
-            return int.from_bytes(struct.pack("<e", value), "little")
-        except OverflowError:
-            return self.to_half(copysign(inf, value))
 
 
 def _default_device(config: Path) -> int | None:
