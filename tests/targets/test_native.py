@@ -17,13 +17,13 @@ def test_every_kind_of_argument_arrives_and_nothing_leaks(toy, switch):
     counts = switch()
     tensors = (Tensor((2, 3), "BF16", "NCL", (1, 2), 5), None)
     objects = (tensors, Scalar(1.5, "FLOAT"), (Scalar(-3, "INT8"),), (7, -8), (0.5,), (True, False))
-    call = Call(ECHO, "A2", (*objects, "文本", "INT64", True, -(2**40), -5, -6, 2**63, 0.25, 1e-300))
+    call = Call(ECHO, "A2", (*objects, "文本", "INT64", True, -(2**40), -5, -6, 2**63, 2**31, 0.25, 1e-300))
     with open_runner(toy.catalog, toy.root, timeout=6.5) as runner:
         echo, *_ = runner.run([Case(call, LEGAL), toy.case(5), toy.case(101)])
         runner.run([toy.case(6)], launch=False)
     assert echo.observed.message == (
         "[2,3,][1,2,]5:27:47 null 1.5 -3 [7,-8,][0.5,][1,0,] "
-        "文本 9 1 -1099511627776 -5 -6 9223372036854775808 0.25 1e-300"
+        "文本 9 1 -1099511627776 -5 -6 9223372036854775808 2147483648 0.25 1e-300"
     )
     left = {"objects": 0, "executors": 0, "blocks": 0}
     assert counts() == [{"device": 0, **left, "launches": 1, "kernel_timeout": 7, "cache_off": 1, "torch": 0}]
@@ -60,7 +60,7 @@ def test_a_toolkit_that_cannot_be_asked_for_its_release_is_read(toy, switch, tmp
 
 def test_a_call_that_cannot_be_made_is_not_taken_for_a_lack_of_memory(toy, switch):
     counts = switch()
-    good = Call(ECHO, "A2", ((), Scalar(1, "INT8"), (Scalar(1, "INT8"),), (), (), (), "", "INT64", True, *[0] * 6))
+    good = Call(ECHO, "A2", ((), Scalar(1, "INT8"), (Scalar(1, "INT8"),), (), (), (), "", "INT64", True, *[0] * 7))
     changes = [(1, Scalar(1, "INT4")), (2, (Scalar(1, "INT8"), Scalar(1, "COMPLEX32"))), (11, 128), (12, -1)]
     with open_runner(toy.catalog, toy.root) as runner:
         trials = runner.run([Case(good.with_argument(*change), LEGAL) for change in changes])

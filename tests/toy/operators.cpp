@@ -78,13 +78,13 @@ COPY(aclnnToyTorchCopy)
 extern "C" int aclnnToyEchoGetWorkspaceSize(List<Tensor*>* tensors, Scalar* scalar, List<Scalar*>* scalars,
                                             List<int64_t>* ints, List<float>* floats, List<bool>* bools, const char* text,
                                             int dtype, bool flag, int64_t i64, int32_t i32, int8_t i8, uint64_t u64,
-                                            float f32, double f64, uint64_t*, Executor**) {
+                                            uint32_t u32, float f32, double f64, uint64_t*, Executor**) {
     std::ostringstream echo;
     for (Tensor* t : tensors->members)
         t ? echo << t->shape << t->strides << t->offset << ":" << t->dtype << ":" << t->format << " " : echo << "null ";
     echo << scalar->value << " " << scalars->members.at(0)->value << " " << ints->members << floats->members << bools->members
          << " " << (text ? text : "null") << " " << dtype << " " << flag << " " << i64 << " " << i32 << " " << int{i8} << " "
-         << u64 << " " << f32 << " " << f64;
+         << u64 << " " << u32 << " " << f32 << " " << f64;
     return refuse(161002, echo.str());
 }
 extern "C" int aclnnToyEcho() { return 0; }

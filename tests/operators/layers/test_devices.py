@@ -54,7 +54,7 @@ def test_the_inference_chip_saves_no_statistics(catalog, name, arguments):
     assert [param for param in compared(catalog, name, "310P", *arguments) if param in ("meanOut", "rstdOut")] == []
 
 
-def test_routed_int8_rows_have_no_defined_scales(catalog):
+def test_routed_int8_rows_keep_their_scales(catalog):
     def outputs(dtype):
         inputs = (
             tensor(3, 4, dtype=dtype),
@@ -74,7 +74,7 @@ def test_routed_int8_rows_have_no_defined_scales(catalog):
         rest = tensor(6, 4, dtype=dtype), tensor(6, dtype="INT32"), tensor(4, dtype="INT64"), tensor(6)
         return compared(catalog, "MoeInitRoutingV3", "A2", *inputs, *rest)
 
-    assert set(outputs("FLOAT")) - set(outputs("INT8")) == {"expandedScaleOut"}
+    assert "expandedScaleOut" in set(outputs("FLOAT")) & set(outputs("INT8"))
 
 
 @pytest.mark.parametrize(("scale", "before"), [("UINT64", True), ("FLOAT", False)])
