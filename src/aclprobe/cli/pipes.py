@@ -40,4 +40,6 @@ def _reopened(stream: TextIO | None) -> TextIO:
     assert isinstance(stream, io.TextIOWrapper)
     buffer = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
     by_line = stream.line_buffering or stream.write_through
-    return io.TextIOWrapper(buffer, stream.encoding, stream.errors, line_buffering=by_line)
+    # In a locale such as C, a character that it lacks must not end the command.
+    errors = stream.errors if stream.encoding == "utf-8" else "backslashreplace"
+    return io.TextIOWrapper(buffer, stream.encoding, errors, line_buffering=by_line)

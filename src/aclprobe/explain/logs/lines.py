@@ -97,6 +97,7 @@ def unwrapped_blocks(text: TextStream) -> Iterator[str]:
 
 
 def _bare_lines(number: int, raw: str) -> Iterator[LogLine]:
+    raw = raw.replace("’", "'")  # as an editor or a chat window writes it
     for part in _parts(raw):
         prefix = _PREFIX.match(part)
         assert prefix is not None
